@@ -1,0 +1,1 @@
+"""Log-linear models for counts and contingency tables."""

@@ -1,0 +1,1 @@
+"""The public verbs and the Fit facade. They delegate, and compute nothing."""

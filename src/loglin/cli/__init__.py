@@ -1,0 +1,1 @@
+"""The loglin command: one small module for each verb."""

@@ -1,0 +1,1 @@
+"""Tables, labels, margins and errors: what every other layer stands on."""

@@ -1,0 +1,26 @@
+"""Names for the array types that pass between layers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Axes = tuple[int, ...]
+Shape = tuple[int, ...]
+
+
+def frozen(array: Floats) -> Floats:
+    """A read-only view, so that results can be handed out without copying."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """The quotient, with 0 where the denominator is 0: an empty margin stays empty."""
+    if denominator.all():
+        return numerator / denominator
+    return numerator / np.where(denominator == 0, np.inf, denominator)

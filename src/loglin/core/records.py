@@ -1,0 +1,58 @@
+"""Counts held as coded rows: the form of a table that is too large, or not yet needed, in full."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+from loglin.core.labels import Levels, match_name
+from loglin.core.memory import require_room_for_table
+from loglin.core.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Rows of level positions, each with a count. Rows may repeat; absent cells are zeros."""
+
+    levels: Levels
+    codes: Mapping[str, Integers]
+    counts: Floats | None = None
+    """None when every row counts once."""
+    ordered: frozenset[str] = frozenset()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.levels)
+
+    @property
+    def n_rows(self) -> int:
+        return len(next(iter(self.codes.values())) if self.counts is None else self.counts)
+
+    @property
+    def total(self) -> float:
+        return float(self.n_rows if self.counts is None else self.counts.sum())
+
+    def margin(self, *variables: str) -> Table:
+        """The table of these variables, in this order."""
+        names = [match_name(name, self.variables, "variable") for name in variables]
+        levels = {name: self.levels[name] for name in names}
+        require_room_for_table(levels)
+        shape = [len(labels) for labels in levels.values()]
+        cells = joint_codes([self.codes[name] for name in levels], shape, self.n_rows)
+        counts = np.bincount(cells, self.counts, math.prod(shape)).astype(np.float64, copy=False)
+        return Table.wrap(counts.reshape(shape), levels, self.ordered)
+
+
+def joint_codes(codes: Sequence[Integers], sizes: Sequence[int], n_rows: int) -> Integers:
+    """Each row's position in the flattened table of several coded variables."""
+    if len(codes) == 1:
+        return codes[0].astype(np.intp, copy=False)
+    # Arithmetic in the narrowest type that holds the result moves the least memory.
+    dtype = np.min_scalar_type(-math.prod(sizes) - 1)
+    joint = np.zeros(n_rows, dtype)
+    for column, size in zip(codes, sizes, strict=True):
+        joint *= size
+        np.add(joint, column, out=joint, casting="unsafe")
+    return joint.astype(np.intp, copy=False)

@@ -1,0 +1,214 @@
+"""The contingency table: an immutable array with named axes and labelled levels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from loglin.core.arrays import Axes, Floats, Shape, frozen
+from loglin.core.document import Block, Bullets, Displayed
+from loglin.core.errors import LoglinError
+from loglin.core.extras import import_extra
+from loglin.core.flat_layout import flat_layout
+from loglin.core.labels import Levels, distinct_labels, label_of, level_position, match_name
+from loglin.core.margins import margin, ordered_margin
+from loglin.core.words import cell_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Table(Displayed):
+    """Counts, or any value per cell, classified by named variables.
+
+    >>> Table([[320, 14], [80, 36]], {"quality": ["good", "bad"], "particles": ["no", "yes"]}).total
+    450.0
+    """
+
+    __slots__ = ("_array", "_levels", "_notes", "_ordered")
+    _array: Floats
+    _levels: dict[str, tuple[str, ...]]
+    _notes: tuple[str, ...]
+    _ordered: frozenset[str]
+
+    def __init__(self, array: ArrayLike, levels: Mapping[str, Iterable[object]]) -> None:
+        if not isinstance(levels, Mapping):
+            raise LoglinError('Name the axes with a dict, such as {"sex": ["F", "M"]}.')
+        labels = {label_of(name): distinct_labels(name, given) for name, given in levels.items()}
+        try:
+            values = np.array(array, dtype=np.float64, order="C")
+        except (TypeError, ValueError) as error:
+            raise LoglinError(f"Counts must be a rectangular array of numbers: {error}") from None
+        shape = tuple(map(len, labels.values()))
+        if values.shape != shape:
+            raise LoglinError(
+                f"The array has shape {values.shape}, but the levels describe shape {shape}. "
+                "Give one variable for each axis, and one label for each position."
+            )
+        if not values.size:
+            raise LoglinError("The table has no cells. Give every variable at least one level.")
+        self._array, self._levels, self._notes = frozen(values), labels, ()
+        self._ordered = frozenset(labels)
+        self.require_counts()
+
+    @classmethod
+    def wrap(
+        cls, array: Floats, levels: Levels, ordered: Collection[str] = (), notes: Sequence[str] = ()
+    ) -> Table:
+        """A table over an array that nothing else will change, without checks or a copy."""
+        table = cls.__new__(cls)
+        table._array = frozen(np.asarray(array, dtype=np.float64, order="C"))
+        table._levels, table._notes = dict(levels), tuple(notes)
+        table._ordered = frozenset(ordered).intersection(levels)
+        return table
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self._levels)
+
+    @property
+    def levels(self) -> Levels:
+        """Each variable's labels, as text, in order."""
+        return MappingProxyType(self._levels)
+
+    @property
+    def ordered(self) -> frozenset[str]:
+        """The variables whose order of levels was declared, not found by sorting."""
+        return self._ordered
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or assumed in reading the data."""
+        return self._notes
+
+    @property
+    def array(self) -> Floats:
+        """The values, read-only, with one axis for each variable."""
+        return self._array
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape
+
+    @property
+    def total(self) -> float:
+        return float(self._array.sum())
+
+    def margin(self, *variables: str) -> Table:
+        """The table of these variables, in this order, summed over all others."""
+        axes, names = self.axes(variables), self.variables
+        levels = {names[axis]: self._levels[names[axis]] for axis in axes}
+        return Table.wrap(ordered_margin(self._array, axes), levels, self._ordered, self._notes)
+
+    def sel(self, /, **labels: object) -> Any:
+        """The slice at the given labels: a `Table`, or a float once every variable is picked."""
+        index = self.index(labels)
+        rest = {
+            name: levels
+            for (name, levels), at in zip(self._levels.items(), index, strict=True)
+            if isinstance(at, slice)
+        }
+        picked = self._array[index]
+        return Table.wrap(picked, rest, self._ordered) if rest else float(picked)
+
+    def proportions(self, given: str | Sequence[str] | None = None) -> Table:
+        """Shares of the total, or within each combination of `given` (NaN where it is empty)."""
+        with np.errstate(invalid="ignore"):
+            return self.with_values(self._array / margin(self._array, self.axes(names_in(given))))
+
+    def to_frame(self, name: str = "count") -> pd.DataFrame:
+        """One row for each cell, with categorical labels and the value in the column `name`."""
+        import pandas as pd
+
+        columns: dict[str, Any] = {}
+        for (variable, labels), codes in zip(
+            self._levels.items(), np.indices(self.shape, sparse=True), strict=True
+        ):
+            columns[variable] = pd.Categorical.from_codes(
+                np.broadcast_to(codes, self.shape).ravel(), labels, variable in self._ordered
+            )
+        while name in columns:
+            name += "_"
+        return pd.DataFrame({**columns, name: self._array.ravel()})
+
+    def to_xarray(self) -> Any:
+        """The table as an xarray `DataArray`."""
+        coords = {variable: list(labels) for variable, labels in self._levels.items()}
+        return import_extra("xarray", "xarray").DataArray(self._array.copy(), coords, list(coords))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The table as plain lists, with None for values that are not finite."""
+        values = self._array.astype(object)
+        values[~np.isfinite(self._array)] = None
+        return {
+            "variables": list(self._levels),
+            "levels": {variable: list(labels) for variable, labels in self._levels.items()},
+            "values": values.tolist(),
+            "notes": list(self._notes),
+        }
+
+    def with_values(self, array: Floats) -> Table:
+        """A table of the same cells that holds other values."""
+        return Table.wrap(array.reshape(self.shape), self._levels, self._ordered)
+
+    def axes(self, variables: Iterable[str]) -> Axes:
+        """The axis of each variable."""
+        names = self.variables
+        axes = tuple([names.index(match_name(name, names, "variable")) for name in variables])
+        if len(set(axes)) < len(axes):
+            repeated = names[max(axes, key=axes.count)]
+            raise LoglinError(f"The variable {repeated} is named twice. Name it once.")
+        return axes
+
+    def index(self, labels: Mapping[str, object]) -> tuple[int | slice, ...]:
+        """The NumPy index of all cells that have the given labels."""
+        index: list[int | slice] = [slice(None)] * self._array.ndim
+        for axis, label in zip(self.axes(labels), labels.values(), strict=True):
+            variable = self.variables[axis]
+            index[axis] = level_position(variable, self._levels[variable], label)
+        return tuple(index)
+
+    def labels_at(self, flat_index: int) -> dict[str, str]:
+        """The labels of a cell, from its position in the flattened array."""
+        position = np.unravel_index(flat_index, self.shape)
+        pairs = zip(self._levels.items(), position, strict=True)
+        return {variable: labels[at] for (variable, labels), at in pairs}
+
+    def require_counts(self, what: str = "count") -> None:
+        """Refuse a table with a negative, missing or infinite value, naming the first."""
+        if self._array.min() >= 0 and self._array.max() < np.inf:
+            return
+        at = int(np.argmin((self._array >= 0) & np.isfinite(self._array)))
+        raise LoglinError(
+            f"The {what} at {cell_name(self.labels_at(at))} is {self._array.flat[at]:g}. "
+            f"Every {what} must be a finite number, 0 or more."
+        )
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._array, dtype=dtype, copy=copy)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Table)
+            and list(self._levels.items()) == list(other._levels.items())
+            and np.array_equal(self._array, other._array, equal_nan=True)
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._levels.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table.wrap, (self._array, self._levels, self._ordered, self._notes)
+
+    def _blocks(self, whole: bool = False) -> list[Block]:
+        blocks = flat_layout(self._array, self._levels, whole)
+        return [*blocks, Bullets(self._notes)] if self._notes else blocks
+
+
+def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """An option that takes one name, several or none, as a tuple."""
+    return () if names is None else (names,) if isinstance(names, str) else tuple(names)

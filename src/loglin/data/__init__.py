@@ -1,0 +1,1 @@
+"""Files, frames and engines, read into tables or coded rows."""

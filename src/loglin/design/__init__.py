@@ -1,0 +1,1 @@
+"""The products X b, X'r and X'WX without X, and the coding of coefficients."""

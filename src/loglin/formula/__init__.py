@@ -1,0 +1,1 @@
+"""Formulas, generating classes and graphs. Nothing here sees data."""
