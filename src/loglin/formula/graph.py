@@ -1,0 +1,106 @@
+"""Undirected graphs, as mappings from each node to the set of its neighbours."""
+
+import heapq
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Set as AbstractSet
+from typing import TypeVar
+
+N = TypeVar("N", bound=Hashable)
+Graph = Mapping[N, AbstractSet[N]]
+
+
+def graph_of(nodes: Iterable[N], cliques: Iterable[Collection[N]]) -> dict[N, set[N]]:
+    """The graph that joins two nodes if they share one of the cliques. An edge is a clique."""
+    graph: dict[N, set[N]] = {node: set() for node in nodes}
+    for clique in cliques:
+        for node in clique:
+            graph[node].update(clique)
+    for node, neighbours in graph.items():
+        neighbours.discard(node)
+    return graph
+
+
+def components(graph: Graph[N], without: Iterable[N] = ()) -> list[frozenset[N]]:
+    """The connected pieces once some nodes are taken out, in the order of their first nodes."""
+    seen = set(without)
+    pieces = []
+    for start in graph:
+        if start in seen:
+            continue
+        seen.add(start)
+        piece = [start]
+        for node in piece:
+            reached = graph[node] - seen
+            seen |= reached
+            piece.extend(reached)
+        pieces.append(frozenset(piece))
+    return pieces
+
+
+def maximal_cliques(graph: Graph[N]) -> Iterator[frozenset[N]]:
+    """Each maximal clique once, in no set order: Bron and Kerbosch's search, with a pivot.
+
+    There can be exponentially many, so they are found only as they are asked for.
+    """
+    # A frame: a clique, the nodes that can extend it, those already tried, and those yet to try.
+    stack: list[tuple[frozenset[N], set[N], set[N], list[N]]] = []
+
+    def descend(clique: frozenset[N], candidates: set[N], tried: set[N]) -> None:
+        stack.append((clique, candidates, tried, _branches(graph, candidates, tried)))
+
+    descend(frozenset(), set(graph), set())
+    while stack:
+        clique, candidates, tried, branches = stack[-1]
+        if not branches:
+            stack.pop()
+            continue
+        node = branches.pop()
+        candidates.remove(node)
+        if further := candidates & graph[node]:
+            descend(clique | {node}, further, tried & graph[node])
+        elif tried.isdisjoint(graph[node]):
+            yield clique | {node}
+        tried.add(node)
+
+
+def _branches(graph: Graph[N], candidates: set[N], tried: set[N]) -> list[N]:
+    """The candidates that are not next to the node with the most neighbours among them."""
+    most: set[N] = set()
+    for pivot in (*tried, *candidates):
+        most = max(most, candidates & graph[pivot], key=len)
+        if len(most) >= len(candidates) - 1:
+            break
+    return list(candidates - most)
+
+
+def perfect_sequence(graph: Graph[N]) -> list[tuple[frozenset[N], frozenset[N]]] | None:
+    """A chordal graph's maximal cliques, each with its separator; None if it is not chordal.
+
+    A separator is what the clique shares with all earlier ones, and it lies within one of them.
+    """
+    sequence: list[tuple[set[N], frozenset[N]]] = []
+    for node, earlier in _maximum_cardinality_search(graph):
+        if earlier and not graph[earlier[-1]] >= set(earlier[:-1]):
+            return None
+        if sequence and len(earlier) == len(sequence[-1][0]):
+            sequence[-1][0].add(node)
+        else:
+            sequence.append(({node, *earlier}, frozenset(earlier)))
+    return [(frozenset(clique), separator) for clique, separator in sequence]
+
+
+def _maximum_cardinality_search(graph: Graph[N]) -> Iterator[tuple[N, list[N]]]:
+    """Visit next the node with the most visited neighbours; yield it with them, oldest first."""
+    nodes = list(graph)
+    rank = {node: position for position, node in enumerate(nodes)}
+    waiting: dict[N, list[N]] = {node: [] for node in nodes}
+    heap = [(0, position) for position in range(len(nodes))]
+    while waiting:
+        node = nodes[heapq.heappop(heap)[1]]
+        if node not in waiting:
+            continue
+        yield node, waiting.pop(node)
+        for neighbour in graph[node]:
+            if neighbour in waiting:
+                waiting[neighbour].append(node)
+                heapq.heappush(heap, (-len(waiting[neighbour]), rank[neighbour]))
