@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"(\d+(?:\.\d+)?)", re.ASCII)
 
 def label_of(value: object) -> str:
     """The text of a value, such that `1`, `1.0` and `"1"` are one label."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and -1e16 < value < 1e16:
         return str(int(value))
     return unicodedata.normalize("NFC", str(value))
 

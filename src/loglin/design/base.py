@@ -1,0 +1,95 @@
+"""What the solvers need of a design matrix X, which is never built."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask
+from loglin.design.linear import Cholesky, Solver
+
+# Once the independent columns are known, only rounding may count one of them out.
+_ROUNDING = 1e-15
+
+
+class Design(ABC):
+    """X, with one row for each cell, as products with flat arrays."""
+
+    n_columns: int
+
+    @abstractmethod
+    def times(self, beta: Floats) -> Floats:
+        """X b, as a new array."""
+
+    @abstractmethod
+    def transposed(self, values: Floats) -> Floats:
+        """X'r."""
+
+    @abstractmethod
+    def normal_equations(self, weights: Floats) -> Solver:
+        """A solver for X'WX."""
+
+    @abstractmethod
+    def on(self, rows: Mask) -> Self:
+        """The same design, for weights that are positive on exactly these rows."""
+
+    @property
+    @abstractmethod
+    def rank(self) -> int:
+        """The rank on the rows given to `on`."""
+
+    def project(self, weights: Floats, weighted_values: Floats) -> Floats:
+        """The fitted values, on all rows, of a weighted least-squares fit."""
+        return self.times(self.normal_equations(weights).solve(self.transposed(weighted_values)))
+
+
+class DirectDesign(Design):
+    """A design with few enough columns for X'WX to be formed and factored."""
+
+    rows: Mask
+    columns: Integers | None = None
+    """A largest set of columns that is independent on `rows`."""
+
+    @abstractmethod
+    def gram(self, weights: Floats) -> Floats:
+        """X'WX."""
+
+    @abstractmethod
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x."""
+
+    def is_surely_full_rank(self, rows: Mask) -> bool:
+        """A quick sufficient check, to spare the factorisation."""
+        return False
+
+    def normal_equations(self, weights: Floats) -> Cholesky:
+        if self.columns is None:
+            return Cholesky(self.gram(weights))
+        return Cholesky(self.gram(weights), self.columns, _ROUNDING)
+
+    def on(self, rows: Mask) -> Self:
+        # Rank is judged with equal weights: counts of very different size would blur it.
+        design = copy.copy(self)
+        design.rows = rows
+        if self.is_surely_full_rank(rows):
+            design.columns = np.arange(self.n_columns)
+        else:
+            design.columns = np.sort(Cholesky(self.gram(rows.astype(np.float64))).kept)
+        return design
+
+    @property
+    def rank(self) -> int:
+        assert self.columns is not None
+        return len(self.columns)
+
+    def null_space(self) -> Floats:
+        """Columns that span the coefficient vectors for which X b is 0 on `rows`."""
+        if self.rank == self.n_columns:
+            return np.empty((self.n_columns, 0))
+        gram = self.gram(self.rows.astype(np.float64))
+        dependent = np.delete(np.arange(self.n_columns), np.asarray(self.columns))
+        null = -Cholesky(gram, self.columns, _ROUNDING).solve(gram[:, dependent])
+        null[dependent, np.arange(len(dependent))] = 1
+        null[np.abs(null) < 1e-8 * np.abs(null).max(axis=0)] = 0
+        return null

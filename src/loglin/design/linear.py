@@ -1,0 +1,158 @@
+"""Two ways to solve the normal equations X'WX d = s. Both accept a singular X'WX."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+from loglin.core.errors import LoglinError
+
+# A column is dependent if the others leave less than this share of its sum of squares.
+RANK_TOLERANCE = 1e-10
+# Up to this order NumPy's routines are quick enough, and save importing SciPy.
+_SMALL = 300
+_MAX_ITERATIONS = 20_000
+
+
+class Solver(Protocol):
+    @property
+    def is_exact(self) -> bool:
+        """Whether solutions are accurate in every direction, however little weight it has."""
+
+    def solve(self, score: Floats, tolerance: float = ...) -> Floats:
+        """A solution. An iterative method may stop at the relative `tolerance`."""
+
+
+class Cholesky:
+    """The factor of a Gram matrix on a largest independent set of its columns, `kept`."""
+
+    def __init__(
+        self, gram: Floats, columns: Integers | None = None, tolerance: float = RANK_TOLERANCE
+    ) -> None:
+        """Only `columns` are considered, by default all."""
+        self._order = len(gram)
+        diagonal = gram.diagonal()
+        self.kept = np.arange(len(gram)) if columns is None else columns
+        n_offered = len(self.kept)
+        if n_offered < len(gram) or not diagonal.min(initial=1) > 0:
+            self.kept = self.kept[diagonal[self.kept] > 0]
+            gram, diagonal = gram.take(self.kept, 0).take(self.kept, 1), diagonal[self.kept]
+        lower = _factor(gram)
+        smallest = 0 if lower is None else (lower.diagonal() ** 2 / diagonal).min(initial=1)
+        # Without pivoting, rounding can leave a dependent column well above the tolerance.
+        if lower is None or smallest < 1e4 * tolerance:
+            lower, independent = _pivoted_factor(gram, tolerance)
+            self.kept = self.kept[independent]
+        self._lower: Floats = lower
+        self.is_exact = len(self.kept) == n_offered and smallest > RANK_TOLERANCE
+
+    def solve(self, score: Floats, tolerance: float = 0.0) -> Floats:
+        """The solution that is 0 outside `kept`, for one right-hand side or a matrix of them."""
+        if len(self.kept) <= _SMALL:
+            return self.root @ (self.root.T @ score)
+        from scipy.linalg import lapack
+
+        solution = np.zeros(score.shape)
+        solution[self.kept] = lapack.dpotrs(self._lower, score[self.kept], lower=True)[0]
+        return solution
+
+    @cached_property
+    def root(self) -> Floats:
+        """R, with a row for every column of the design, such that RR' is the inverse."""
+        if len(self.kept) <= _SMALL:
+            inverse = np.linalg.inv(self._lower.T)
+        else:
+            from scipy.linalg import lapack
+
+            inverse = lapack.dtrtri(self._lower, lower=True)[0].T
+        if len(self.kept) == self._order and (self.kept[1:] > self.kept[:-1]).all():
+            return inverse
+        root = np.zeros((self._order, len(self.kept)))
+        root[self.kept] = inverse
+        return root
+
+
+def _factor(gram: Floats) -> Floats | None:
+    """The lower Cholesky factor; None if the matrix is not positive definite."""
+    if len(gram) <= _SMALL:
+        try:
+            return np.linalg.cholesky(gram)
+        except np.linalg.LinAlgError:
+            return None
+    from scipy.linalg import lapack
+
+    lower, failed = lapack.dpotrf(gram.T, lower=True)
+    return None if failed else lower
+
+
+def _pivoted_factor(gram: Floats, tolerance: float) -> tuple[Floats, Integers]:
+    from scipy.linalg import lapack
+
+    norms = np.sqrt(gram.diagonal())
+    correlations = gram / norms / norms[:, None]
+    lower, pivots, rank, _ = lapack.dpstrf(correlations.T, tolerance, lower=True, overwrite_a=True)
+    independent = pivots[:rank] - 1
+    return np.asfortranarray(np.tril(lower[:rank, :rank]) * norms[independent, None]), independent
+
+
+@dataclass(frozen=True)
+class ConjugateGradients:
+    """An iterative solver that needs only products with the matrix."""
+
+    product: Callable[[Floats], Floats]
+    precondition: Callable[[Floats], Floats]
+    is_exact = False
+
+    def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:
+        solution, converged = self.attempt(score, tolerance, _MAX_ITERATIONS)
+        if not converged:
+            raise LoglinError(
+                "The fit did not converge: the data barely determine some parameters. "
+                "Fit a smaller model, or merge rare levels."
+            )
+        return solution
+
+    def attempt(self, score: Floats, tolerance: float, iterations: int) -> tuple[Floats, bool]:
+        """The solution after at most so many iterations, and whether it meets the tolerance."""
+        solution, residual = np.zeros_like(score), score.copy()
+        direction = self.precondition(residual)
+        size = first = _dot(residual, direction)
+        best, least = solution, size
+        for _ in range(iterations):
+            if size <= tolerance**2 * first:
+                return solution, True
+            image = self.product(direction)
+            curvature = _dot(direction, image)
+            # Rounding leaves part of the score outside the range of a singular matrix. Once
+            # only that part is left, the iterates blow up.
+            if curvature <= 0 or size > 1e6 * least:
+                return best, True
+            solution = solution + size / curvature * direction
+            residual -= size / curvature * image
+            preconditioned = self.precondition(residual)
+            size, previous = _dot(residual, preconditioned), size
+            direction = preconditioned + size / previous * direction
+            if size < least:
+                best, least = solution, size
+        return best, False
+
+
+def _dot(left: Floats, right: Floats) -> float:
+    # Not BLAS, whose threads cost more to wake than they save here.
+    return float(np.einsum("i,i", left, right))
+
+
+def span_dimension(draw: Callable[[], Floats]) -> int:
+    """The dimension of the subspace from which `draw` samples vectors of about unit entries."""
+    basis: list[Floats] = []
+    while True:
+        vector = draw()
+        for known in basis * 2:
+            vector = vector - _dot(known, vector) * known
+        if np.abs(vector).max(initial=0) < 1e-5:
+            return len(basis)
+        basis.append(vector / math.sqrt(_dot(vector, vector)))

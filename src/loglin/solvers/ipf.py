@@ -1,0 +1,57 @@
+"""Iterative proportional fitting: scale a table to each target margin in turn, until none moves."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.core.margins import margin, spread
+from loglin.design.blocks import Blocks
+
+TOLERANCE = 1e-9
+Sweep = Callable[[], Sequence[Floats]]
+"""Scale to every target once, and return the factors that were used."""
+
+
+def iterate(sweep: Sweep, budget: int) -> bool:
+    """Sweep until the remaining relative error is below the tolerance, and say whether it is.
+
+    Gives up as soon as the rate of convergence shows that `budget` sweeps will not do.
+    """
+    previous = math.inf
+    for done in range(1, budget + 1):
+        factors = np.concatenate(sweep(), axis=None)
+        # A factor of 0 empties a margin for good.
+        change = float(np.abs(factors - 1).max(where=factors > 0, initial=0))
+        rate, previous = change / previous, change
+        if change < 1e-13 or (done > 1 and change * max(rate, 0.1) < TOLERANCE * (1 - rate)):
+            return True
+        if done >= max(3, budget // 8) and change * min(rate, 1) ** (budget - done) > TOLERANCE:
+            break
+    return False
+
+
+def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Sweep:
+    """A sweep that scales `table` in place, passing over it twice for each block."""
+
+    def scale(part: Floats, members: Sequence[int]) -> list[Floats]:
+        factors = []
+        for at in members:
+            factors.append(ratio(targets[at], margin(part, blocks.generators[at])))
+            spread(np.multiply, part, factors[-1])
+        return factors
+
+    def sweep() -> list[Floats]:
+        factors = []
+        for block in blocks.blocks:
+            if len(block.axes) == table.ndim:
+                factors += scale(table, block.members)
+                continue
+            before = margin(table, block.axes)
+            after = before.copy()
+            factors += scale(after, block.members)
+            spread(np.multiply, table, ratio(after, before))
+        return factors
+
+    return sweep
