@@ -1,0 +1,208 @@
+"""Large files, which DuckDB scans and groups so that only the counts come back.
+
+Columns are `c0`, `c1`, ... in SQL, so no name from the data is ever part of a query.
+"""
+
+import glob
+import tempfile
+import threading
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from loglin.core.errors import LoglinError
+from loglin.core.memory import require_room
+from loglin.core.progress import progress
+from loglin.data.cells import Cells, Coded, code_objects, code_type
+from loglin.data.column import Reading
+from loglin.data.store import Rows
+from loglin.data.total_words import TOTAL_PATTERN
+
+# Below this, Python codes the text of a result sooner than DuckDB builds a dictionary.
+_FEW_ROWS = 4096
+_PROGRESS_SECONDS = 0.25
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    """A local file, by a name that DuckDB can take neither for a URL nor for a pattern."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+class EngineStore(ABC):
+    """The queries that all formats share."""
+
+    columns: tuple[str, ...]
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._notes: tuple[str, ...] = ()
+        self._table_names = (f"result{number}" for number in count())
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "temp_directory": str(Path(tempfile.gettempdir(), f"loglin-{uuid.uuid4().hex}")),
+            }
+        )
+        self._connection.execute(
+            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+        )
+
+    @abstractmethod
+    def _scan(self) -> str:
+        """The rows, as SQL that can follow FROM."""
+
+    @abstractmethod
+    def _row_name(self, row: int) -> str: ...
+
+    @abstractmethod
+    def _holds_words(self, name: str) -> bool:
+        """Whether the column could hold the label of a total."""
+
+    @abstractmethod
+    def _number(self, name: str) -> str:
+        """SQL for a cell's number where it is beyond doubt, and NULL elsewhere."""
+
+    @abstractmethod
+    def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
+        """Fetch columns from a table of rows or groups."""
+
+    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+        return self._rows(names, hints, "")
+
+    def groups(
+        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
+    ) -> Rows:
+        blurred = self._blurred(hints)
+        terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
+        for name in amounts:
+            # Whatever is not a plain amount stays a key, to be interpreted or refused like any cell.
+            column, number = self._id(name), self._number(name)
+            is_plain = f"{number} >= 0 AND isfinite({number})"
+            terms.append(
+                f"CASE WHEN {is_plain} THEN '0' ELSE {column}::VARCHAR END AS odd_{column}"
+            )
+            terms.append(f"fsum(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
+        if numbered:
+            table, n_rows = self._materialize(
+                lambda scan: (
+                    f"SELECT {', '.join(terms)}, min(place) AS first_place "
+                    f"FROM (SELECT *, row_number() OVER () - 1 AS place FROM {scan}) "
+                    "GROUP BY ALL ORDER BY first_place"
+                )
+            )
+        else:
+            table, n_rows = self._materialize(
+                lambda scan: f"SELECT {', '.join(terms)} FROM {scan} GROUP BY ALL"
+            )
+        require_room(
+            n_rows * (len(terms) + 16),
+            f"Holding the {n_rows:,} distinct rows of these variables",
+            "Leave out any identifier or measurement.",
+        )
+        cells = self._cells(table, n_rows, keys)
+        cells |= self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in blurred})
+        cells |= self._texts(table, n_rows, {name: f"odd_{self._id(name)}" for name in amounts})
+        sums = [f"sum_{self._id(name)}" for name in amounts]
+        repeats, *others = self._arrays(table, ["repeats", *sums, *["first_place"] * numbered])
+
+        def row_name(row: int) -> str:
+            return self._row_name(int(others[-1][row])) if numbered else "a row"
+
+        rows = Rows.of(cells, n_rows, self.reading, row_name)
+        return replace(
+            rows, notes=self._notes, repeats=repeats, sums=dict(zip(amounts, others, strict=False))
+        )
+
+    def _rows(self, names: Sequence[str], hints: Sequence[str], limit: str) -> Rows:
+        blurred = self._blurred(hints)
+        terms = ", ".join([*map(self._id, names), *blurred.values()]) or "NULL"
+        table, n_rows = self._materialize(lambda scan: f"SELECT {terms} FROM {scan} {limit}")
+        cells = self._cells(table, n_rows, names)
+        cells |= self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in blurred})
+        return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
+
+    def _id(self, name: str) -> str:
+        return f"c{self.columns.index(name)}"
+
+    def _blurred(self, hints: Sequence[str]) -> dict[str, str]:
+        """SQL for each hint that keeps only blanks and the words for totals."""
+        pattern = literal(rf"{TOTAL_PATTERN}|\s*")
+        columns = {name: self._id(name) for name in hints if self._holds_words(name)}
+        return {
+            name: f"CASE WHEN NOT regexp_full_match({column}, {pattern}) THEN '(other)' "
+            f"ELSE {column} END AS hint_{column}"
+            for name, column in columns.items()
+        }
+
+    def _materialize(self, query: Callable[[str], str]) -> tuple[str, int]:
+        """Run a query over the file, and return the name and length of its result."""
+        table = next(self._table_names)
+        with self._progress_bar():
+            [(n_rows,)] = self._run(
+                f"CREATE TEMP TABLE {table} AS {query(self._scan())}"
+            ).fetchall()
+        return table, n_rows
+
+    def _run(self, sql: str) -> Any:
+        try:
+            return self._connection.execute(sql)
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise LoglinError(
+                f"The file cannot be read: {cause}. Check that it is whole."
+            ) from None
+
+    def _arrays(self, table: str, terms: Sequence[str]) -> list[Any]:
+        if not terms:
+            return []
+        named = ", ".join(f"{term} AS fetched{at}" for at, term in enumerate(terms))
+        return list(self._run(f"SELECT {named} FROM {table}").fetchnumpy().values())
+
+    def _texts(self, table: str, n_rows: int, terms: dict[str, str]) -> dict[str, Coded]:
+        """Fetch text, coded."""
+        if n_rows <= _FEW_ROWS:
+            arrays = self._arrays(table, list(terms.values()))
+            return {name: code_objects(a.tolist()) for name, a in zip(terms, arrays, strict=True)}
+        return {name: self._coded(table, term) for name, term in terms.items()}
+
+    def _coded(self, table: str, term: str) -> Coded:
+        enum = f"labels_{next(self._table_names)}"
+        self._run(f"CREATE TYPE {enum} AS ENUM (SELECT DISTINCT coalesce({term}, '') FROM {table})")
+        [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})").fetchall()
+        [codes] = self._arrays(table, [f"enum_code(coalesce({term}, '')::{enum})"])
+        return Coded(np.asarray(codes).astype(code_type(len(values))), values)
+
+    @contextmanager
+    def _progress_bar(self) -> Iterator[None]:
+        """Show a bar once a query has run for long enough to be noticed."""
+        finished = threading.Event()
+
+        def follow() -> None:
+            if finished.wait(_PROGRESS_SECONDS):
+                return
+            with progress("Reading", 100) as advance:
+                while not finished.wait(_PROGRESS_SECONDS):
+                    advance(max(self._connection.query_progress(), 0))
+
+        follower = threading.Thread(target=follow, daemon=True)
+        follower.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            follower.join()

@@ -1,0 +1,123 @@
+"""Text files that are too large to read in Python."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from loglin.core.errors import LoglinError
+from loglin.data.cells import Cells, Coded, Numbers
+from loglin.data.engine import EngineStore, literal, path_literal
+from loglin.data.fields import SPACES, WIDE_SPACES, sample
+from loglin.data.store import Rows
+from loglin.data.text_file import TextFile
+
+_SAMPLE_ROWS = 500
+
+
+class LargeTextStore(EngineStore):
+    """DuckDB reads every field as text, in the layout that the head of the file shows.
+
+    A file that is not strict UTF-8 CSV is first rewritten as such by the reader of small
+    files, so that its size changes neither its meaning nor the messages about it.
+    """
+
+    def __init__(self, file: TextFile) -> None:
+        super().__init__(file.reading)
+        self.columns = tuple(file.layout.positions)
+        self._file = file
+        self._notes = file.layout.notes
+        self._plain_folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def head(self, n_rows: int) -> Rows:
+        return self._file.first_rows(n_rows).head(n_rows)
+
+    def _materialize(self, query: Callable[[str], str]) -> tuple[str, int]:
+        if self._plain_folder is None:
+            if self._seems_strict():
+                try:
+                    return super()._materialize(query)
+                except LoglinError:
+                    pass
+            folder = tempfile.TemporaryDirectory(prefix="loglin-")
+            self._notes = self._file.write_plain(Path(folder.name, "plain.csv"))
+            self._plain_folder = folder
+        return super()._materialize(query)
+
+    def _seems_strict(self) -> bool:
+        separator = self._file.layout.separator
+        return (
+            self._file.encoding in ("utf-8-sig", "ascii")
+            and separator not in (SPACES, WIDE_SPACES)
+            and not any(f'{separator} "' in line or "---" in line for line in self._file.head)
+            and all(
+                line.count('"') % 2 == 0
+                for line in self._file.head[: self._file.layout.header_line]
+            )
+        )
+
+    def _scan(self) -> str:
+        layout = self._file.layout
+        if self._plain_folder is None:
+            path, separator, skip = self._file.path, layout.separator, layout.header_line
+            below = [len(row) for n, row in sample(self._file.head, separator) if n > skip and row]
+            width = max(below, default=layout.width)
+            compression = "gzip" if self._file.is_gzip else "none"
+        else:
+            path, separator, skip = Path(self._plain_folder.name, "plain.csv"), ",", 0
+            width, compression = layout.width, "none"
+        fields = [f"f{at}" for at in range(max(width, layout.width))]
+        types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
+        # With no word for NULL an empty field would be one, and a blank row a row of missing values.
+        missing = ", ".join(map(literal, self.reading.missing - {""} or ["\x01"]))
+        kept = ", ".join(f"f{at} AS {self._id(name)}" for name, at in layout.positions.items())
+        is_filled = " OR ".join(f"trim({field}) IS DISTINCT FROM ''" for field in fields)
+        return (
+            f"(SELECT {kept} FROM read_csv({path_literal(path)}, auto_detect = false, "
+            f"header = false, skip = {skip}, delim = {literal(separator)}, columns = {{{types}}}, "
+            f"""quote = '"', escape = '"', nullstr = [{missing}], allow_quoted_nulls = false, """
+            f"compression = '{compression}', hive_partitioning = false) WHERE {is_filled})"
+        )
+
+    def _row_name(self, row: int) -> str:
+        return self._file.line_name(row)
+
+    @cached_property
+    def _sample(self) -> Rows:
+        return self.head(_SAMPLE_ROWS)
+
+    def _holds_words(self, name: str) -> bool:
+        return name == self.columns[0] or not self._sample[name].is_numeric
+
+    def _number(self, name: str) -> str:
+        column, mark = self._id(name), self.reading.decimal
+        if mark == ".":
+            number = f"try_cast({column} AS DOUBLE)"
+        else:
+            text = f"replace({column}, ',', '.')" if mark == "," else column
+            number = f"CASE WHEN NOT contains({column}, '.') THEN try_cast({text} AS DOUBLE) END"
+        doubts = [f"contains({column}, '_')"]
+        doubts += [
+            f"trim({column}) = {literal(word)}" for word in self.reading.settings.missing or ()
+        ]
+        return f"(CASE WHEN NOT ({' OR '.join(doubts)}) THEN {number} END)"
+
+    def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
+        return {name: self._column(table, n_rows, name) for name in names}
+
+    def _column(self, table: str, n_rows: int, name: str) -> Cells:
+        as_typed = partial(self._text, table, n_rows, name)
+        if not self._sample[name].is_numeric:
+            return as_typed()
+        [parsed] = self._arrays(
+            table,
+            [
+                f"CASE WHEN coalesce({self._id(name)}, '') = '' THEN 'nan' ELSE {self._number(name)} END"
+            ],
+        )
+        return as_typed() if np.ma.is_masked(parsed) else Numbers(np.asarray(parsed), as_typed)
+
+    def _text(self, table: str, n_rows: int, name: str) -> Coded:
+        return self._texts(table, n_rows, {name: self._id(name)})[name]

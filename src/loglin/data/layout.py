@@ -1,0 +1,224 @@
+"""Where the table is in a text file: its separator, header, columns and decimal mark."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from loglin.core.errors import LoglinError
+from loglin.core.words import counted
+from loglin.data.fields import SPACES, WIDE_SPACES, Line, find_separator, sample, split_lines
+from loglin.data.notation import evident_marks, is_number
+from loglin.data.options import Settings
+from loglin.data.store import column_names
+from loglin.data.total_words import is_total_word
+
+# The name of a cross-tab's row variable where its corner is empty.
+UNNAMED_ROWS = "row"
+
+_MAX_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header_line: int
+    """The number of the header's last line."""
+    width: int
+    """The number of fields in a line, without any empty ones at its end."""
+    positions: dict[str, int]
+    """Each column's field. Row names and empty columns are not listed."""
+    decimal: str | None
+    notes: tuple[str, ...]
+
+    def data_lines(
+        self, lines: Iterable[str], missing: Iterable[str], footnotes: list[int]
+    ) -> Iterator[Line]:
+        """The lines that hold data. The numbers of those below the table go into `footnotes`."""
+        for number, fields in split_lines(lines, self.separator, tuple(missing)):
+            if number <= self.header_line or not fields:
+                continue
+            if len(fields) == self.width or self._has_empty_excess(fields):
+                if footnotes:
+                    raise self._misfit(footnotes[0], 1)
+                yield number, fields
+            elif self._may_be_footnote(fields):
+                footnotes.append(number)
+            else:
+                raise self._misfit(number, len(fields))
+
+    def _has_empty_excess(self, fields: list[str]) -> bool:
+        return len(fields) > self.width and not "".join(fields[self.width :]).strip()
+
+    def _may_be_footnote(self, fields: list[str]) -> bool:
+        if self.separator in (SPACES, WIDE_SPACES):
+            return fields[0].endswith(":") or fields[0] in ("#", "*")
+        return len(fields) == 1 and " " in fields[0].strip()
+
+    def _misfit(self, number: int, n_fields: int) -> LoglinError:
+        return LoglinError(
+            f"Line {number:,} has {counted(n_fields, 'field')}, but the header on line "
+            f"{self.header_line} has {self.width}. Fill in what is missing, put quotes around any "
+            "value that holds the separator, or give separator=."
+        )
+
+
+def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
+    """The layout, from the first lines of a file."""
+    separator = settings.separator or find_separator(lines)
+    if settings.separator == SPACES:
+        separator = find_separator(lines, (SPACES, WIDE_SPACES))
+    rows = [(n, [field.strip() for field in fields]) for n, fields in sample(lines, separator)]
+    filled = [row for row in rows if row[1]]
+    if not filled:
+        raise LoglinError("The file is empty. It needs a header and at least one row.")
+
+    first = _first_header_row(filled, bool(settings.across), separator)
+    depth = max(len(settings.across), 1)
+    first, last = _header_span(filled, first, depth)
+    header, body = filled[first : last + 1], [fields for _, fields in filled[last + 1 :]]
+    headings = _headings([fields for _, fields in header], body, settings, separator)
+    columns = list(zip_longest(*body, fillvalue="")) if body else []
+    columns += [()] * (len(headings) - len(columns))
+    if not settings.across:
+        _require_names(headings, columns, header[0][0])
+    positions = _positions(headings, columns, bool(settings.across))
+    skipped = [number for number, fields in filled[:first] if sum(map(bool, fields)) > 1]
+    is_spaced = separator in (SPACES, WIDE_SPACES)
+    return Layout(
+        separator,
+        header[-1][0],
+        max(positions.values(), default=0) + 1,
+        positions,
+        settings.decimal or _decimal_mark(columns, separator),
+        (f"The header is on line {header[0][0]}; the lines above it are left out.",)
+        if skipped and not is_spaced
+        else (),
+    )
+
+
+def _first_header_row(rows: list[Line], is_crosstab: bool, separator: str) -> int:
+    """The first row that has a name for each column in use, unless a clearer header follows."""
+    body = [fields for _, fields in rows[len(rows) // 2 :]]
+    width = _usual_width(body)
+    uses = Counter(at for fields in body for at, field in enumerate(fields[:width]) if field)
+    in_use = [at for at, n_rows in uses.items() if at and 2 * n_rows >= len(body)]
+
+    def is_full(at: int) -> bool:
+        fields = rows[at][1]
+        if _lacks_corner(fields, [row for _, row in rows[at + 1 :]], is_crosstab, separator):
+            return True
+        is_title = width > 1 and not any(fields[1:])
+        covers = all(column < len(fields) and fields[column] for column in in_use)
+        return covers and not is_title and not any(fields[width:])
+
+    first = next(filter(is_full, range(len(rows))), 0)
+    for at in range(first + 1, min(first + _MAX_TITLE_LINES, len(rows) - 1)):
+        stands_apart = rows[at][0] > rows[at - 1][0] + 1 or rows[at - 1][1][0].startswith("#")
+        if stands_apart and is_full(at) and _heads_numbers(rows, at):
+            return at
+    return first
+
+
+def _usual_width(rows: Iterable[list[str]]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _heads_numbers(rows: list[Line], at: int) -> bool:
+    """Whether a row is all words that occur nowhere else, some of them above numbers."""
+    fields = rows[at][1]
+    above, below = [row for _, row in rows[:at]], [row for _, row in rows[at + 1 :]]
+    if any(field == "NA" or is_number(field) or is_total_word(field) for field in fields):
+        return False
+    if any(a == b != "" for row in above + below for a, b in zip(row, fields, strict=False)):
+        return False
+    pairs = zip(fields, zip_longest(*below, fillvalue=""), strict=False)
+    return any(field[:1].isalpha() and _is_numeric(column) for field, column in pairs)
+
+
+def _lacks_corner(
+    header: list[str], body: list[list[str]], is_crosstab: bool, separator: str
+) -> bool:
+    """Whether the header is one short because the rows start with names, as R writes them."""
+    if not body or any(len(row) != len(header) + 1 for row in body[:3]) or not all(header):
+        return False
+    names = [row[0] for row in body]
+    if len(set(names)) < len(names) or not any(row[-1] for row in body):
+        return False
+    if not any(map(is_number, body[0])):
+        # A title can be one field short of the header, too.
+        return False
+    return is_crosstab or separator != "," or all(name.isdigit() for name in names)
+
+
+def _header_span(rows: list[Line], full: int, depth: int) -> tuple[int, int]:
+    """The first and last rows of a header of `depth` rows, one of which is the first full row."""
+    for first in range(max(full - depth + 1, 0), full + 1):
+        if depth == 1 or any(rows[first][1][1:]):
+            break
+    if first + depth > len(rows):
+        raise LoglinError(
+            f"across= names {depth} variables, so the file needs {depth} header rows."
+        )
+    return first, first + depth - 1
+
+
+def _headings(
+    header: list[list[str]], body: list[list[str]], settings: Settings, separator: str
+) -> list[tuple[str, ...]]:
+    """Each field's headings from top to bottom. An upper heading spans the empty ones after it."""
+    if _lacks_corner(header[-1], body, bool(settings.across), separator):
+        header = [["", *row] for row in header]
+    variables = {name.casefold() for name in settings.across} if len(header) > 1 else set()
+    headings: list[tuple[str, ...]] = []
+    for stack in zip_longest(*header, fillvalue=""):
+        parts = ["" if part.casefold() in variables else part for part in stack]
+        if headings and parts[-1] and all(headings[-1]):
+            spanned = next(depth for depth, part in enumerate(parts) if part)
+            parts[:spanned] = headings[-1][:spanned]
+        headings.append(tuple(parts))
+    return headings
+
+
+def _require_names(
+    headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], line: int
+) -> None:
+    """Refuse a first row that is plainly data, which would be lost as a header."""
+    pairs = [(heading[0], column) for heading, column in zip(headings, columns, strict=False)]
+    above_numbers = [name for name, column in pairs if _is_numeric(column)]
+    recurs = any(name in column and not _is_numeric(column) for name, column in pairs if name)
+    repeats = len(set(above_numbers)) < len(above_numbers)
+    if above_numbers and all(map(is_number, above_numbers)) and (recurs or repeats):
+        raise LoglinError(
+            f"Line {line} looks like data, not like a header. "
+            "Put a line above it with a name for every column."
+        )
+
+
+def _positions(
+    headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], is_crosstab: bool
+) -> dict[str, int]:
+    named: dict[int, object] = {}
+    for at, (heading, column) in enumerate(zip(headings, columns, strict=False)):
+        if any(heading):
+            named[at] = heading
+        elif any(column) and at == 0 and is_crosstab:
+            named[at] = UNNAMED_ROWS
+        elif any(column) and (at > 0 or len(set(column)) < len(column)):
+            named[at] = f"column {at + 1}"
+    return dict(zip(column_names(list(named.values())), named, strict=True))
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    values = set(column) - {"", "NA"}
+    return bool(values) and all(map(is_number, values))
+
+
+def _decimal_mark(columns: Sequence[Sequence[str]], separator: str) -> str | None:
+    """The mark that the file's numbers agree on. With commas between fields, it is the point."""
+    marked = [set(column) for column in columns if any("," in v or "." in v for v in column)]
+    evident = set().union(*(evident_marks(c) for c in marked if _is_numeric(list(c))))
+    if separator == ",":
+        return None if "," in evident else "."
+    return evident.pop() if len(evident) == 1 else None

@@ -1,0 +1,135 @@
+"""The options that every verb takes for reading data, and their checked form."""
+
+import codecs
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Literal, TypedDict
+
+from loglin.core.errors import LoglinError, require_choice, suggestion
+from loglin.core.labels import Levels, distinct_labels, label_of, match_name
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read the data. None means the default."""
+
+    across: str | Sequence[str] | Mapping[str, Iterable[object]] | None
+    """The variables whose levels head the columns of a cross-tab."""
+    levels: Mapping[str, Iterable[object]] | None
+    """The levels of some variables, in order."""
+    total: float | None
+    """The sample size, to which the counts are scaled."""
+    encoding: str | None
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    missing: str | Iterable[object] | None
+    """What stands for a missing value, besides an empty cell. In a text file, a bare NA."""
+    keep_missing: bool | None
+    """Whether missing values form a level."""
+    case: Literal["merge", "keep"] | None
+    """What to do with labels in a file that differ only in case or a like detail."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options, checked and in one form each."""
+
+    across: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    total: float | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    missing: frozenset[str] | None = None
+    keep_missing: bool = False
+    case: str | None = None
+
+    def spell_as(self, columns: Sequence[str]) -> None:
+        """Respell the names in `levels` as the columns are, once the data are open."""
+        for name in list(self.levels):
+            self.levels[match_name(name, columns)] = self.levels.pop(name)
+
+
+_DEFAULTS = Settings()
+
+
+def settle(options: Mapping[str, Any] | None) -> Settings:
+    """Check the options, refusing unknown names and impossible values."""
+    given = {}
+    for option, value in (options or {}).items():
+        if option not in _CHECKS:
+            hint = suggestion(option, _CHECKS, "options for reading data")
+            raise LoglinError(f"There is no option {option!r}. {hint}")
+        if value is not None:
+            given[option] = _CHECKS[option](value)
+    return Settings(**given) if given else _DEFAULTS
+
+
+def _across(value: Any) -> Mapping[str, tuple[str, ...] | None]:
+    if isinstance(value, Mapping):
+        return {
+            label_of(name): None if labels is None else distinct_labels(name, labels)
+            for name, labels in value.items()
+        }
+    return dict.fromkeys(_texts(value))
+
+
+def _levels(value: Any) -> Levels:
+    if not isinstance(value, Mapping):
+        raise LoglinError('levels must be a dict, such as {"dose": ["low", "high"]}.')
+    return {label_of(name): distinct_labels(name, labels) for name, labels in value.items()}
+
+
+def _total(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise LoglinError(f"total is the sample size, so a number above 0, not {value!r}.")
+    return float(value)
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "".encode(value)
+        return codecs.lookup(value).name
+    except (LookupError, TypeError):
+        raise LoglinError(
+            f"There is no encoding {value!r}. Common ones are 'utf-8', 'utf-16' and 'cp1252'."
+        ) from None
+
+
+def _separator(value: Any) -> str:
+    separator = _SEPARATOR_NAMES.get(str(value), str(value))
+    if len(separator) != 1 or separator in '"\r\n':
+        raise LoglinError(f"separator must be one character, 'tab' or 'space', not {value!r}.")
+    return separator
+
+
+def _choice(option: str, value: Any, *choices: str) -> Any:
+    require_choice(option, value, choices)
+    return value
+
+
+def _keep_missing(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise LoglinError(f"keep_missing must be True or False, not {value!r}.")
+    return value
+
+
+def _texts(value: Any) -> list[str]:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return [label_of(item).strip() for item in (value if several else [value])]
+
+
+_CHECKS: dict[str, Any] = {
+    "across": _across,
+    "levels": _levels,
+    "total": _total,
+    "encoding": _encoding,
+    "separator": _separator,
+    "decimal": lambda value: _choice("decimal", value, ".", ","),
+    "missing": lambda value: frozenset(_texts(value)),
+    "keep_missing": _keep_missing,
+    "case": lambda value: _choice("case", value, "merge", "keep"),
+}

@@ -1,0 +1,74 @@
+"""Parquet files, alone or as the parts of one data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from loglin.data.cells import Cells, Coded, Numbers
+from loglin.data.column import Reading
+from loglin.data.engine import EngineStore, path_literal
+from loglin.data.store import Rows, column_names, numbered_row
+
+_FLOAT_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")
+
+
+class ParquetStore(EngineStore):
+    def __init__(self, paths: Sequence[Path], is_partitioned: bool, reading: Reading) -> None:
+        super().__init__(reading)
+        # Folders named like year=2024 give a column, whose labels stay as typed.
+        partitions = (
+            "hive_types_autocast = false" if is_partitioned else "hive_partitioning = false"
+        )
+        self._files = (
+            f"read_parquet([{', '.join(map(path_literal, paths))}], {partitions}, "
+            f"union_by_name = {len(paths) > 1})"
+        )
+        schema = self._run(f"SELECT * FROM {self._files} LIMIT 0").description
+        self.columns = column_names([column[0] for column in schema])
+        self._types = {
+            name: str(column[1]) for name, column in zip(self.columns, schema, strict=True)
+        }
+
+    def head(self, n_rows: int) -> Rows:
+        return self._rows(self.columns, (), f"LIMIT {n_rows}")
+
+    def _scan(self) -> str:
+        return f"{self._files} AS file({', '.join(map(self._id, self.columns))})"
+
+    def _row_name(self, row: int) -> str:
+        return numbered_row(row)
+
+    def _holds_words(self, name: str) -> bool:
+        return self._types[name] == "VARCHAR"
+
+    def _is_numeric(self, name: str) -> bool:
+        kind = self._types[name]
+        return not kind.endswith("]") and (
+            kind.startswith(_FLOAT_TYPES) or kind.endswith(("INT", "INTEGER"))
+        )
+
+    def _number(self, name: str) -> str:
+        is_plain = self._is_numeric(name) and not self.reading.missing
+        return f"{self._id(name) if is_plain else 'NULL'}::DOUBLE"
+
+    def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
+        numeric = [name for name in names if self._is_numeric(name)]
+        casts = ["::DOUBLE" * self._types[name].startswith("DECIMAL") for name in numeric]
+        arrays = self._arrays(table, [self._id(n) + c for n, c in zip(numeric, casts, strict=True)])
+        cells: dict[str, Cells] = dict(zip(numeric, map(_numbers, arrays), strict=True))
+        others = {name: f"{self._id(name)}::VARCHAR" for name in names if name not in cells}
+        for name, coded in self._texts(table, n_rows, others).items():
+            cells[name] = _booleans(coded) if self._types[name] == "BOOLEAN" else coded
+        return {name: cells[name] for name in names}
+
+
+def _numbers(array: np.ma.MaskedArray) -> Numbers:
+    if not np.ma.is_masked(array):
+        return Numbers(np.asarray(array))
+    return Numbers.with_gaps(array.filled(0), np.ma.getmaskarray(array))
+
+
+def _booleans(text: Coded) -> Coded:
+    positions = [{"false": 0, "true": 1}.get(value, -1) for value in text.values]
+    return Coded(text.spread(positions, -1, np.int8), [False, True], "boolean")

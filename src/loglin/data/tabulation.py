@@ -1,0 +1,130 @@
+"""From the rows of a store to coded records with their counts and exposures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loglin.core.errors import LoglinError
+from loglin.core.records import Records
+from loglin.core.words import amount, counted, listing
+from loglin.data.amounts import checked_amounts, sample_size_note
+from loglin.data.factor import Factor
+from loglin.data.outline import filled_down
+from loglin.data.store import Rows, Store, require_rows
+from loglin.data.totals import records_without_totals, without_totals
+
+# With fewer records, a label for each may just be a sparse table.
+_MANY_RECORDS = 30
+
+
+@dataclass(frozen=True)
+class Tabulation:
+    counts: Records
+    exposure: Records | None
+    notes: tuple[str, ...]
+    size_note: str | None
+
+
+def tabulate_store(
+    store: Store, variables: Sequence[str], count: str | None, exposure: str | None
+) -> Tabulation:
+    amounts = [name for name in dict.fromkeys((count, exposure)) if name is not None]
+    may_have_totals = count is not None or store.reading.is_text
+    used = {*variables, *amounts}
+    hints = [name for name in store.columns if name not in used and may_have_totals]
+    rows = store.groups(variables, amounts, hints, numbered=False)
+    try:
+        return _tabulate(rows, variables, count, exposure, may_have_totals)
+    except LoglinError:
+        if rows.repeats is None:
+            raise
+    # Numbering the rows slows an engine down, so it is done only to say where the fault is.
+    rows = store.groups(variables, amounts, hints, numbered=True)
+    return _tabulate(rows, variables, count, exposure, may_have_totals)
+
+
+def _tabulate(
+    rows: Rows,
+    variables: Sequence[str],
+    count: str | None,
+    exposure: str | None,
+    may_have_totals: bool,
+) -> Tabulation:
+    used = {*variables, count, exposure}
+    hints = [name for name in rows.columns if name not in used]
+    if count is not None:
+        # A faulty count is the cause to name, not the total that it spoils.
+        checked_amounts(rows, count, "count")
+        rows = without_totals(filled_down(rows), variables, hints, count)
+    elif may_have_totals:
+        rows = records_without_totals(rows, variables, hints)
+    require_rows(rows)
+    size_note = None if count is None else sample_size_note(checked_amounts(rows, count, "count"))
+
+    factors = {name: rows[name].factor() for name in variables}
+    if gaps := [name for name, factor in factors.items() if factor.codes.min() < 0]:
+        rows = _complete_rows(rows, {name: factors[name] for name in gaps}, count)
+        factors = {name: rows[name].factor() for name in variables}
+    if count is None:
+        _refuse_identifiers(rows, factors)
+        _refuse_repeated_header(rows, factors)
+
+    counts = Records(
+        {name: factor.levels for name, factor in factors.items()},
+        {name: factor.codes for name, factor in factors.items()},
+        checked_amounts(rows, count, "count")
+        if count
+        else rows.repeats
+        if factors
+        else rows.weights(),
+        frozenset(name for name, factor in factors.items() if factor.ordered),
+    )
+    exposures = None
+    if exposure is not None:
+        exposures = replace(counts, counts=checked_amounts(rows, exposure, "exposure"))
+    return Tabulation(counts, exposures, rows.notes, size_note)
+
+
+def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) -> Rows:
+    absent = {name: factor.codes < 0 for name, factor in with_gaps.items()}
+    incomplete, weights = np.logical_or.reduce(list(absent.values())), rows.weights()
+    by_column = listing(
+        (f"{amount(weights[mask].sum())} in {name}" for name, mask in absent.items()), most=8
+    )
+    if incomplete.all():
+        raise LoglinError(
+            f"Every row has a missing value: {by_column}. "
+            "Leave such a variable out, or give keep_missing=True."
+        )
+    left_out = counted(weights[incomplete].sum(), "row")
+    if count is not None:
+        lost = checked_amounts(rows, count, "count")[incomplete].sum()
+        left_out += f", with a count of {amount(lost)},"
+    note = f"Left out {left_out} for missing values: {by_column}."
+    return rows.take(np.flatnonzero(~incomplete)).noting(note)
+
+
+def _refuse_identifiers(rows: Rows, factors: dict[str, Factor]) -> None:
+    n_records = rows.n_rows if rows.repeats is None else rows.repeats.sum()
+    for name, factor in factors.items():
+        if _MANY_RECORDS <= n_records <= factor.n_levels / 0.95 and not rows[name].is_declared:
+            raise LoglinError(
+                f"{name} has {factor.n_levels:,} different values in {amount(n_records)} rows, so "
+                "it is an identifier or a measurement, not a categorical variable. "
+                "Leave it out, or group its values."
+            )
+
+
+def _refuse_repeated_header(rows: Rows, factors: dict[str, Factor]) -> None:
+    """Files that were joined end to end repeat their header, which would count as a record."""
+    if len(factors) < 2 or not all(
+        rows[name].reading.is_text and name in factor.levels and not rows[name].is_declared
+        for name, factor in factors.items()
+    ):
+        return
+    first, *others = [factor.codes == factor.levels.index(name) for name, factor in factors.items()]
+    if all((mask == first).all() for mask in others):
+        raise LoglinError(
+            f"The header is repeated in {rows.row_name(int(first.argmax()))}. Remove it."
+        )

@@ -1,0 +1,68 @@
+"""Small published tables to try loglin on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loglin.core.labels import match_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["describe", "load", "names", "path"]
+
+_DESCRIPTIONS = {
+    "crabs": (
+        "173 female horseshoe crabs, one to a row: the number of satellite males (sat), whether "
+        "there were any (y), weight in kg, shell width in cm, and codes for color and for the "
+        "state of the spines. Source: Brockmann (1996), as printed by Agresti."
+    ),
+    "death_penalty": (
+        "674 defendants in Florida murder cases, counted (Freq) by death sentence (DeathPen) and "
+        "by the race of the Defendant and of the Victim. "
+        "Source: Radelet and Pierce (1991), as printed by Agresti."
+    ),
+    "four_cycle": (
+        "Simulated counts (Freq) of four binary variables, x1 to x4, for the smallest graphical "
+        "model that is not decomposable. Source: Evans (2020)."
+    ),
+    "lung_cancer": (
+        "Deaths of lung cancer patients, and their months at risk, by period of follow-up (time), "
+        "histology and stage. Source: Holford (1980), as printed by Agresti."
+    ),
+    "three_lists": (
+        "Cases in an outbreak of hepatitis A, counted (Freq) by whether each of three lists, E, Q "
+        "and P, has them. The number on no list is unknown. Source: Chao and others (2001)."
+    ),
+    "wafers": (
+        "450 semiconductor wafers, counted by their quality and by whether particles were found "
+        "on the die that made them. Source: Hall (1994), as printed by Faraway."
+    ),
+}
+
+
+def names() -> tuple[str, ...]:
+    """The names of the examples."""
+    return tuple(_DESCRIPTIONS)
+
+
+def describe(name: str) -> str:
+    """What an example holds, and where it comes from."""
+    return _DESCRIPTIONS[_known(name)]
+
+
+def path(name: str) -> Path:
+    """An example's CSV file."""
+    return Path(__file__).with_name(f"{_known(name)}.csv")
+
+
+def load(name: str) -> pd.DataFrame:
+    """An example as a pandas frame."""
+    import pandas as pd
+
+    return pd.read_csv(path(name))
+
+
+def _known(name: str) -> str:
+    return match_name(name, names(), "example")
