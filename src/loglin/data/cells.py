@@ -22,7 +22,12 @@ class Coded:
     """The last three are categorical types; the last two list their values in their own order."""
 
     def take(self, rows: Mask | Integers) -> "Coded":
-        return replace(self, codes=self.codes[rows])
+        """These rows. An array of plain numbers goes on listing only those that occur."""
+        taken = replace(self, codes=self.codes[rows])
+        if self.kind != "plain" or not isinstance(self.values, np.ndarray):
+            return taken
+        seen = taken.occurring()
+        return Coded(taken.spread(np.cumsum(seen) - 1, -1, self.codes.dtype), self.values[seen])
 
     def spread(self, per_value: Values, absent: float, dtype: Any) -> NDArray[Any]:
         """Each row's entry of `per_value`, and `absent` for the rows with no value."""

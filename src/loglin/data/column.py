@@ -18,6 +18,7 @@ from loglin.data.total_words import is_total_word
 
 # What fixed-width exports and web pages leave around a label, besides ordinary white space.
 _INVISIBLE = "\0\ufeff\u200b"
+_PLAIN_KINDS = ("plain", "boolean")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Reading:
     def label(self, value: object) -> str | None:
         """A cell's label, or None if it stands for a missing value."""
         text = label_of(value)
-        label = text.strip().strip(_INVISIBLE).strip()
+        label = text.strip().strip(_INVISIBLE).strip().replace("\N{NO-BREAK SPACE}", " ")
         # A text file's reader has already blanked the exact words, unless they were in quotes.
         is_quoted = self.is_text and text == label
         return None if not label or (label in self.missing and not is_quoted) else label
@@ -226,9 +227,6 @@ class Column:
     def _place(self, label: str) -> str:
         rows = self.coded.spread([other == label for other in self.labels], False, bool)
         return self.row_name(int(rows.argmax()))
-
-
-_PLAIN_KINDS = ("plain", "boolean")
 
 
 def _with_missing_level(factor: Factor) -> Factor:

@@ -46,7 +46,7 @@ def _refuse_unnamed_counts(store: Store, named: Sequence[str], unused: Sequence[
 
 
 def _left_over(rows: Rows, named: Sequence[str], unused: Sequence[str], n_rows: int) -> list[str]:
-    """The numeric columns that remain when `n_rows` could list most cells of the rest, once each."""
+    """The numeric columns left over, if `n_rows` could list most cells of the rest once each."""
     numeric = [name for name in unused if rows[name].is_numeric and not rows[name].is_declared]
     if not numeric or not rows.n_rows:
         return []

@@ -4,6 +4,7 @@ Columns are `c0`, `c1`, ... in SQL, so no name from the data is ever part of a q
 """
 
 import glob
+import os
 import tempfile
 import threading
 import uuid
@@ -11,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -40,6 +42,20 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
+@cache
+def _database(process: int) -> Any:
+    """One for each process, since starting it takes as long as a small scan. It keeps no data."""
+    spill = Path(tempfile.gettempdir(), f"loglin-{process}-{uuid.uuid4().hex}")
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "temp_directory": str(spill),
+        }
+    )
+
+
 class EngineStore(ABC):
     """The queries that all formats share."""
 
@@ -49,16 +65,8 @@ class EngineStore(ABC):
         self.reading = reading
         self._notes: tuple[str, ...] = ()
         self._table_names = (f"result{number}" for number in count())
-        self._connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "temp_directory": str(Path(tempfile.gettempdir(), f"loglin-{uuid.uuid4().hex}")),
-            }
-        )
-        self._connection.execute(
-            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
-        )
+        self._connection = _database(os.getpid()).cursor()
+        self._run("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
 
     @abstractmethod
     def _scan(self) -> str:
@@ -88,7 +96,7 @@ class EngineStore(ABC):
         blurred = self._blurred(hints)
         terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
         for name in amounts:
-            # Whatever is not a plain amount stays a key, to be interpreted or refused like any cell.
+            # What is not a plain amount stays a key, to be read or refused like any cell.
             column, number = self._id(name), self._number(name)
             is_plain = f"{number} >= 0 AND isfinite({number})"
             terms.append(
@@ -182,7 +190,9 @@ class EngineStore(ABC):
 
     def _coded(self, table: str, term: str) -> Coded:
         enum = f"labels_{next(self._table_names)}"
-        self._run(f"CREATE TYPE {enum} AS ENUM (SELECT DISTINCT coalesce({term}, '') FROM {table})")
+        self._run(
+            f"CREATE TEMP TYPE {enum} AS ENUM (SELECT DISTINCT coalesce({term}, '') FROM {table})"
+        )
         [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})").fetchall()
         [codes] = self._arrays(table, [f"enum_code(coalesce({term}, '')::{enum})"])
         return Coded(np.asarray(codes).astype(code_type(len(values))), values)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
-from loglin.data.cells import Cells, Coded, Numbers, code_objects
+from loglin.data.cells import Cells, Coded, Numbers, code_objects, code_type
 from loglin.data.column import Reading
 from loglin.data.store import MemoryStore, column_names
 
@@ -29,7 +30,7 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise LoglinError(
-            "A lazy frame cannot be read. Collect it first, or write it to Parquet and give the path."
+            "A lazy frame cannot be read. Collect it, or write it to Parquet and give the path."
         )
     if not isinstance(frame, nw.DataFrame):
         raise LoglinError(
@@ -102,13 +103,25 @@ def _narwhals_cells(series: Any) -> Cells:
         return _object_cells(series.to_list())
     if dtype == nw.Boolean:
         return Coded(series.cast(nw.Int8).fill_null(-1).to_numpy(), [False, True], "boolean")
+    if dtype == nw.Categorical:
+        return _polars_categories(series.to_native())
     is_enum = dtype == nw.Enum
     values = list(dtype.categories) if is_enum else series.drop_nulls().unique().to_list()
-    physical = series.cast(nw.Enum(values)).to_native().to_physical()
-    codes = nw.from_native(physical, series_only=True).cast(nw.Int32).fill_null(-1).to_numpy()
-    return Coded(
-        codes, values, "ordered" if is_enum else "plain" if dtype == nw.String else "unordered"
-    )
+    codes = _physical(series.cast(nw.Enum(values)).to_native())
+    return Coded(codes, values, "ordered" if is_enum else "plain")
+
+
+def _polars_categories(series: Any) -> Coded:
+    """Polars shares its categories between columns, so they have no order of their own."""
+    distinct = series.unique().drop_nulls()
+    physical = _physical(distinct)
+    positions = np.full(physical.max(initial=0) + 2, -1, code_type(len(distinct)))
+    positions[physical] = np.arange(len(distinct))
+    return Coded(positions.take(_physical(series)), distinct.to_list(), "unordered")
+
+
+def _physical(series: Any) -> Integers:
+    return series.to_physical().cast(int).fill_null(-1).to_numpy()
 
 
 def _arrow_cells(chunks: Any) -> Cells:

@@ -47,15 +47,12 @@ class LargeTextStore(EngineStore):
         return super()._materialize(query)
 
     def _seems_strict(self) -> bool:
-        separator = self._file.layout.separator
+        head, layout = self._file.head, self._file.layout
         return (
             self._file.encoding in ("utf-8-sig", "ascii")
-            and separator not in (SPACES, WIDE_SPACES)
-            and not any(f'{separator} "' in line or "---" in line for line in self._file.head)
-            and all(
-                line.count('"') % 2 == 0
-                for line in self._file.head[: self._file.layout.header_line]
-            )
+            and layout.separator not in (SPACES, WIDE_SPACES)
+            and not any(f'{layout.separator} "' in line or "---" in line for line in head)
+            and not any(line.count('"') % 2 for line in head[: layout.header_line])
         )
 
     def _scan(self) -> str:
@@ -70,15 +67,17 @@ class LargeTextStore(EngineStore):
             width, compression = layout.width, "none"
         fields = [f"f{at}" for at in range(max(width, layout.width))]
         types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
-        # With no word for NULL an empty field would be one, and a blank row a row of missing values.
+        # Without some word for NULL, a blank row would be a row of missing values.
         missing = ", ".join(map(literal, self.reading.missing - {""} or ["\x01"]))
         kept = ", ".join(f"f{at} AS {self._id(name)}" for name, at in layout.positions.items())
-        is_filled = " OR ".join(f"trim({field}) IS DISTINCT FROM ''" for field in fields)
+        wanted = " OR ".join(f"trim({field}) IS DISTINCT FROM ''" for field in fields)
+        if excess := ", ".join(fields[layout.width :]):
+            wanted = f"CASE WHEN trim(concat({excess})) = '' THEN {wanted} ELSE error('') END"
         return (
             f"(SELECT {kept} FROM read_csv({path_literal(path)}, auto_detect = false, "
             f"header = false, skip = {skip}, delim = {literal(separator)}, columns = {{{types}}}, "
             f"""quote = '"', escape = '"', nullstr = [{missing}], allow_quoted_nulls = false, """
-            f"compression = '{compression}', hive_partitioning = false) WHERE {is_filled})"
+            f"compression = '{compression}', hive_partitioning = false) WHERE {wanted})"
         )
 
     def _row_name(self, row: int) -> str:
@@ -111,12 +110,9 @@ class LargeTextStore(EngineStore):
         as_typed = partial(self._text, table, n_rows, name)
         if not self._sample[name].is_numeric:
             return as_typed()
-        [parsed] = self._arrays(
-            table,
-            [
-                f"CASE WHEN coalesce({self._id(name)}, '') = '' THEN 'nan' ELSE {self._number(name)} END"
-            ],
-        )
+        is_blank = f"coalesce({self._id(name)}, '') = ''"
+        number = f"CASE WHEN {is_blank} THEN 'nan' ELSE {self._number(name)} END"
+        [parsed] = self._arrays(table, [number])
         return as_typed() if np.ma.is_masked(parsed) else Numbers(np.asarray(parsed), as_typed)
 
     def _text(self, table: str, n_rows: int, name: str) -> Coded:

@@ -82,6 +82,8 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
     columns += [()] * (len(headings) - len(columns))
     if not settings.across:
         _require_names(headings, columns, header[0][0])
+    if body and not settings.levels and settings.missing is None:
+        _refuse_second_header(columns, filled[last + 1][0])
     positions = _positions(headings, columns, bool(settings.across))
     skipped = [number for number, fields in filled[:first] if sum(map(bool, fields)) > 1]
     is_spaced = separator in (SPACES, WIDE_SPACES)
@@ -196,6 +198,17 @@ def _require_names(
         )
 
 
+def _refuse_second_header(columns: Sequence[Sequence[str]], line: int) -> None:
+    """Refuse a first row with words in all the numeric columns: units, or more headings."""
+    tops = [column[0] for column in columns if len(column) > 2 and _is_numeric(column[1:])]
+    if len(tops) > 1 and all(top not in ("", "NA") and not is_number(top) for top in tops):
+        raise LoglinError(
+            f"Line {line} has {tops[0]!r} and other words where the rows below have numbers. "
+            "Remove a row of units; for a second header row, name a variable for each in across=; "
+            "for labels, give levels=."
+        )
+
+
 def _positions(
     headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], is_crosstab: bool
 ) -> dict[str, int]:
@@ -205,6 +218,9 @@ def _positions(
             named[at] = heading
         elif any(column) and at == 0 and is_crosstab:
             named[at] = UNNAMED_ROWS
+        elif at == len(headings) - 1 and _is_numeric(column):
+            # Under a trailing separator, this is the end of a number cut at its comma.
+            continue
         elif any(column) and (at > 0 or len(set(column)) < len(column)):
             named[at] = f"column {at + 1}"
     return dict(zip(column_names(list(named.values())), named, strict=True))

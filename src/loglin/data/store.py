@@ -145,6 +145,7 @@ def column_names(headings: Sequence[object]) -> tuple[str, ...]:
     for heading in headings:
         parts = heading if isinstance(heading, tuple) else (heading,)
         name = HEADING_JOINT.join(filter(None, [label_of(part).strip() for part in parts]))
+        name = name.replace("\N{NO-BREAK SPACE}", " ")
         if name in names:
             raise LoglinError(f"Two columns are named {name!r}. Give each column its own name.")
         names[name] = None

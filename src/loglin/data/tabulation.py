@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
@@ -29,36 +30,42 @@ class Tabulation:
 def tabulate_store(
     store: Store, variables: Sequence[str], count: str | None, exposure: str | None
 ) -> Tabulation:
-    amounts = [name for name in dict.fromkeys((count, exposure)) if name is not None]
+    amounts = [name for name in (count, exposure) if name is not None]
+    # Records in a frame or in Parquet come from a program, which adds no totals to them.
     may_have_totals = count is not None or store.reading.is_text
-    used = {*variables, *amounts}
-    hints = [name for name in store.columns if name not in used and may_have_totals]
+    labels = [name for name in store.columns if name not in amounts and may_have_totals]
+    hints = [name for name in labels if name not in variables]
+
+    def tabulated(rows: Rows) -> Tabulation:
+        if may_have_totals:
+            rows = _as_plain_rows(rows, variables, [n for n in labels if n in rows.columns], count)
+        return _tabulate(rows, variables, count, exposure)
+
     rows = store.groups(variables, amounts, hints, numbered=False)
     try:
-        return _tabulate(rows, variables, count, exposure, may_have_totals)
+        return tabulated(rows)
     except LoglinError:
         if rows.repeats is None:
             raise
     # Numbering the rows slows an engine down, so it is done only to say where the fault is.
-    rows = store.groups(variables, amounts, hints, numbered=True)
-    return _tabulate(rows, variables, count, exposure, may_have_totals)
+    return tabulated(store.groups(variables, amounts, hints, numbered=True))
+
+
+def _as_plain_rows(
+    rows: Rows, variables: Sequence[str], labels: Sequence[str], count: str | None
+) -> Rows:
+    """The rows with every label in place, and no totals."""
+    hints = [name for name in labels if name not in variables]
+    if count is None:
+        return records_without_totals(rows, variables, hints)
+    # A faulty count is the cause to name, not the total that it spoils.
+    checked_amounts(rows, count, "count")
+    return without_totals(filled_down(rows, labels), variables, hints, count)
 
 
 def _tabulate(
-    rows: Rows,
-    variables: Sequence[str],
-    count: str | None,
-    exposure: str | None,
-    may_have_totals: bool,
+    rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None
 ) -> Tabulation:
-    used = {*variables, count, exposure}
-    hints = [name for name in rows.columns if name not in used]
-    if count is not None:
-        # A faulty count is the cause to name, not the total that it spoils.
-        checked_amounts(rows, count, "count")
-        rows = without_totals(filled_down(rows), variables, hints, count)
-    elif may_have_totals:
-        rows = records_without_totals(rows, variables, hints)
     require_rows(rows)
     size_note = None if count is None else sample_size_note(checked_amounts(rows, count, "count"))
 
@@ -70,14 +77,14 @@ def _tabulate(
         _refuse_identifiers(rows, factors)
         _refuse_repeated_header(rows, factors)
 
+    if count is not None:
+        weights: Floats | None = checked_amounts(rows, count, "count")
+    else:
+        weights = rows.repeats if factors else rows.weights()
     counts = Records(
         {name: factor.levels for name, factor in factors.items()},
         {name: factor.codes for name, factor in factors.items()},
-        checked_amounts(rows, count, "count")
-        if count
-        else rows.repeats
-        if factors
-        else rows.weights(),
+        weights,
         frozenset(name for name, factor in factors.items() if factor.ordered),
     )
     exposures = None

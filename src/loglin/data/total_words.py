@@ -6,7 +6,7 @@ _CERTAIN = (
     *("total", "totals", "subtotal", "sub-total", "grand total", "sum"),
     *("gesamt", "insgesamt", "summe", "totale", "totaal", "totalt", "итого", "合計", "合计"),
 )
-_POSSIBLE = r"all|overall|both|combined|(all|total|subtotal)\b.*|.*\b(sub)?total"
+_POSSIBLE = r"alle|overall|combined|persons|ensemble|(all|both|total|subtotal)\b.*|.*\b(sub)?total"
 _PADDING = " \t:*."
 
 # Written in the syntax that Python and DuckDB share.

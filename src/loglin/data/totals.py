@@ -32,7 +32,7 @@ def without_totals(rows: Rows, keys: Sequence[str], hints: Sequence[str], count:
     marks = _marks(rows, [*keys, *hints], BLANK)
     if not marks:
         return rows
-    is_total, fault = _proved_totals(rows, marks, keys, count)
+    is_total, fault = _proved_totals(rows, marks, keys, count, trust_labels=True)
     if fault:
         raise LoglinError(fault)
     return _without(rows, is_total)
@@ -46,7 +46,7 @@ def records_without_totals(rows: Rows, names: Sequence[str], hints: Sequence[str
     numeric = [name for name in names if rows[name].is_numeric]
     keys = [name for name in names if name not in numeric]
     for name in numeric:
-        is_total, fault = _proved_totals(rows, marks, keys, name)
+        is_total, fault = _proved_totals(rows, marks, keys, name, trust_labels=False)
         if not fault and _strongest(marks)[is_total].max(initial=ORDINARY) >= CERTAIN:
             return _without(rows, is_total & (_strongest(marks) >= POSSIBLE))
     return _without(rows, _lone_total(rows, marks, names))
@@ -77,7 +77,7 @@ def _strongest(marks: dict[str, Integers]) -> Integers:
 
 
 def _proved_totals(
-    rows: Rows, marks: dict[str, Integers], keys: Sequence[str], count: str
+    rows: Rows, marks: dict[str, Integers], keys: Sequence[str], count: str, trust_labels: bool
 ) -> tuple[Mask, str | None]:
     """The rows of totals, and a message if one that is certainly labelled does not add up.
 
@@ -85,11 +85,14 @@ def _proved_totals(
     """
     values = rows.summed(count, np.nan_to_num(rows[count].parsed[0], posinf=0, neginf=0))
     strongest = _strongest(marks)
-    for least in (BLANK, POSSIBLE, CERTAIN):
+    keeps_blanks = rows[count].reading.settings.keep_missing
+    for least in (POSSIBLE, CERTAIN) if keeps_blanks else (BLANK, POSSIBLE, CERTAIN):
         marked = strongest >= least
         if not marked.any():
             break
-        wrong = _first_wrong_total(rows, marks, keys, values, marked, least == CERTAIN)
+        wrong = _first_wrong_total(
+            rows, marks, keys, values, marked, trust_labels and least == CERTAIN
+        )
         if wrong is None:
             return marked, None
         if least == CERTAIN:
@@ -124,12 +127,14 @@ def _first_wrong_total(
             name for name, mark in zip(marks, wanted, strict=True) if not mark and name in keys
         ]
         group = _groups(rows, fixed)
-        stated, sums = np.bincount(group, values * alike), np.bincount(group, values * ~marked)
-        n_terms = np.bincount(group, parts)
+        stated, sums, n_terms, n_stated = (
+            np.bincount(group, terms).astype(np.float64)
+            for terms in (values * alike, values * ~marked, parts, rows.weights() * alike)
+        )
         proved = adds_up(stated, sums, n_terms, unit)
         if not is_certain:
             # One row that equals one other row proves nothing, and nor do zeros.
-            proved &= (n_terms > np.bincount(group, rows.weights() * alike)) & stated.any()
+            proved &= (n_terms > n_stated) & stated.any()
         if (wrong := alike & ~proved[group]).any():
             row = int(wrong.argmax())
             return row, stated[group[row]], sums[group[row]]
