@@ -19,6 +19,11 @@ def frozen(array: Floats) -> Floats:
     return view
 
 
+def sums_by(codes: Integers, values: Floats | None, size: int) -> Floats:
+    """The sum of the values for each code; without values, how often it occurs."""
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+
+
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """The quotient, with 0 where the denominator is 0: an empty margin stays empty."""
     if denominator.all():

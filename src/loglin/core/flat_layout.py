@@ -16,12 +16,12 @@ MAX_COLUMNS = 16
 _COLUMNS_OF_SEVERAL_VARIABLES = 8
 
 
-def flat_layout(array: Floats, levels: Levels, whole: bool = False) -> list[Block]:
-    """The last variables run across. Unless `whole`, a large table shows its first corner."""
+def flat_layout(array: Floats, levels: Levels, full: bool = False) -> list[Block]:
+    """The last variables run across. Unless `full`, a large table shows its first corner."""
     names, labels = list(levels), list(levels.values())
     split = _first_column_variable(array.shape)
     matrix = array.reshape(math.prod(array.shape[:split]), -1)
-    shown = matrix if whole else matrix[:MAX_ROWS, :MAX_COLUMNS]
+    shown = matrix if full else matrix[:MAX_ROWS, :MAX_COLUMNS]
     row_keys = _without_repeats(list(islice(product(*labels[:split]), shown.shape[0])))
     column_keys = _without_repeats(list(islice(product(*labels[split:]), shown.shape[1])))
 

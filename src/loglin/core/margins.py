@@ -6,34 +6,43 @@ reshaping, sums are products with a vector of ones, and inner loops are kept lon
 
 import math
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Shape
+from loglin.core.arrays import Axes, Floats, Shape
 
-_SMALL = 2048
+_SMALL = 256
 _LONG_LOOP = 32
 
 
-def margin(array: Floats, axes: Collection[int]) -> Floats:
+def margin(array: Floats, axes: Axes | frozenset[int]) -> Floats:
     """Sum over all other axes, which stay with length 1 so that the result broadcasts."""
     if array.size <= _SMALL:
         summed = tuple([axis for axis in range(array.ndim) if axis not in axes])
         return np.add.reduce(array, summed, keepdims=True)
-    runs = _runs(array.shape, axes)
-    flat = array.reshape(-1)
+    steps, shape = _summing_plan(array.shape, axes)
+    for length, inner in steps:
+        array = _sum_run(array, length, inner)
+    return array.reshape(shape)
+
+
+@lru_cache(maxsize=4096)
+def _summing_plan(shape: Shape, axes: Axes | frozenset[int]) -> tuple[list[tuple[int, int]], Shape]:
+    """Each run to sum over, as its length and that of all that follows it; and the final shape."""
+    runs, steps = _runs(shape, axes), []
     while summed_runs := [i for i, (_, kept) in enumerate(runs) if not kept]:
         # Outer runs are one matrix-vector product, the quickest way to shrink the array.
         at = max(summed_runs, key=lambda i: runs[i][0] * (8 if i in (0, len(runs) - 1) else 1))
         length, _ = runs.pop(at)
-        flat = _sum_run(flat, length, math.prod(size for size, _ in runs[at:]))
-    return flat.reshape([size if axis in axes else 1 for axis, size in enumerate(array.shape)])
+        steps.append((length, math.prod(size for size, _ in runs[at:])))
+    return steps, tuple([size if axis in axes else 1 for axis, size in enumerate(shape)])
 
 
 def ordered_margin(array: Floats, axes: Sequence[int]) -> Floats:
     """The margin with just the given axes, in the given order."""
     ascending = sorted(axes)
-    compact = margin(array, axes).reshape([array.shape[axis] for axis in ascending])
+    compact = margin(array, tuple(axes)).reshape([array.shape[axis] for axis in ascending])
     return compact.transpose([ascending.index(axis) for axis in axes])
 
 
@@ -47,7 +56,7 @@ def aligned(array: Floats, axes: Sequence[int], ndim: int) -> Floats:
 
 def spread(operation: np.ufunc, array: Floats, part: Floats) -> None:
     """In place, combine each cell of a contiguous array with its cell of the margin `part`."""
-    if array.size > _SMALL:
+    if array.size > 8 * _SMALL:
         shape, inner, axis = list(part.shape), 1, array.ndim
         last_kept = part.shape[-1] > 1
         while axis and inner < _LONG_LOOP:
@@ -77,5 +86,10 @@ def _sum_run(flat: Floats, length: int, inner: int) -> Floats:
     if inner == 1:
         return flat.reshape(-1, length) @ np.ones(length)
     if inner <= 8 and length * inner <= 256:
-        return (flat.reshape(-1, length * inner) @ np.tile(np.eye(inner), (length, 1))).ravel()
-    return (np.ones(length) @ flat.reshape(-1, length, inner)).ravel()
+        return flat.reshape(-1, length * inner) @ _stacked_identities(length, inner)
+    return np.ones(length) @ flat.reshape(-1, length, inner)
+
+
+@lru_cache(maxsize=256)
+def _stacked_identities(copies: int, order: int) -> Floats:
+    return np.tile(np.eye(order), (copies, 1))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers
+from loglin.core.arrays import Floats, Integers, sums_by
 from loglin.core.labels import Levels, match_name
 from loglin.core.memory import require_room_for_table
 from loglin.core.table import Table
@@ -41,7 +41,7 @@ class Records:
         require_room_for_table(levels)
         shape = [len(labels) for labels in levels.values()]
         cells = joint_codes([self.codes[name] for name in levels], shape, self.n_rows)
-        counts = np.bincount(cells, self.counts, math.prod(shape)).astype(np.float64, copy=False)
+        counts = sums_by(cells, self.counts, math.prod(shape))
         return Table.wrap(counts.reshape(shape), levels, self.ordered)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from loglin.core.arrays import Axes, Floats, Shape, frozen
-from loglin.core.document import Block, Bullets, Displayed
+from loglin.core.document import Block, Bullets, Displayed, Text, as_text
 from loglin.core.errors import LoglinError
 from loglin.core.extras import import_extra
 from loglin.core.flat_layout import flat_layout
@@ -118,7 +118,8 @@ class Table(Displayed):
     def proportions(self, given: str | Sequence[str] | None = None) -> Table:
         """Shares of the total, or within each combination of `given` (NaN where it is empty)."""
         with np.errstate(invalid="ignore"):
-            return self.with_values(self._array / margin(self._array, self.axes(names_in(given))))
+            shares = self._array / margin(self._array, self.axes(names_in(given)))
+        return Table.wrap(shares, self._levels, self._ordered, self._notes)
 
     def to_frame(self, name: str = "count") -> pd.DataFrame:
         """One row for each cell, with categorical labels and the value in the column `name`."""
@@ -150,6 +151,10 @@ class Table(Displayed):
             "values": values.tolist(),
             "notes": list(self._notes),
         }
+
+    def to_text(self, full: bool = True) -> str:
+        """The flat layout. Unless `full`, a large table shows only its first cells."""
+        return Text(as_text(self._blocks(full)))
 
     def with_values(self, array: Floats) -> Table:
         """A table of the same cells that holds other values."""
@@ -204,8 +209,8 @@ class Table(Displayed):
     def __reduce__(self) -> tuple[Any, ...]:
         return Table.wrap, (self._array, self._levels, self._ordered, self._notes)
 
-    def _blocks(self, whole: bool = False) -> list[Block]:
-        blocks = flat_layout(self._array, self._levels, whole)
+    def _blocks(self, full: bool = False) -> list[Block]:
+        blocks = flat_layout(self._array, self._levels, full)
         return [*blocks, Bullets(self._notes)] if self._notes else blocks
 
 

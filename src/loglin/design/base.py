@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,8 @@ class Design(ABC):
     """X, with one row for each cell, as products with flat arrays."""
 
     n_columns: int
+    rows: Mask
+    """As given to `on`."""
 
     @abstractmethod
     def times(self, beta: Floats) -> Floats:
@@ -39,15 +42,24 @@ class Design(ABC):
     def rank(self) -> int:
         """The rank on the rows given to `on`."""
 
-    def project(self, weights: Floats, weighted_values: Floats) -> Floats:
-        """The fitted values, on all rows, of a weighted least-squares fit."""
-        return self.times(self.normal_equations(weights).solve(self.transposed(weighted_values)))
+    def least_squares(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """The function that takes values to their residuals, on all rows, in a weighted fit."""
+        solver = self.normal_equations(weights)
+
+        def residuals(values: Floats) -> Floats:
+            beta = solver.solve(self.transposed(weights * self.centred(weights, values)))
+            return self.centred(weights, values - self.times(beta))
+
+        return residuals
+
+    def centred(self, weights: Floats, values: Floats) -> Floats:
+        """The values less their weighted fit on any parameters that have no column."""
+        return values
 
 
 class DirectDesign(Design):
     """A design with few enough columns for X'WX to be formed and factored."""
 
-    rows: Mask
     columns: Integers | None = None
     """A largest set of columns that is independent on `rows`."""
 

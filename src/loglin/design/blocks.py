@@ -61,19 +61,21 @@ def _cover(shape: Shape, generators: Sequence[frozenset[int]]) -> Iterator[Block
         yield Block(frozenset(range(len(shape))), tuple(range(len(generators))))
         return
     limit = min(n_cells // 16, _LARGEST_BLOCK)
-    left = dict(enumerate(generators))
-    while left:
-        axes = next(iter(left.values()))
+    uses = np.zeros((len(generators), len(shape)), bool)
+    for at, axes in enumerate(generators):
+        uses[at, list(axes)] = True
+    log_sizes, left = np.log(shape), np.arange(len(generators))
+    while len(left):
+        chosen = uses[left[0]]
         while True:
-            room = limit // math.prod(shape[axis] for axis in axes)
-            gains: dict[frozenset[int], float] = {}
-            for generator in left.values():
-                extra = generator - axes
-                if extra and (cost := math.prod(shape[axis] for axis in extra)) <= room:
-                    gains[extra] = gains.get(extra, 0) + 1 / math.log(cost + 0.1)
-            if not gains:
+            extra = uses[left] & ~chosen
+            costs = extra @ log_sizes
+            fitting = extra.any(axis=1) & (costs + log_sizes @ chosen <= math.log(limit + 0.5))
+            if not fitting.any():
                 break
-            axes |= max(gains, key=gains.__getitem__)
-        members = tuple(at for at, generator in left.items() if generator <= axes)
-        left = {at: generator for at, generator in left.items() if not generator <= axes}
-        yield Block(axes, members)
+            # Each generator that fits votes for the axes it lacks, the more the less it lacks.
+            options, value = extra[fitting], 1 / (costs[fitting] + 0.01)
+            chosen = chosen | options[np.argmax(options @ (value**2 @ options) * value)]
+        covered = ~extra.any(axis=1)
+        yield Block(frozenset(np.flatnonzero(chosen).tolist()), tuple(left[covered].tolist()))
+        left = left[~covered]

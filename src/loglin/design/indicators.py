@@ -14,27 +14,32 @@ from typing import Self
 import numpy as np
 
 from loglin.core.arrays import Axes, Floats, Mask, Shape, ratio
-from loglin.core.margins import margin
+from loglin.core.margins import margin, ordered_margin
 from loglin.design.base import Design
 from loglin.design.blocks import Blocks
 from loglin.design.linear import ConjugateGradients, span_dimension
 
 
 class IndicatorDesign(Design):
-    rows: Mask
-
     def __init__(self, shape: Shape, generators: Sequence[Axes]) -> None:
         self._blocks = Blocks(shape, generators)
         self._shapes = [self._blocks.shape_of(axes) for axes in generators]
         self._bounds = list(pairwise(np.cumsum([0, *map(math.prod, self._shapes)]).tolist()))
         self.n_columns = self._bounds[-1][1]
 
-    def times(self, beta: Floats) -> Floats:
-        parts = [
+    def tables(self, beta: Floats) -> list[Floats]:
+        """The coefficients as one array for each generator, with its axes in its order."""
+        pairs = zip(self._parts(beta), self._blocks.generators, strict=True)
+        return [ordered_margin(part, axes) for part, axes in pairs]
+
+    def _parts(self, beta: Floats) -> list[Floats]:
+        return [
             beta[start:stop].reshape(shape)
             for (start, stop), shape in zip(self._bounds, self._shapes, strict=True)
         ]
-        return self._blocks.combine(np.add, parts).ravel()
+
+    def times(self, beta: Floats) -> Floats:
+        return self._blocks.combine(np.add, self._parts(beta)).ravel()
 
     def transposed(self, values: Floats) -> Floats:
         return np.concatenate(self._blocks.margins(values.reshape(self._blocks.shape)), axis=None)
@@ -75,12 +80,13 @@ class IndicatorDesign(Design):
         added = int(occupied.sum()) - shared.rank
         so_far = IndicatorDesign(self._blocks.shape, generators[: at + 1])
         equations = so_far.normal_equations(weights.ravel())
+        residuals = shared.least_squares(occupied.astype(np.float64))
         random = np.random.default_rng(0)
 
         def unexplained_part_of_null_vector() -> Floats:
             beta = random.standard_normal(so_far.n_columns)
             null = beta - equations.solve(equations.product(beta))
             own = null[self._bounds[at][0] :] * occupied
-            return own - occupied * shared.project(occupied.astype(np.float64), own)
+            return occupied * residuals(own)
 
         return added - span_dimension(unexplained_part_of_null_vector)

@@ -63,8 +63,9 @@ class Cholesky:
     @cached_property
     def root(self) -> Floats:
         """R, with a row for every column of the design, such that RR' is the inverse."""
+        inverse: Floats
         if len(self.kept) <= _SMALL:
-            inverse = np.linalg.inv(self._lower.T)
+            inverse = np.linalg.inv(self._lower.T).astype(np.float64, copy=False)
         else:
             from scipy.linalg import lapack
 
@@ -80,7 +81,7 @@ def _factor(gram: Floats) -> Floats | None:
     """The lower Cholesky factor; None if the matrix is not positive definite."""
     if len(gram) <= _SMALL:
         try:
-            return np.linalg.cholesky(gram)
+            return np.linalg.cholesky(gram).astype(np.float64, copy=False)
         except np.linalg.LinAlgError:
             return None
     from scipy.linalg import lapack

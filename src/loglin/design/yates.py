@@ -16,10 +16,11 @@ from functools import cached_property
 
 import numpy as np
 
-from loglin.core.arrays import Axes, Floats, Integers, Mask, Shape
+from loglin.core.arrays import Axes, Floats, Integers, Mask, Shape, sums_by
+from loglin.core.parallel import tall_product
 from loglin.design.base import DirectDesign
 
-_GROUP_CELLS = 32
+_GROUP_CELLS = 16
 _WIDEST_MATRIX = 64
 
 
@@ -45,11 +46,13 @@ class YatesDesign(DirectDesign):
 
     def gram(self, weights: Floats) -> Floats:
         transform, positions = self._products
-        return np.concatenate([transform.forward(weights), [0.0]]).take(positions)
+        gram = transform.forward(weights).take(positions, mode="clip")
+        gram *= positions < transform.size
+        return gram
 
     def quadratic(self, matrix: Floats) -> Floats:
         transform, positions = self._products
-        sums = np.bincount(positions.ravel(), matrix.ravel(), transform.size + 1)
+        sums = sums_by(positions.ravel(), matrix.ravel(), transform.size + 1)
         return transform.backward(sums[:-1])
 
     def is_surely_full_rank(self, rows: Mask) -> bool:
@@ -97,7 +100,7 @@ class _Transform:
                 values = values.reshape(size, -1).T.copy()
                 values[:, 0] = values.sum(axis=1)
             else:
-                values = values.reshape(len(matrix), -1).T @ matrix
+                values = tall_product(values.reshape(len(matrix), -1).T, matrix)
         return values.ravel()
 
     def backward(self, sums: Floats) -> Floats:
@@ -106,7 +109,7 @@ class _Transform:
                 sums = sums.reshape(size, -1).T.copy()
                 sums[:, 1:] += sums[:, :1]
             else:
-                sums = sums.reshape(size, -1).T @ matrix.T
+                sums = tall_product(sums.reshape(size, -1).T, matrix.T)
         return sums.ravel()
 
 

@@ -38,13 +38,11 @@ def facial_set(design: Design, positive: Mask, possible: Mask) -> Mask:
 
 def _determined_by(design: Design, known: Mask) -> Mask:
     """The cells where every f that is 0 on the known cells is 0, judged by two random f."""
-    weights = known.astype(np.float64)
-    equations = design.normal_equations(weights)
+    residuals = design.least_squares(known.astype(np.float64))
     random = np.random.default_rng(0)
     determined = np.ones_like(known)
     for _ in range(2):
-        f = design.times(random.standard_normal(design.n_columns))
-        f -= design.times(equations.solve(design.transposed(weights * f)))
+        f = residuals(design.times(random.standard_normal(design.n_columns)))
         determined &= np.abs(f, out=f) < _NEGLIGIBLE
         if determined.all():
             break
@@ -58,7 +56,7 @@ def _positive_residual(design: Design, known: Mask, unknown: Mask) -> Mask:
         violated = unknown & (f > -1 - _NEGLIGIBLE)
         weights = (known | violated).astype(np.float64)
         residual = (f + violated) * weights
-        step = -design.project(weights, residual)
+        step = design.least_squares(weights)(residual) - residual
         if np.abs(step * weights).max() < _NEGLIGIBLE / 100:
             return violated & (residual > _NEGLIGIBLE)
         f += step * _best_length(f[known], step[known], f[unknown] + 1, step[unknown])
@@ -75,7 +73,7 @@ def _best_length(level: Floats, drift: Floats, excess: Floats, step: Floats) -> 
     for _ in range(40):
         active = step * (excess + length * step > 0)
         first, second = slope + excess @ active, curvature + step @ active
-        root = -first / second if second > 1e-20 else length
+        root = float(-first / second) if second > 1e-20 else length
         if abs(root - length) <= 1e-9 * length:
             break
         low, high = (length, high) if root > length else (low, length)

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from loglin.core.arrays import Axes, Floats, Shape
+from loglin.core.parallel import over_slices, own_threads
 from loglin.design.base import Design
 from loglin.design.blocks import Blocks
 from loglin.design.indicators import IndicatorDesign
@@ -61,8 +62,12 @@ class HierarchicalSolver:
     def solve(self, counts: Floats, seed: Floats | None = None) -> tuple[Floats, int]:
         """The fitted counts, and the design's rank on the cells where they are positive.
 
-        `seed` is the exposure, with 0 in the structural zeros, or an earlier fit of a submodel.
+        `seed` is the exposure, with 0 in the structural zeros.
         """
+        with own_threads(counts.size, self.n_params):
+            return self._solve(counts, seed)
+
+    def _solve(self, counts: Floats, seed: Floats | None) -> tuple[Floats, int]:
         fitted = np.ones(self.shape) if seed is None else seed.copy()
         targets = self.blocks.margins(counts)
         converged = ipf.iterate(ipf.dense_sweep(fitted, self.blocks, targets), self.sweep_budget)
@@ -74,7 +79,8 @@ class HierarchicalSolver:
             possible, face = face, facial_set(self.design, observed > 0, face)
             if (face == possible).all():
                 return fitted, self.design.on(face).rank
-        eta = np.log(mean, out=mean, where=face)
+        eta = mean
+        over_slices(lambda at: np.log(mean[at] + ~face[at], out=eta[at]), len(mean))
         optimum = maximize(self.design, Poisson(observed), eta, face, is_face=converged)
         return optimum.mean.reshape(self.shape), optimum.design.rank
 

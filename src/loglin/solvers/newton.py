@@ -13,7 +13,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
-from loglin.design.base import Design, DirectDesign
+from loglin.design.base import Design
 from loglin.solvers.facial_set import facial_set
 from loglin.solvers.families import Family
 
@@ -31,12 +31,13 @@ _LONGEST_RISE = 20.0
 @dataclass(frozen=True)
 class Optimum(Generic[AnyDesign]):
     design: AnyDesign
-    """The design on the facial set."""
-    face: Mask
+    """The design on the facial set, which is its `rows`."""
     beta: Floats
     """The change in the coefficients from the start."""
     eta: Floats
     mean: Floats
+    is_proven: bool
+    """Whether the maximum is known to exist on these rows."""
 
 
 def maximize(
@@ -48,15 +49,22 @@ def maximize(
     unless `is_face` says that there are none.
     """
     positive = family.response > 0
-    face = possible
-    if not (is_face or positive.sum() == possible.sum()):
-        if isinstance(design, DirectDesign):
-            beta = np.zeros(design.n_columns)
-            if optimum := _climb(design.on(face), family, face, beta, eta, exists=False):
-                return optimum
-            eta -= design.times(beta)
+    if not (is_face or np.count_nonzero(positive) == np.count_nonzero(possible)):
+        beta = np.zeros(design.n_columns)
+        optimum = climb(design.on(possible), family, eta, beta, exists=False)
+        if optimum and optimum.is_proven:
+            return optimum
         face = facial_set(design, positive, possible)
-    optimum = _climb(design.on(face), family, face, np.zeros(design.n_columns), eta, exists=True)
+        if optimum and (face == possible).all():
+            return optimum
+        eta -= design.times(beta)
+        possible = face
+    return climb_to_top(design.on(possible), family, eta)
+
+
+def climb_to_top(design: AnyDesign, family: Family, eta: Floats) -> Optimum[AnyDesign]:
+    """Maximise on the design's rows, which are known to be the facial set."""
+    optimum = climb(design, family, eta, np.zeros(design.n_columns), exists=True)
     if optimum is None:
         raise LoglinError(
             "The fit did not converge. Look for extreme counts or covariates, merge rare levels, "
@@ -65,11 +73,19 @@ def maximize(
     return optimum
 
 
-def _climb(
-    design: AnyDesign, family: Family, face: Mask, beta: Floats, eta: Floats, exists: bool
+def climb(
+    design: AnyDesign,
+    family: Family,
+    eta: Floats,
+    beta: Floats,
+    exists: bool,
+    tolerance: float = TOLERANCE,
 ) -> Optimum[AnyDesign] | None:
-    """Update `beta` and `eta` in place. None unless the maximum is shown to exist, and reached."""
-    outside = np.flatnonzero(~face) if not face.all() else None
+    """Update `eta` and `beta` in place. None if they do not settle.
+
+    Unless the maximum `exists` for certain, a run that looks bound for the boundary ends early.
+    """
+    outside = None if design.rows.all() else np.flatnonzero(~design.rows)
     if outside is not None:
         eta[outside] = -np.inf
     point = family.at(eta)
@@ -77,15 +93,20 @@ def _climb(
     for done in range(1, _MAX_STEPS + 1):
         if drift > _STALE:
             solver, drift = design.normal_equations(point.weights), 0.0
-        precision = min(max(previous / 10, 1e-5), 1e-2)
-        step = solver.solve(design.transposed(point.residual), precision)
+        precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
+        score = design.transposed(point.residual)
+        step = solver.solve(score, precision)
         change = design.times(step)
         if outside is not None:
             change[outside] = 0
-        fall, rise = -float(change.min()), float(change.max())
+        fall, rise = max(-float(change.min()), 0), max(float(change.max()), 0)
         size = max(fall, rise)
-        exists = exists or (solver.is_exact and fall < 0.9)
-        if not math.isfinite(size) or (not exists and done >= _STEPS_TO_SHOW_EXISTENCE):
+        if not exists and fall + rise < 0.9:
+            exists = solver.is_exact or _resolves(
+                point.weights, design.rows, score, step, precision
+            )
+        is_leaving = not exists and done >= _STEPS_TO_SHOW_EXISTENCE and size > previous / 2
+        if is_leaving or not math.isfinite(size):
             return None
 
         # A short step always gains. A long one is halved until it does.
@@ -105,12 +126,17 @@ def _climb(
         del change
 
         drift += length * size
-        shrinkage = min(drift, size / previous if done > 1 else 1)
-        remaining = size * max(shrinkage, 0 if solver.is_exact else precision)
+        shrinkage = max(min(drift, size / previous if done > 1 else 1), precision)
         at_rounding_level = previous / 2 < size < 1e-6
-        if exists and (remaining < TOLERANCE or at_rounding_level):
-            return Optimum(design, face, beta, eta, point.mean)
+        if size * shrinkage < tolerance or at_rounding_level:
+            return Optimum(design, beta, eta, point.mean, exists)
         if size > previous / 4:
             drift = math.inf
         previous = size
     return None
+
+
+def _resolves(weights: Floats, rows: Mask, score: Floats, step: Floats, precision: float) -> bool:
+    """Whether the error that an inexact solver leaves in the margins is below every weight."""
+    error = precision * math.sqrt(abs(np.einsum("i,i", score, step)) * weights.sum())
+    return weights.min(where=rows, initial=np.inf) > max(10 * error, 1e-9 * weights.max())

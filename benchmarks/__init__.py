@@ -1,0 +1,1 @@
+"""loglin timed beside its peers, with the answers checked to agree."""

@@ -1,0 +1,163 @@
+"""`Fit`: what users hold after fitting a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from loglin.analysis.margins import fitted_margin
+from loglin.analysis.wald import exponentiated, wald_columns
+from loglin.core.document import Block, Displayed, Text, as_text
+from loglin.core.errors import require_choice
+from loglin.core.table import Table
+from loglin.estimation.estimate import Estimate
+from loglin.estimation.fit_statistics import RESIDUAL_KINDS
+from loglin.formula.model import Model
+from loglin.report.plain_data import estimate_as_dict
+from loglin.report.summary import summary_blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Displayed):
+    """A fitted model. It is immutable, and computes its costly parts on first use."""
+
+    _estimate: Estimate
+
+    @property
+    def model(self) -> Model:
+        return self._estimate.model
+
+    @property
+    def deviance(self) -> float:
+        """G², the likelihood-ratio statistic against the saturated model."""
+        return self._estimate.deviance
+
+    @property
+    def pearson(self) -> float:
+        """Pearson's X²."""
+        return self._estimate.pearson
+
+    @property
+    def df(self) -> float:
+        """The cells with a positive fitted value, less the design's rank on them."""
+        return self._estimate.df
+
+    @property
+    def p_value(self) -> float:
+        """The upper tail of G²; NaN where G² tests nothing."""
+        return self._estimate.p_value
+
+    @property
+    def loglik(self) -> float:
+        """The full log-likelihood."""
+        return self._estimate.loglik
+
+    @property
+    def aic(self) -> float:
+        return self._estimate.aic
+
+    @property
+    def bic(self) -> float:
+        """With the total count as n for a table, and the rows for a regression."""
+        return self._estimate.bic
+
+    @property
+    def n_params(self) -> int:
+        """The design's rank off the structural zeros."""
+        return self._estimate.n_params
+
+    @property
+    def null_deviance(self) -> float:
+        """G² of the model with only an intercept, and the exposure."""
+        return self._estimate.null_deviance
+
+    @property
+    def null_df(self) -> float:
+        return self._estimate.null_df
+
+    @property
+    def dispersion(self) -> float:
+        """X²/df for a quasi-Poisson fit, and otherwise 1."""
+        return self._estimate.dispersion
+
+    @property
+    def theta(self) -> float | None:
+        """The shape of a negative binomial, whose variance is μ + μ²/θ; otherwise None."""
+        return self._estimate.theta
+
+    @property
+    def mle_exists(self) -> bool | None:
+        """False if some cells are fitted as exactly 0; None if that cannot be settled."""
+        return self._estimate.mle_exists
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that was left out, filled in or assumed."""
+        return list(self._estimate.notes)
+
+    @property
+    def observed(self) -> Any:
+        """The counts: a `Table` from `fit`, an array in row order from `glm`."""
+        return self._estimate.observed
+
+    @property
+    def fitted(self) -> Any:
+        """The expected counts, laid out as `observed`."""
+        return self._estimate.fitted
+
+    @property
+    def probabilities(self) -> Any:
+        """The fitted probability of each cell of a table."""
+        return self.fitted.proportions()
+
+    def residuals(self, kind: str = "pearson") -> Any:
+        """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
+        require_choice("kind", kind, RESIDUAL_KINDS)
+        return self._estimate.residuals(kind)
+
+    def coefficients(
+        self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
+    ) -> pd.DataFrame:
+        """Estimates with their errors, tests and confidence limits.
+
+        `exponentiate` turns the estimates and limits into ratios; errors stay on the log scale.
+        """
+        import pandas as pd
+
+        require_choice("interval", interval, ("wald",))
+        effects = self._estimate.effects
+        columns = wald_columns(effects.estimate, effects.std_error, level, effects.t_df)
+        return pd.DataFrame(exponentiated(columns) if exponentiate else columns, effects.names())
+
+    def cov(self) -> pd.DataFrame:
+        """The covariance of the coefficients."""
+        import pandas as pd
+
+        covariance = self._estimate.covariance()
+        names = self._estimate.effects.names()
+        return pd.DataFrame(covariance, names, names, copy=False)
+
+    def margin(
+        self, *variables: str, given: Mapping[str, object] | Sequence[str] | str | None = None
+    ) -> Table:
+        """The expected counts of a margin.
+
+        `given={"sex": "F"}` keeps to those labels. `given="sex"` gives the probabilities of the
+        margin within each level of that variable.
+        """
+        return fitted_margin(self._estimate, variables, given)
+
+    def summary(self, full: bool = False) -> str:
+        """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
+        return Text(as_text(summary_blocks(self._estimate, full)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The statistics and coefficients in JSON's types, with None for what is not finite."""
+        return estimate_as_dict(self._estimate)
+
+    def _blocks(self) -> list[Block]:
+        return summary_blocks(self._estimate)

@@ -1,0 +1,52 @@
+"""The verbs for contingency tables."""
+
+from typing import Any, Unpack
+
+from loglin.api.fit_result import Fit
+from loglin.core.errors import require_choice
+from loglin.core.table import Table
+from loglin.data.options import ReadOptions
+from loglin.design.coding import CODINGS, Coding
+from loglin.estimation.cells import StructuralZeros, cells_of
+from loglin.estimation.hierarchical import fit_hierarchical
+from loglin.estimation.reading import ModelLike, Names, read_counts
+
+
+def table(
+    data: object,
+    variables: Names = None,
+    *,
+    count: str | bool | None = None,
+    **options: Unpack[ReadOptions],
+) -> Table:
+    """Tabulate records or frequency rows by `variables`: by default every column but the count."""
+    _, counts = read_counts(data, [], variables, count, None, options)
+    return counts.table()
+
+
+def fit(
+    model: ModelLike,
+    data: object,
+    *,
+    count: str | bool | None = None,
+    variables: Names = None,
+    exposure: Any = None,
+    structural_zeros: StructuralZeros | None = None,
+    coding: Coding = "treatment",
+    **options: Unpack[ReadOptions],
+) -> Fit:
+    """Fit a log-linear model to a contingency table.
+
+    Args:
+        model: A formula such as `"(a + b + c)^2"` or `"[a,b][b,c]"`, or a `Model`.
+        data: A path, a frame, a dict of columns, a `Table` or an xarray `DataArray`.
+        count: The column of counts, or False if each row is one record.
+        variables: The table's variables, if they are more than the model names.
+        exposure: The column of time or population at risk, not logged.
+        structural_zeros: The cells that cannot occur, as dicts of labels or a boolean array.
+        coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
+        options: How to read the data, as for `table`.
+    """
+    require_choice("coding", coding, CODINGS)
+    [found], counts = read_counts(data, [model], variables, count, exposure, options)
+    return Fit(fit_hierarchical(found, cells_of(counts, structural_zeros), coding))

@@ -1,0 +1,49 @@
+"""The entry point: the list of commands, and how a failure reaches the user."""
+
+import codecs
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import loglin
+from loglin.cli import datasets, fit, table
+from loglin.cli.output import closest_ascii
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (fit.fit, table.table, datasets.datasets):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"loglin {loglin.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _loglin(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Log-linear models for counts and contingency tables."""
+
+
+def main() -> None:
+    codecs.register_error("loglin", closest_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="loglin")
+    try:
+        app(prog_name="loglin")
+    except loglin.LoglinError as error:
+        print(f"loglin: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,123 @@
+"""The arguments and options that commands share, named as in Python."""
+
+import csv
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from loglin.core.errors import LoglinError
+
+Command = Callable[..., None]
+# For annotations that are put together at run time.
+_ANNOTATED: Any = Annotated
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help='A formula, such as "(a + b + c)^2".')]
+File = Annotated[str, typer.Argument(metavar="FILE", help="The data; - is standard input.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Full = Annotated[bool, typer.Option("--full", help="Shorten nothing.")]
+
+
+def split(text: str | None) -> list[str]:
+    """Comma-separated items. Quotes protect an item's own commas."""
+    return [item.strip() for item in next(csv.reader([text or ""], skipinitialspace=True), [])]
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise LoglinError(f"Write {text!r} as a variable, =, and its labels, as in dose=low.")
+    return name.strip(), value.strip()
+
+
+def lists_by_name(texts: Sequence[str]) -> dict[str, list[str]]:
+    """From options like `dose=low,mid,high`."""
+    return {name: split(value) for name, value in map(_assignment, texts)}
+
+
+def _across(texts: Sequence[str]) -> dict[str, list[str] | None]:
+    across: dict[str, list[str] | None] = {}
+    for text in texts:
+        across |= lists_by_name([text]) if "=" in text else dict.fromkeys(split(text))
+    return across
+
+
+def _cells(texts: Sequence[str]) -> list[dict[str, str]]:
+    return [dict(map(_assignment, split(text))) for text in texts]
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option that is handed to the library under the same name, if it is given."""
+
+    name: str
+    metavar: str | None
+    help: str
+    kind: Any = str
+    convert: Callable[[Any], Any] = lambda value: value
+    keyword: str | None = None
+    """The library's name for it, if that differs."""
+
+    def parameter(self) -> inspect.Parameter:
+        flag = typer.Option(
+            f"--{self.name.replace('_', '-')}", metavar=self.metavar, help=self.help
+        )
+        annotation = _ANNOTATED[self.kind | None, flag]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(self.name, kind, default=None, annotation=annotation)
+
+
+def passing(*options: Option) -> Callable[[Command], Command]:
+    """Add options to a command, which receives the given ones in its `**` parameter."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**arguments: Any) -> None:
+            given = [(option, arguments.pop(option.name)) for option in options]
+            for option, value in given:
+                if value is not None and value is not False and value != []:
+                    arguments[option.keyword or option.name] = option.convert(value)
+            command(**arguments)
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD]
+        parameters += [option.parameter() for option in options]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_options
+
+    return decorate
+
+
+READING = (
+    Option(
+        "levels", "A=X,Y", "A variable's levels in order. Repeatable.", list[str], lists_by_name
+    ),
+    Option(
+        "across", "A[=X,Y]", "The variable that heads a cross-tab's columns.", list[str], _across
+    ),
+    Option("missing", "X,Y", "What stands for a missing value, in place of NA.", convert=split),
+    Option("keep_missing", None, "Keep missing values as a level.", bool),
+    Option("case", "merge|keep", "What to do with labels that differ only in case."),
+    Option("separator", "CHAR", "The separator of fields: a character, tab or space."),
+    Option("decimal", ".|,", "The decimal mark."),
+    Option("encoding", "NAME", "The encoding of a text file."),
+)
+COUNTING = (
+    Option("count", "COLUMN", "The column of counts."),
+    Option("no_count", None, "Count each row once.", bool, lambda _: False, "count"),
+    Option("total", "N", "The sample size, if the counts are shares.", float),
+    Option("variables", "A,B", "The variables of the table.", convert=split),
+    *READING,
+)
+EXPOSURE = Option("exposure", "COLUMN", "The time or population at risk, not logged.")
+CODING = Option("coding", "treatment|sum", "The coding of coefficients.")
+MODELLING = (
+    EXPOSURE,
+    Option(
+        "structural_zeros", "A=X,B=Y", "Cells that cannot occur. Repeatable.", list[str], _cells
+    ),
+)

@@ -1,0 +1,114 @@
+"""The cells that a table's model is fitted to: counts, exposure, and which cells can occur."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from loglin.core.arrays import Floats, Mask
+from loglin.core.errors import LoglinError
+from loglin.core.memory import require_room_for_table
+from loglin.core.table import Table
+from loglin.core.words import amount, cell_name, counted
+from loglin.data.counts import Counts
+from loglin.estimation.fit_statistics import saturated_logliks
+
+StructuralZeros = Sequence[Mapping[str, object]] | Mapping[str, object] | ArrayLike
+
+# The most arrays of the table's size that a fit holds at once.
+WORKING_COPIES = 8
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where counts came from, for the summary."""
+
+    name: str | None
+    count_column: str | None
+    summed_over: tuple[str, ...]
+    is_shares: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, counts: Counts, *notes: str) -> "Origin":
+        all_notes = (*counts.notes, *notes)
+        return cls(
+            counts.name, counts.count_column, counts.summed_over, counts.is_shares, all_notes
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    observed: Table
+    origin: Origin
+    seed: Floats | None = None
+    """Each cell's exposure, or 1, but 0 where nothing can be observed. None if all are 1."""
+    has_exposure: bool = False
+
+    @cached_property
+    def possible(self) -> Mask:
+        """A flat mask of the cells where something can be observed."""
+        return (
+            np.ones(self.observed.array.size, bool) if self.seed is None else self.seed.ravel() > 0
+        )
+
+    @cached_property
+    def n_possible(self) -> int:
+        return self.observed.array.size if self.seed is None else int(np.count_nonzero(self.seed))
+
+    @cached_property
+    def saturated_loglik(self) -> float:
+        return float(saturated_logliks(self.observed.array.ravel()).sum())
+
+
+def cells_of(counts: Counts, structural_zeros: StructuralZeros | None = None) -> Cells:
+    require_room_for_table(counts.counts.levels, WORKING_COPIES)
+    observed = counts.table()
+    if not observed.array.any():
+        raise LoglinError("Every count is 0, so there is nothing to fit. Check the count column.")
+    seed, notes = None, []
+    if structural_zeros is not None:
+        impossible = _impossible_cells(observed, structural_zeros)
+        remedy = "A structural zero cannot hold a count: correct the data or structural_zeros."
+        _require_empty(observed, impossible, "is a structural zero", remedy)
+        if n := int(impossible.sum()):
+            seed = (~impossible).astype(np.float64)
+            notes.append(f"Left out as structural zeros: {counted(n, 'cell')}.")
+    if counts.exposure is not None:
+        exposure = counts.exposure.margin(*observed.variables).array
+        remedy = "Events need some exposure: correct the exposure, or leave those rows out."
+        _require_empty(observed, exposure == 0, "has no exposure", remedy)
+        if n := int(((exposure == 0) & (True if seed is None else seed > 0)).sum()):
+            notes.append(f"Left out for having no exposure and no events: {counted(n, 'cell')}.")
+        seed = exposure if seed is None else seed * exposure
+    return Cells(observed, Origin.of(counts, *notes), seed, counts.exposure is not None)
+
+
+def _impossible_cells(observed: Table, structural_zeros: StructuralZeros) -> Mask:
+    picks = [structural_zeros] if isinstance(structural_zeros, Mapping) else structural_zeros
+    if isinstance(picks, list | tuple) and all(isinstance(pick, Mapping) for pick in picks):
+        impossible = np.zeros(observed.shape, bool)
+        for pick in picks:
+            impossible[observed.index(pick)] = True
+        return impossible
+    try:
+        marks = np.asarray(structural_zeros)
+    except ValueError:
+        marks = np.empty(0)
+    if marks.dtype != bool or marks.shape != observed.shape:
+        raise LoglinError(
+            'structural_zeros must be a list of dicts, such as [{"Class": "Crew", "Age": "Child"}],'
+            f" or a boolean array of shape {observed.shape} for {', '.join(observed.variables)}."
+        )
+    return marks
+
+
+def _require_empty(observed: Table, cells: Mask, problem: str, remedy: str) -> None:
+    if len(occupied := np.flatnonzero(cells & (observed.array > 0))):
+        at = int(occupied[0])
+        raise LoglinError(
+            f"The cell {cell_name(observed.labels_at(at))} {problem} "
+            f"but a count of {amount(observed.array.flat[at])}. {remedy}"
+        )

@@ -1,0 +1,122 @@
+"""What every fitted model can tell. Costly parts are computed on first use."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from loglin.core.arrays import Floats
+from loglin.core.distributions import chi2_tail
+from loglin.core.table import Table
+from loglin.design.coding import Coding
+from loglin.estimation.parameters import Effects
+from loglin.formula.model import Model
+
+
+class Estimate(ABC):
+    model: Model
+    coding: Coding
+
+    @property
+    @abstractmethod
+    def deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def mle_exists(self) -> bool | None:
+        """None where that cannot be settled."""
+
+    @property
+    @abstractmethod
+    def df(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def pearson(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def loglik(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def null_deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def null_df(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def sample_size(self) -> float:
+        """The n of BIC."""
+
+    @property
+    @abstractmethod
+    def is_testable(self) -> bool:
+        """Whether the deviance can be referred to a chi-squared distribution."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def observed(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Any: ...
+
+    @abstractmethod
+    def margin(self, variables: Sequence[str]) -> Table:
+        """The fitted counts of these variables."""
+
+    @abstractmethod
+    def residuals(self, kind: str) -> Any: ...
+
+    @property
+    @abstractmethod
+    def effects(self) -> Effects: ...
+
+    @abstractmethod
+    def covariance(self) -> Floats:
+        """Of the coefficients in `effects`."""
+
+    @property
+    def theta(self) -> float | None:
+        """The shape of a negative binomial."""
+        return None
+
+    @property
+    def has_quick_effects(self) -> bool:
+        """Whether a summary may compute the coefficients unasked."""
+        return True
+
+    @property
+    def dispersion(self) -> float:
+        """The factor by which variances are scaled."""
+        return 1.0
+
+    @property
+    def p_value(self) -> float:
+        return chi2_tail(self.deviance, self.df) if self.is_testable else math.nan
+
+    @property
+    def pearson_p_value(self) -> float:
+        return chi2_tail(self.pearson, self.df) if self.is_testable else math.nan
+
+    @property
+    def aic(self) -> float:
+        return self._penalised(2)
+
+    @property
+    def bic(self) -> float:
+        return self._penalised(math.log(self.sample_size))
+
+    def _penalised(self, cost: float) -> float:
+        return -2 * self.loglik + cost * (self.n_params + (self.theta is not None))

@@ -1,0 +1,52 @@
+"""Discrepancies between counts and their fitted means."""
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.core.distributions import log_factorial
+from loglin.core.parallel import over_slices
+
+RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted")
+_HUGE_COUNT = 1e6
+
+
+def poisson_deviances(counts: Floats, mean: Floats) -> Floats:
+    """Each cell's share of G²."""
+    empty = counts == 0
+    logs = np.log((counts + empty) / (mean + empty))
+    if counts.max(initial=0) > _HUGE_COUNT:
+        # The two terms nearly cancel, and the rounding of the quotient would show.
+        near = (np.abs(logs) < 0.1) & ~empty
+        logs[near] = np.log1p((counts[near] - mean[near]) / mean[near])
+    return 2 * (counts * logs - (counts - mean))
+
+
+def poisson_deviance(counts: Floats, mean: Floats) -> float:
+    """G² for flat arrays."""
+    parts = over_slices(lambda at: poisson_deviances(counts[at], mean[at]).sum(), len(counts))
+    return max(float(sum(parts)), 0.0)
+
+
+def pearson_statistic(counts: Floats, mean: Floats) -> float:
+    """X² for flat arrays."""
+    parts = over_slices(lambda at: ratio((counts[at] - mean[at]) ** 2, mean[at]).sum(), len(counts))
+    return float(sum(parts))
+
+
+def saturated_logliks(counts: Floats) -> Floats:
+    """Each count's Poisson log-likelihood at a mean equal to it."""
+    exact = counts * np.log(counts + (counts == 0)) - counts - log_factorial(counts)
+    huge = counts > _HUGE_COUNT
+    # Stirling's series, where the terms above would cancel.
+    exact[huge] = -np.log(2 * np.pi * counts[huge]) / 2 - 1 / (12 * counts[huge])
+    return exact
+
+
+def signed_roots(deviances: Floats, raw: Floats) -> Floats:
+    """Deviance residuals."""
+    return np.sign(raw) * np.sqrt(np.maximum(deviances, 0))
+
+
+def adjusted(pearson: Floats, leverage: Floats) -> Floats:
+    """Pearson residuals scaled to unit variance; NaN where the model fits the cell exactly."""
+    return pearson / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan))

@@ -1,0 +1,127 @@
+"""Hierarchical models of a complete table."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Shape, ratio
+from loglin.core.margins import margin
+from loglin.design.base import DirectDesign
+from loglin.design.blocks import Blocks
+from loglin.design.coding import Coding, TermLabels, hierarchical_labels, treatment_to_sum
+from loglin.design.indicators import IndicatorDesign
+from loglin.estimation.cells import Cells
+from loglin.estimation.parameters import Effects, Parameters
+from loglin.estimation.table_effects import decomposable_effects, effects_without_errors
+from loglin.estimation.table_estimate import MAX_COVARIANCE_ORDER, TableEstimate
+from loglin.formula.model import Model
+from loglin.solvers.closed_form import closed_form
+from loglin.solvers.hierarchical import HierarchicalSolver
+
+# Planning costs a small table more than fitting it, so plans up to this size are kept.
+_KEPT_PLAN_CELLS = 256
+_QUICK_COVARIANCE_ORDER = 5_000
+
+
+def fit_hierarchical(
+    model: Model, cells: Cells, coding: Coding = "treatment"
+) -> "HierarchicalEstimate":
+    table = cells.observed
+    if _has_closed_form(model, cells):
+        order = model.junction_order()
+        blocks = Blocks(table.shape, [table.axes(clique) for clique, _ in order])
+        fitted, rank = closed_form(table.array, blocks, [table.axes(part) for _, part in order])
+    else:
+        fitted, rank = solver_for(model, table.variables, table.shape).solve(
+            table.array, cells.seed
+        )
+    return HierarchicalEstimate(model, cells, coding, fitted.ravel(), rank)
+
+
+def _has_closed_form(model: Model, cells: Cells) -> bool:
+    return cells.seed is None and bool(model.generators) and model.is_decomposable
+
+
+def solver_for(model: Model, variables: tuple[str, ...], shape: Shape) -> HierarchicalSolver:
+    plan = _plan if math.prod(shape) <= _KEPT_PLAN_CELLS else _plan.__wrapped__
+    return plan(model.generators, model.terms, variables, shape)
+
+
+@lru_cache(maxsize=64)
+def _plan(
+    generators: tuple[tuple[str, ...], ...],
+    terms: tuple[tuple[str, ...], ...],
+    variables: tuple[str, ...],
+    shape: Shape,
+) -> HierarchicalSolver:
+    axis = {name: position for position, name in enumerate(variables)}.__getitem__
+    return HierarchicalSolver(
+        shape,
+        [tuple(map(axis, generator)) for generator in generators or [()]],
+        [tuple(map(axis, term)) for term in terms],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class HierarchicalEstimate(TableEstimate):
+    @property
+    def _solver(self) -> HierarchicalSolver:
+        return solver_for(self.model, self.observed.variables, self.observed.shape)
+
+    @cached_property
+    def n_params(self) -> int:
+        if self.mle_exists:
+            return self.rank
+        if self.cells.possible.all():
+            return self.model.n_params(self.observed.levels)
+        return self._solver.design.on(self.cells.possible).rank
+
+    @property
+    def has_errors(self) -> bool:
+        return _has_closed_form(self.model, self.cells) or self.n_params <= MAX_COVARIANCE_ORDER
+
+    @property
+    def has_quick_effects(self) -> bool:
+        is_slow = _QUICK_COVARIANCE_ORDER < self.n_params <= MAX_COVARIANCE_ORDER
+        return not is_slow or _has_closed_form(self.model, self.cells)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        limit = f"Standard errors are computed for up to {MAX_COVARIANCE_ORDER:,} parameters."
+        return super().notes if self.has_errors else (*super().notes, limit)
+
+    def build_design(self) -> DirectDesign:
+        return self._solver.coded_design
+
+    def labels(self) -> list[TermLabels]:
+        return hierarchical_labels(self.model.terms, self.observed.levels, self.coding)
+
+    def reported(self, parameters: Parameters) -> Parameters:
+        if self.coding == "treatment":
+            return parameters
+        terms, levels = self.model.terms, self.observed.levels
+        return parameters.mapped(lambda matrix: treatment_to_sum(matrix, terms, levels))
+
+    def find_effects(self) -> Effects:
+        table = self.observed
+        if _has_closed_form(self.model, self.cells):
+            cliques = [table.margin(*clique) for clique, _ in self.model.junction_order()]
+            return decomposable_effects(self.model, cliques, table.levels, self.coding)
+        if self.has_errors:
+            return super().find_effects()
+        design = IndicatorDesign(table.shape, self._solver.blocks.generators).on(self.face)
+        return effects_without_errors(self.model, design, self.log_rates, table, self.coding)
+
+    def leverage(self) -> Floats:
+        if not _has_closed_form(self.model, self.cells):
+            return super().leverage()
+        # The variance of a log fitted count is Σ 1/clique − Σ 1/separator.
+        table, order = self.observed, self.model.junction_order()
+        blocks = Blocks(table.shape, [table.axes(clique) for clique, _ in order])
+        parts: list[Floats] = []
+        for counts, (_, separator) in zip(blocks.margins(table.array), order, strict=True):
+            overlap = ratio(np.ones(1), margin(counts, table.axes(separator))) if parts else 0
+            parts.append(ratio(np.ones(1), counts) - overlap)
+        return self.mean * blocks.combine(np.add, parts).ravel()

@@ -1,0 +1,129 @@
+"""Coefficients with their uncertainty, and which of them the data determine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask
+from loglin.design.base import Design
+from loglin.design.coding import TermLabels
+
+_NEGLIGIBLE = 1e-7
+_MOST_DIRECTIONS_FOR_CONES = 32
+_MOST_RAYS_FOR_CONES = 1000
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The coefficients as they are reported. One without a finite estimate has no error."""
+
+    terms: Sequence[TermLabels]
+    estimate: Floats
+    std_error: Floats
+    t_df: float | None = None
+    """The df of Student's t, where a dispersion was estimated."""
+
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in term.names()]
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The directions in which the coefficients can move without changing the fitted counts."""
+
+    design: Design
+    null_space: Floats
+    emptied: Mask
+    """The cells that are possible, yet fitted as 0."""
+
+    def limits(self, slopes: Floats) -> Floats:
+        """Where linear functions go as the likelihood rises: −∞, +∞, or NaN if that is open.
+
+        Each row of `slopes` holds a function's slope in each direction. It goes to −∞ if it is a
+        positive combination of the log means of emptied cells, which all do.
+        """
+        limits = np.full(len(slopes), np.nan)
+        if not self.emptied.any():
+            return limits
+        n_directions = self.null_space.shape[1]
+        is_small = n_directions <= _MOST_DIRECTIONS_FOR_CONES
+        # Among many directions, only multiples of a single cell are recognised. For that, four
+        # random directions tell as much as all.
+        random = np.random.default_rng(0)
+        view = np.eye(n_directions) if is_small else random.standard_normal((n_directions, 4))
+        weights = self.design.rows.astype(np.float64)
+        images = [
+            self.design.centred(weights, self.design.times(beta))[self.emptied]
+            for beta in (self.null_space @ view).T
+        ]
+        rays = np.unique(_unit_rows(np.column_stack(images)), axis=0)
+        known = {ray.tobytes() for ray in rays}
+        use_cone = is_small and len(rays) <= _MOST_RAYS_FOR_CONES
+        wanted, at = np.unique(_unit_rows(slopes @ view), axis=0, return_inverse=True)
+
+        def limit(slope: Floats) -> float:
+            sides = [(slope, -np.inf), (0.0 - slope, np.inf)]
+            for side, value in sides:
+                if side.tobytes() in known:
+                    return value
+            return next((v for side, v in sides if use_cone and _in_cone(rays, side)), np.nan)
+
+        return np.array([limit(slope) for slope in wanted])[at.ravel()]
+
+
+def _unit_rows(matrix: Floats) -> Floats:
+    largest = np.abs(matrix).max(axis=1, keepdims=True)
+    return np.round(matrix / np.where(largest > 0, largest, 1), 7) + 0.0
+
+
+def _in_cone(rays: Floats, point: Floats) -> bool:
+    from scipy.optimize import nnls
+
+    return bool(nnls(rays.T, point, maxiter=50 * len(rays))[1] < 1e-5)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Linear functions of the coefficients of a design: at first, the coefficients themselves."""
+
+    values: Floats
+    """At one maximum of the likelihood, out of many if some are not estimable."""
+    root: Floats
+    """The covariance is this times its transpose."""
+    slopes: Floats
+    """How each value changes along each direction of the boundary."""
+    boundary: Boundary
+
+    def mapped(self, linear: Callable[[Floats], Floats]) -> "Parameters":
+        """Apply a linear map, which is given matrices with one row for each value."""
+        return replace(
+            self,
+            values=linear(self.values[:, None])[:, 0],
+            root=linear(self.root),
+            slopes=linear(self.slopes),
+        )
+
+    @cached_property
+    def is_estimable(self) -> Mask:
+        scale = np.abs(self.boundary.null_space).max(axis=0, initial=0)
+        return (np.abs(self.slopes) <= _NEGLIGIBLE * scale).all(axis=1)
+
+    @property
+    def estimate(self) -> Floats:
+        estimate = self.values.copy()
+        if not self.is_estimable.all():
+            estimate[~self.is_estimable] = self.boundary.limits(self.slopes[~self.is_estimable])
+        return estimate
+
+    @property
+    def std_error(self) -> Floats:
+        errors = np.sqrt(np.einsum("ij,ij->i", self.root, self.root))
+        return np.where(self.is_estimable, errors, np.nan)
+
+    @property
+    def covariance(self) -> Floats:
+        covariance = self.root @ self.root.T
+        covariance[~self.is_estimable] = covariance[:, ~self.is_estimable] = np.nan
+        return covariance

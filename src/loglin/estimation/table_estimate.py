@@ -1,0 +1,193 @@
+"""A model fitted to a complete table."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask, ratio
+from loglin.core.errors import LoglinError
+from loglin.core.memory import require_room
+from loglin.core.table import Table
+from loglin.core.words import counted
+from loglin.design.base import DirectDesign
+from loglin.design.coding import Coding, TermLabels
+from loglin.estimation import fit_statistics
+from loglin.estimation.cells import Cells
+from loglin.estimation.emptied_cells import describe_emptied
+from loglin.estimation.estimate import Estimate
+from loglin.estimation.parameters import Boundary, Effects, Parameters
+from loglin.formula.model import Model
+
+MAX_COVARIANCE_ORDER = 15_000
+
+
+@dataclass(frozen=True, eq=False)
+class TableEstimate(Estimate):
+    """All that follows from the fitted counts. Subclasses know the design."""
+
+    model: Model
+    cells: Cells
+    coding: Coding
+    mean: Floats
+    """The fitted counts, flat."""
+    rank: int
+    """Of the design on the facial set."""
+
+    @abstractmethod
+    def build_design(self) -> DirectDesign: ...
+
+    @abstractmethod
+    def labels(self) -> list[TermLabels]: ...
+
+    @abstractmethod
+    def reported(self, parameters: Parameters) -> Parameters:
+        """The design's coefficients in the coding that was asked for."""
+
+    @property
+    def counts(self) -> Floats:
+        return self.cells.observed.array.ravel()
+
+    @property
+    def observed(self) -> Table:
+        return self.cells.observed
+
+    @cached_property
+    def fitted(self) -> Table:
+        return self.observed.with_values(self.mean)
+
+    @cached_property
+    def face(self) -> Mask:
+        return self.mean > 0
+
+    @cached_property
+    def df(self) -> int:
+        return int(np.count_nonzero(self.face)) - self.rank
+
+    @property
+    def mle_exists(self) -> bool:
+        return self.df + self.rank == self.cells.n_possible
+
+    @cached_property
+    def deviance(self) -> float:
+        return fit_statistics.poisson_deviance(self.counts, self.mean) if self.df else 0.0
+
+    @cached_property
+    def pearson(self) -> float:
+        return fit_statistics.pearson_statistic(self.counts, self.mean) if self.df else 0.0
+
+    @property
+    def loglik(self) -> float:
+        return self.cells.saturated_loglik - self.deviance / 2
+
+    @cached_property
+    def null_deviance(self) -> float:
+        shares = np.ones_like(self.counts) if self.cells.seed is None else self.cells.seed.ravel()
+        mean = shares * (self.sample_size / shares.sum())
+        return fit_statistics.poisson_deviance(self.counts, mean)
+
+    @property
+    def null_df(self) -> int:
+        return self.cells.n_possible - 1
+
+    @property
+    def sample_size(self) -> float:
+        return self.observed.total
+
+    @property
+    def is_testable(self) -> bool:
+        return not self.cells.origin.is_shares
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        notes = list(self.cells.origin.notes)
+        if not self.mle_exists:
+            emptied = (self.cells.possible & ~self.face).reshape(self.observed.shape)
+            notes.append(
+                "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
+                f"not counted in df: {describe_emptied(emptied, self.observed, self.model)}."
+            )
+        if self.is_testable and self.df and (warning := _small_counts(self.mean[self.face])):
+            notes.append(warning)
+        return tuple(notes)
+
+    def margin(self, variables: Sequence[str]) -> Table:
+        return self.fitted.margin(*variables)
+
+    def residuals(self, kind: str) -> Table:
+        values = raw = self.counts - self.mean
+        if kind == "deviance":
+            deviances = fit_statistics.poisson_deviances(self.counts, self.mean)
+            values = fit_statistics.signed_roots(deviances, raw)
+        elif kind != "raw":
+            values = ratio(raw, np.sqrt(self.mean))
+        if kind == "adjusted":
+            values = fit_statistics.adjusted(values, np.where(self.face, self.leverage(), 1))
+        return self.observed.with_values(np.where(self.cells.possible, values, np.nan))
+
+    def leverage(self) -> Floats:
+        root = self.parameters.root
+        return self.mean * self.design.quadratic(root @ root.T)
+
+    @cached_property
+    def design(self) -> DirectDesign:
+        """On the facial set."""
+        order = sum(term.size for term in self.labels())
+        if self.n_params > MAX_COVARIANCE_ORDER:
+            raise LoglinError(
+                f"This needs the covariance of {self.n_params:,} parameters, and the limit is "
+                f"{MAX_COVARIANCE_ORDER:,}. Merge levels, or fit a smaller model."
+            )
+        require_room(5 * order**2, "The covariance matrix", "Fit a smaller model.")
+        return self.build_design().on(self.face)
+
+    @property
+    def log_rates(self) -> Floats:
+        """The linear predictor without the exposure, and 0 off the facial set."""
+        seed = self.cells.seed
+        rates = self.mean if seed is None else ratio(self.mean, seed.ravel())
+        return np.log(rates + ~self.face)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """The design's own coefficients."""
+        design, log_rates = self.design, self.log_rates
+        factor = design.normal_equations(self.mean)
+        beta = factor.solve(design.transposed(self.mean * log_rates))
+        # One round of refinement restores the digits lost where counts differ vastly.
+        beta += factor.solve(design.transposed(self.mean * (log_rates - design.times(beta))))
+        null_space = design.null_space()
+        boundary = Boundary(design, null_space, self.cells.possible & ~self.face)
+        return Parameters(beta, factor.root, null_space, boundary)
+
+    @cached_property
+    def effects(self) -> Effects:
+        effects = self.find_effects()
+        return replace(effects, std_error=effects.std_error * self.error_scale)
+
+    def find_effects(self) -> Effects:
+        reported = self.reported(self.parameters)
+        return Effects(self.labels(), reported.estimate, reported.std_error)
+
+    def covariance(self) -> Floats:
+        return self.reported(self.parameters).covariance * self.error_scale
+
+    @property
+    def error_scale(self) -> float:
+        """NaN for shares, whose sample size is unknown."""
+        return 1.0 if self.is_testable else math.nan
+
+
+def _small_counts(expected: Floats) -> str | None:
+    """Cochran's rule: none below 1, and at most a fifth below 5."""
+    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
+    if not below_one and 5 * below_five <= len(expected):
+        return None
+    return (
+        f"Expected counts are below 5 in {below_five:,} of {counted(len(expected), 'cell')}"
+        + (f", and below 1 in {below_one:,}" if below_one else "")
+        + ", so the chi-squared approximation to G² and X² may be poor."
+    )

@@ -1,0 +1,79 @@
+"""The coefficient table of a summary, which stays short however many there are."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from loglin.analysis.wald import exponentiated, wald_columns
+from loglin.core.document import Block, Grid, Heading, Paragraph
+from loglin.core.words import decimal, listing, probability, significant
+from loglin.design.coding import Coding
+from loglin.estimation.parameters import Effects
+
+_ALL_SHOWN = 60
+_SHOWN_OF_MANY = 40
+_SHOWN_OF_A_TERM = 5
+
+
+def coefficient_blocks(
+    effects: Effects,
+    coding: Coding,
+    levels: Mapping[str, Sequence[str]],
+    full: bool,
+    ratio_name: str | None = None,
+) -> list[Block]:
+    """With `ratio_name`, the interval is given for the exponentiated estimate, so named."""
+    rows, names = _chosen(effects, full)
+    columns = wald_columns(effects.estimate[rows], effects.std_error[rows], t_df=effects.t_df)
+    shown = exponentiated(columns) if ratio_name else columns
+    table = {
+        "": names,
+        "estimate": list(map(significant, columns["estimate"])),
+        "std. error": list(map(significant, columns["std_error"])),
+        "z" if effects.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
+        "p": list(map(probability, columns["p_value"])),
+        **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
+        "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
+    }
+    remarks = [_coding_remark(coding, levels)]
+    if not all(map(math.isfinite, columns["estimate"])):
+        remarks.append("A dash or inf marks a coefficient that has no finite estimate.")
+    if len(rows) < len(effects.estimate):
+        remarks.append(
+            f"{len(rows):,} of {len(effects.estimate):,} coefficients are shown; "
+            "coefficients() or --full gives all."
+        )
+    grid = Grid([list(table)], list(zip(*table.values(), strict=True)))
+    return [Heading("Coefficients"), grid, Paragraph(" ".join(filter(None, remarks)))]
+
+
+def interval_text(low: float, high: float) -> str:
+    if math.isnan(low) and math.isnan(high):
+        return "-"
+    return f"{significant(low, 3)} to {significant(high, 3)}"
+
+
+def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
+    """All coefficients or, of many, the first few of the first terms."""
+    if full or len(effects.estimate) <= _ALL_SHOWN:
+        return list(range(len(effects.estimate))), effects.names()
+    each = max(2, min(_SHOWN_OF_A_TERM, _ALL_SHOWN // len(effects.terms)))
+    rows: list[int] = []
+    names: list[str] = []
+    start = 0
+    for term in effects.terms:
+        if len(rows) >= _SHOWN_OF_MANY:
+            break
+        rows += range(start, start + min(each, term.size))
+        names += islice(term.names(), each)
+        start += term.size
+    return rows, names
+
+
+def _coding_remark(coding: Coding, levels: Mapping[str, Sequence[str]]) -> str:
+    references = [f"{name}={labels[0]}" for name, labels in levels.items() if len(labels) > 1]
+    if not references:
+        return ""
+    if coding == "sum":
+        return "Effects sum to 0 over the levels of each variable."
+    return f"Reference level{'s' * (len(references) > 1)}: {listing(references, most=12)}."

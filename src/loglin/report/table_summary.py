@@ -1,0 +1,87 @@
+"""The summary of a model fitted to a table."""
+
+import math
+
+from loglin.core.document import Block, Fields, Heading, Paragraph
+from loglin.core.labels import Levels
+from loglin.core.words import counted, listing
+from loglin.estimation.cells import Origin
+from loglin.estimation.table_estimate import TableEstimate
+from loglin.formula.model import Model
+from loglin.report.coefficients import coefficient_blocks
+from loglin.report.sections import fit_blocks, note_blocks, shortened
+
+_MOST_STATEMENTS = 8
+
+
+def table_summary(estimate: TableEstimate, full: bool) -> list[Block]:
+    model, levels = estimate.model, estimate.observed.levels
+    has_exposure = estimate.cells.has_exposure
+    title = "Log-linear model" + (" for rates" if has_exposure else "")
+    is_whole = model.name and len(model.variables) == len(levels) and not has_exposure
+    unit = "event" if has_exposure else "observation"
+    data = data_fields(estimate.cells.origin, levels, estimate.sample_size, unit)
+    blocks: list[Block] = [
+        Heading(f"{title}: {model.name}" if is_whole else title),
+        Fields([*data, *model_fields(model, levels, has_exposure)]),
+        *fit_blocks(estimate),
+    ]
+    if full or estimate.has_quick_effects:
+        in_model = {name: levels[name] for name in model.variables}
+        ratio_name = "rate ratio" if has_exposure else None
+        blocks += coefficient_blocks(estimate.effects, estimate.coding, in_model, full, ratio_name)
+    else:
+        remark = (
+            f"coefficients() or --full computes all {estimate.n_params:,}, which takes a while."
+        )
+        blocks += [Heading("Coefficients"), Paragraph(remark)]
+    return blocks + note_blocks(estimate.notes)
+
+
+def data_fields(origin: Origin, levels: Levels, total: float, unit: str) -> list[tuple[str, str]]:
+    size = "shares" if origin.is_shares else counted(total, unit)
+    size += f" in {counted(math.prod(map(len, levels.values())), 'cell')}"
+    variables = [f"{name} ({len(labels):,})" for name, labels in levels.items()]
+    if len(variables) > 12:
+        variables[10:] = [f"{len(variables) - 10:,} more variables"]
+    fields = [("Data", f"{origin.name}: {size}" if origin.name else size)]
+    fields.append(("", " × ".join(variables)))
+    if origin.summed_over:
+        fields.append(("", f"summed over {listing(origin.summed_over, most=10)}"))
+    return fields
+
+
+def model_fields(model: Model, levels: Levels, has_exposure: bool) -> list[tuple[str, str]]:
+    statements = _rate_statements(model) if has_exposure else _count_statements(model)
+    if len(statements) > _MOST_STATEMENTS:
+        rest = len(statements) - _MOST_STATEMENTS + 1
+        statements[-rest:] = [f"model.independences() lists {rest:,} more"]
+    if unused := [name for name in levels if name not in model.variables]:
+        what = "rate" if has_exposure else "expected count"
+        statements.append(f"The {what} does not depend on {listing(unused, 'or', most=10)}")
+    lines = [("", f"{statement.rstrip('.')}.") for statement in statements]
+    return [("Model", shortened(model.formula)), *lines]
+
+
+def _count_statements(model: Model) -> list[str]:
+    statements = list(model.independences())
+    degree = max(map(len, model.generators), default=0)
+    if model.special or degree < 2:
+        return statements
+    if len(model.generators) == 1:
+        return ["Every association is allowed, so the fit reproduces the counts"]
+    if degree == 2 and not model.is_graphical:
+        statements.append(
+            "Each pair's odds ratios are the same at all levels of the other variables"
+        )
+    elif not statements:
+        statements.append(f"No interaction involves more than {degree} variables")
+    return statements
+
+
+def _rate_statements(model: Model) -> list[str]:
+    """With exposure the terms describe rates, and say nothing of independence."""
+    if model.special or len(model.generators) < 2:
+        return []
+    effects = [" × ".join(generator) for generator in model.generators]
+    return [f"The effects of {listing(effects, most=10)} multiply the rate"]

@@ -1,0 +1,55 @@
+import json
+import os
+import subprocess
+import sys
+
+from pytest import approx
+
+ALL_PAIRS = "(DeathPen + Defendant + Victim)^2"
+
+
+def test_fit_prints_the_summary_and_tables(command, death_penalty):
+    done = command("fit", ALL_PAIRS, death_penalty, "--fitted", "--residuals", "adjusted")
+    assert (done.returncode, done.stderr) == (0, "")
+    for part in ("homogeneous association", "0.380", "52.82", "Adjusted residuals"):
+        assert part in done.stdout
+
+
+def test_options_and_standard_input(command, death_penalty):
+    options = ["--levels", "Victim=White,Black", "--json"]
+    options += ["--structural-zeros", "DeathPen=Yes,Defendant=White,Victim=Black"]
+    data = json.loads(command("fit", ".", "-", *options, input=death_penalty.read_text()).stdout)
+    assert data["df"] == 3
+    assert "Victim[Black]" in data["coefficients"]
+
+
+def test_table(command, death_penalty):
+    done = command("table", death_penalty, "Victim", "DeathPen", "--given", "Victim", "--json")
+    assert json.loads(done.stdout)["values"][0] == approx([155 / 159, 4 / 159])
+    assert "414" in command("table", death_penalty).stdout
+
+
+def test_a_refusal_is_one_message_and_status_2(command, death_penalty):
+    done = command("fit", "DeathPen + Defendent", death_penalty)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Defendant" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_an_ascii_terminal(command, death_penalty):
+    done = command("fit", ALL_PAIRS, death_penalty, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "G^2" in done.stdout
+
+
+def test_datasets(command, death_penalty):
+    assert "wafers" in command("datasets").stdout
+    assert command("datasets", "death_penalty").stdout == death_penalty.read_text()
+
+
+def test_a_small_fit_imports_no_heavy_library(death_penalty):
+    script = (
+        "import sys, loglin, loglin.cli.main; str(loglin.fit(*sys.argv[1:]));"
+        "print({'duckdb', 'matplotlib', 'narwhals', 'pandas', 'scipy'} & set(sys.modules))"
+    )
+    words = [sys.executable, "-c", script, ALL_PAIRS, death_penalty]
+    assert subprocess.check_output(words, text=True) == "set()\n"

@@ -1,0 +1,78 @@
+"""Every solver and design gives the same answer."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from oracle import closure, dense_design, dense_fit, lp_face, table_of, tables_and_models
+from pytest import approx
+
+import loglin as ll
+from loglin.design.blocks import Blocks
+from loglin.design.indicators import IndicatorDesign
+from loglin.design.yates import YatesDesign
+from loglin.solvers import ipf
+from loglin.solvers.facial_set import facial_set
+from loglin.solvers.families import Poisson
+from loglin.solvers.newton import maximize
+
+
+def designs(table, generators):
+    terms = [table.axes(term) for term in closure(generators)[1:]]
+    axes = [table.axes(generator) for generator in ll.Model(generators).generators]
+    return YatesDesign(table.shape, terms), IndicatorDesign(table.shape, axes)
+
+
+@settings(max_examples=60)
+@given(tables_and_models())
+def test_newton_on_either_design_and_ipf_agree_with_brute_force(case):
+    table, generators = case
+    y = table.array.ravel()
+    expected = dense_fit(dense_design(table, generators)[0], y)
+    for design in designs(table, generators):
+        optimum = maximize(design, Poisson(y), np.zeros(len(y)), np.ones(len(y), bool))
+        assert optimum.mean == approx(expected.fitted, rel=1e-6, abs=0)
+        assert optimum.design.rows.sum() - optimum.design.rank == expected.df
+
+    fitted = (expected.fitted > 0).reshape(table.shape).astype(float)
+    blocks = Blocks(table.shape, [table.axes(generator) for generator in generators])
+    assert ipf.iterate(ipf.dense_sweep(fitted, blocks, blocks.margins(table.array)), 20_000)
+    assert fitted.ravel() == approx(expected.fitted, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_facial_set_where_no_margin_shows_it(seed):
+    random = np.random.default_rng(seed)
+    shape, degree, share = [((6, 6, 6), 2, 0.3), ((2,) * 8, 3, 0.16), ((3,) * 5, 3, 0.4)][seed % 3]
+    table = table_of(random.random(shape) < share)
+    generators = list(combinations(table.variables, degree))
+    y = table.array.ravel()
+    expected = lp_face(dense_design(table, generators)[0], y)
+    for design in designs(table, generators):
+        assert list(facial_set(design, y > 0, np.ones(len(y), bool))) == list(expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 4, 2, 3), (70, 3), (2, 1, 80)])
+def test_yates_products_equal_those_of_the_matrix(shape):
+    random = np.random.default_rng(0)
+    table = table_of(np.ones(shape))
+    design, _ = designs(table, list(combinations(table.variables, 2)))
+    x = np.column_stack([design.times(unit) for unit in np.eye(design.n_columns)])
+    expected, _ = dense_design(table, list(combinations(table.variables, 2)))
+    assert sorted(map(tuple, x.T)) == sorted(map(tuple, expected.T))
+    weights, matrix = random.random(len(x)), random.random((x.shape[1],) * 2)
+    assert design.transposed(weights) == approx(x.T @ weights)
+    assert np.allclose(design.gram(weights), x.T * weights @ x)
+    assert design.quadratic(matrix) == approx(((x @ matrix) * x).sum(axis=1))
+
+
+@pytest.mark.parametrize("shape", [(2,) * 15, (7, 1, 6, 5, 9, 8, 3)])
+def test_blocked_margins_and_fit_of_a_large_table(shape):
+    table = table_of(np.random.default_rng(0).poisson(2, shape))
+    pairs = list(combinations(range(len(shape)), 2))
+    fitted = ll.fit(".^2", table).fitted.array
+    for pair, found in zip(pairs, Blocks(shape, pairs).margins(table.array), strict=True):
+        others = tuple(set(range(len(shape))) - set(pair))
+        assert np.array_equal(found, table.array.sum(others, keepdims=True))
+        assert np.allclose(fitted.sum(others, keepdims=True), found, rtol=1e-8)
