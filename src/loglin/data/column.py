@@ -1,6 +1,5 @@
 """What a column means, as numbers or as a factor, whichever source its cells came from."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -188,18 +187,18 @@ class Column:
 
     @cached_property
     def _merged_spellings(self) -> dict[str, str]:
-        """Under case="merge", each label's spelling: the declared one, or else the commonest."""
+        """Under case="merge", each label's spelling: the declared one, or else the plainest."""
         if self.reading.settings.case != "merge":
             return {}
         declared = self.reading.settings.levels.get(self.name, ())
-        uses = Counter(dict.fromkeys(declared, len(self.coded.codes) + 1))
-        per_value = np.bincount(self.coded.codes + 1, minlength=len(self.labels) + 1)[1:]
-        for label, n_rows in zip(self.labels, per_value.tolist(), strict=True):
-            if label is not None:
-                uses[label] += n_rows
+
+        def oddness(label: str) -> tuple[bool, bool, int, str]:
+            return label not in declared, label.isupper(), len(label), label
+
+        labels = dict.fromkeys([*declared, *filter(None, self.labels)])
         return {
-            label: max(sorted(spellings), key=uses.__getitem__)
-            for spellings in look_alikes(list(uses))
+            label: min(spellings, key=oddness)
+            for spellings in look_alikes(list(labels))
             for label in spellings
             if label not in declared
         }

@@ -74,14 +74,18 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
         raise LoglinError("The file is empty. It needs a header and at least one row.")
 
     first = _first_header_row(filled, bool(settings.across), separator)
-    depth = max(len(settings.across), 1)
-    first, last = _header_span(filled, first, depth)
-    header, body = filled[first : last + 1], [fields for _, fields in filled[last + 1 :]]
-    headings = _headings([fields for _, fields in header], body, settings, separator)
+    first, last = _header_span(filled, first, max(len(settings.across), 1))
+    header = [fields for _, fields in filled[first : last + 1]]
+    if settings.across and last + 1 < len(filled):
+        header, is_used = _with_stub_names(header, filled[last + 1][1], settings.across)
+        last += is_used
+    body = [fields for _, fields in filled[last + 1 :]]
+    headings = _headings(header, body, bool(settings.across), separator)
+    header_line = filled[first][0]
     columns = list(zip_longest(*body, fillvalue="")) if body else []
     columns += [()] * (len(headings) - len(columns))
     if not settings.across:
-        _require_names(headings, columns, header[0][0])
+        _require_names(headings, columns, header_line)
     if body and not settings.levels and settings.missing is None:
         _refuse_second_header(columns, filled[last + 1][0])
     positions = _positions(headings, columns, bool(settings.across))
@@ -89,11 +93,11 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
     is_spaced = separator in (SPACES, WIDE_SPACES)
     return Layout(
         separator,
-        header[-1][0],
+        filled[last][0],
         max(positions.values(), default=0) + 1,
         positions,
         settings.decimal or _decimal_mark(columns, separator),
-        (f"The header is on line {header[0][0]}; the lines above it are left out.",)
+        (f"The header is on line {header_line}; the lines above it are left out.",)
         if skipped and not is_spaced
         else (),
     )
@@ -166,20 +170,35 @@ def _header_span(rows: list[Line], full: int, depth: int) -> tuple[int, int]:
     return first, first + depth - 1
 
 
+def _with_stub_names(
+    header: list[list[str]], below: list[str], variables: Iterable[str]
+) -> tuple[list[list[str]], bool]:
+    """The header without the names of the variables that run across, which pandas writes in it.
+
+    The row variables may then be named in the row `below`; the result says whether they are.
+    """
+    folded = {name.casefold() for name in variables}
+    cleared = [["" if field.casefold() in folded else field for field in row] for row in header]
+    pairs = list(zip_longest(cleared[-1], below, fillvalue=""))
+    if any(heading and name for heading, name in pairs):
+        return cleared if len(header) > 1 else header, False
+    return [*cleared[:-1], [heading or name for heading, name in pairs]], True
+
+
 def _headings(
-    header: list[list[str]], body: list[list[str]], settings: Settings, separator: str
+    header: list[list[str]], body: list[list[str]], is_crosstab: bool, separator: str
 ) -> list[tuple[str, ...]]:
     """Each field's headings from top to bottom. An upper heading spans the empty ones after it."""
-    if _lacks_corner(header[-1], body, bool(settings.across), separator):
+    if _lacks_corner(header[-1], body, is_crosstab, separator):
         header = [["", *row] for row in header]
-    variables = {name.casefold() for name in settings.across} if len(header) > 1 else set()
     headings: list[tuple[str, ...]] = []
     for stack in zip_longest(*header, fillvalue=""):
-        parts = ["" if part.casefold() in variables else part for part in stack]
-        if headings and parts[-1] and all(headings[-1]):
-            spanned = next(depth for depth, part in enumerate(parts) if part)
-            parts[:spanned] = headings[-1][:spanned]
-        headings.append(tuple(parts))
+        left = headings[-1] if headings else ("",)
+        # A group of columns ends with its total.
+        if stack[-1] and all(left) and not is_total_word(left[-1]):
+            spanned = next(depth for depth, part in enumerate(stack) if part)
+            stack = (*left[:spanned], *stack[spanned:])
+        headings.append(stack)
     return headings
 
 

@@ -23,9 +23,8 @@ def filled_down(rows: Rows, names: Sequence[str]) -> Rows:
     for column in (rows[name] for name in names if rows[name].reading.is_text):
         is_total |= column.coded.spread(list(map(is_total_word, column.coded.values)), False, bool)
         if filled := _filled(column.coded, is_total):
-            rows = replace(
-                rows, columns={**rows.columns, column.name: replace(column, cells=filled)}
-            )
+            columns = {**rows.columns, column.name: replace(column, cells=filled)}
+            rows = replace(rows, columns=columns)
             rows = rows.noting(f"Each empty cell of {column.name} is given the label above it.")
     return rows
 
