@@ -83,6 +83,11 @@ def test_a_named_index_holds_variables_and_the_frame_is_unchanged():
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_value_counts_are_frequency_rows():
+    frame = pd.DataFrame({"a": list("xxy"), "b": list("uuv")})
+    assert cells_of(frame.value_counts()) == {"x u": 2, "y v": 1}
+
+
 def test_parquet_in_parts(tmp_path):
     for year, columns in [("01", {"a": ["x", "y"], "n": [1, 2]}), ("02", {"n": [5], "a": ["x"]})]:
         (folder := tmp_path / f"year={year}").mkdir()

@@ -49,6 +49,7 @@ def test_floats_are_not_copied():
         np.array([10**15, -3, 10**15]),
         np.array([0.1, 2, np.inf], np.float32),
         np.arange(128),
+        np.arange(5000)[::-1] % 70 * 10**12,
         np.arange(9000)[::-1] // 2 * 3 - 50,
         np.r_[np.zeros(5000, int), 2],
     ],

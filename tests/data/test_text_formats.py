@@ -36,6 +36,8 @@ VARIANTS = {
     "title as wide as spaced text": "Votes by size\n\n" + CLEAN.replace(",", " "),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "footnote": CLEAN + "\nSource: a poll\n",
+    "numbered title": "Table 1 Votes\n" + CLEAN.replace(",", " "),
+    "other line ends above the data": "Votes\n\r\n" + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
     "markdown": "\n".join(
         f"| {line.replace(',', ' | ')} |" for line in [LINES[0], "---,---,---", *LINES[1:]]
@@ -83,8 +85,8 @@ def test_standard_input(write, monkeypatch):
 
 
 def test_an_encoding_can_be_given(write):
-    path = write("a,n\nда,1\nнет,2\n".encode("cp1251"))
-    assert cells_of(path, encoding="cp1251") == {"да": 1, "нет": 2}
+    path = write("a,n\nдж,1\nщи,2\n".encode("cp1251"))
+    assert cells_of(path, encoding="cp1251") == {"дж": 1, "щи": 2}
     with refused("encoding"):
         cells_of(path, encoding="utf-8")
 
@@ -111,6 +113,12 @@ def test_one_column_of_labels_with_spaces(write):
         (CLEAN.replace("vote", "size"), "Two columns are named 'size'"),
         ("x,y\ncm,kg\n1,2\n3,4\n1,4\n1,2\n", "Line 2 has 'cm'"),
         ("a,b\nx,u\ny,v\na,b\nx,v\n", "header is repeated in line 4"),
+        ("dose,n\n1,12,5\n2,3,5\n3,4,5\n", "line 1 does not name each of its 3 fields"),
+        (
+            "party n\nStrong left 12\nWeak left 5\nFar right 1\n",
+            "line 1 does not name each of its 3",
+        ),
+        ("a b n\nx u 1\nNew York v 2\ny u 3\n", "Line 3 has 4 fields"),
         (b"PK\x03\x04" + bytes(40), "Excel"),
         (bytes(range(256)), "not text"),
     ],
@@ -176,3 +184,18 @@ def test_a_small_file_needs_no_heavy_library():
     )
     command = [sys.executable, "-c", script, datasets.path("death_penalty")]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize(("first", "later"), [("\n", "\r\n"), ("\r\n", "\n"), ("\n", "\r")])
+def test_line_ends_may_change_below_the_head(tmp_path, monkeypatch, first, later):
+    monkeypatch.setattr(text_file, "HEAD_BYTES", 100)
+    path = tmp_path / "joined.csv"
+    path.write_bytes(f"a,b{first}{f'x,u{first}' * 500}{f'y,u{later}' * 500}".encode())
+    assert cells_of(path) == {"x u": 500, "y u": 500}
+
+
+def test_a_footnote_from_a_spreadsheet(tmp_path):
+    path = tmp_path / "sheet.csv"
+    path.write_text(CLEAN + ",,\nSource: a poll,,\n")
+    assert cells_of(path) == CELLS
+    assert "Left out 1 line of text below the table." in counts_of(path).notes

@@ -70,3 +70,15 @@ def test_labels_typed_once_for_each_group_are_filled_down(tmp_path):
     path.write_text("a,b,n\nx,u,1\n,v,2\n,Total,3\ny,u,30\n,v,40\n,Total,70\nTotal,,73\n")
     assert cells_of(path) == CELLS
     assert "Each empty cell of a is given the label above it." in counts_of(path).notes
+
+
+def test_a_last_row_that_adds_up_under_another_name(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text(BODY + "Base,,73\n")
+    assert cells_of(path, "a") == {"x": 3, "y": 70}
+    path.write_text("a,u,v\nx,1,2\ny,3,5\nz,4,1\nBase,8,8\n")
+    assert cells_of(path, "b", across="b") == {"u": 8, "v": 8}
+    path.write_text("a,n\nx,10\ny,20\nz,5\nBase,35\n")
+    with refused("'Base' may be a total"):
+        cells_of(path)
+    assert len(cells_of(path, levels={"a": ["x", "y", "z", "Base"]})) == 4

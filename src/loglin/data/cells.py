@@ -11,6 +11,8 @@ from loglin.core.arrays import Integers, Mask
 
 Values = Sequence[Any] | NDArray[Any]
 
+_FEW_ROWS = 4096
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -86,7 +88,7 @@ def code_numbers(array: NDArray[Any]) -> Coded:
         with np.errstate(invalid="ignore"):
             whole = array.astype(np.int64)
         if (whole != array).any():
-            return _code_by_hashing(array)
+            return _code_scattered(array)
         array = whole
     if not len(array):
         return Coded(np.empty(0, np.int8), array)
@@ -94,7 +96,7 @@ def code_numbers(array: NDArray[Any]) -> Coded:
     lowest = array.min()
     span = int(array.max()) - int(lowest) + 1
     if span > 8 * len(array) + 2**16 or span > np.iinfo(array.dtype).max:
-        return _code_by_hashing(array)
+        return _code_scattered(array)
     return _code_by_offset(array, lowest, span)
 
 
@@ -109,8 +111,8 @@ def _code_present(array: NDArray[Any], absent: Mask) -> Coded:
 def _code_by_offset(array: Integers, lowest: np.integer[Any], span: int) -> Coded:
     offsets = array - lowest if lowest else array
     # The first rows usually show every value of a short span, which saves a pass.
-    seen = Coded(offsets[:4096], range(span)).occurring()
-    if len(array) > 4096 and not seen.all():
+    seen = Coded(offsets[:_FEW_ROWS], range(span)).occurring()
+    if len(array) > _FEW_ROWS and not seen.all():
         seen = Coded(offsets, range(span)).occurring()
     values = np.flatnonzero(seen).astype(array.dtype) + lowest
     narrow = code_type(len(values))
@@ -120,8 +122,12 @@ def _code_by_offset(array: Integers, lowest: np.integer[Any], span: int) -> Code
     return Coded(ranks.take(offsets.astype(np.intp, copy=False)), values)
 
 
-def _code_by_hashing(array: NDArray[Any]) -> Coded:
-    import pandas as pd
+def _code_scattered(array: NDArray[Any]) -> Coded:
+    """Fractions and far-flung integers. Hashing beats sorting, but costs the import of pandas."""
+    if len(array) <= _FEW_ROWS:
+        values, codes = np.unique(array, return_inverse=True)
+    else:
+        import pandas as pd
 
-    codes, values = pd.factorize(array, sort=True)
+        codes, values = pd.factorize(array, sort=True)
     return Coded(codes.astype(code_type(len(values))), values)

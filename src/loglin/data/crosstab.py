@@ -14,7 +14,7 @@ from loglin.data.headings import found_headings, heading_mark, listed_headings
 from loglin.data.outline import filled_down
 from loglin.data.store import MemoryStore, Rows, Store, require_rows
 from loglin.data.total_words import POSSIBLE
-from loglin.data.totals import without_totals
+from loglin.data.totals import without_totals, without_unnamed_total
 
 
 def crosstab_columns(store: Store) -> tuple[str, ...]:
@@ -63,4 +63,5 @@ def _without_total_rows(rows: Rows, stub: Sequence[str], counts: Sequence[str]) 
     """A row of totals adds up in every column, so the column that drops the fewest decides."""
     with_counts = [name for name in counts if checked_amounts(rows, name, "count").any()]
     results = [without_totals(rows, stub, (), name) for name in with_counts]
-    return max(results, key=lambda result: result.n_rows, default=rows)
+    longest = max(results, key=lambda result: result.n_rows, default=rows)
+    return without_unnamed_total(rows, stub, counts) if longest is rows else longest

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from loglin.data.total_words import TOTAL_PATTERN
 # Below this, Python codes the text of a result sooner than DuckDB builds a dictionary.
 _FEW_ROWS = 4096
 _PROGRESS_SECONDS = 0.25
+_AS_ROWS, _AS_ARRAYS = methodcaller("fetchall"), methodcaller("fetchnumpy")
 
 
 def literal(text: str) -> str:
@@ -159,15 +161,17 @@ class EngineStore(ABC):
         """Run a query over the file, and return the name and length of its result."""
         table = next(self._table_names)
         with self._progress_bar():
-            [(n_rows,)] = self._run(
-                f"CREATE TEMP TABLE {table} AS {query(self._scan())}"
-            ).fetchall()
+            [(n_rows,)] = self._run(f"CREATE TEMP TABLE {table} AS {query(self._scan())}")
         return table, n_rows
 
-    def _run(self, sql: str) -> Any:
+    def _run(self, sql: str, fetch: Callable[[Any], Any] = _AS_ROWS) -> Any:
         try:
-            return self._connection.execute(sql)
-        except duckdb.InterruptException:
+            return fetch(self._connection.execute(sql))
+        except RuntimeError as error:
+            # This is how DuckDB reports Ctrl-C, while its threads go on with the query.
+            if "interrupted" not in str(error):
+                raise
+            self._connection.interrupt()
             raise KeyboardInterrupt from None
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].rstrip(".")
@@ -179,7 +183,7 @@ class EngineStore(ABC):
         if not terms:
             return []
         named = ", ".join(f"{term} AS fetched{at}" for at, term in enumerate(terms))
-        return list(self._run(f"SELECT {named} FROM {table}").fetchnumpy().values())
+        return list(self._run(f"SELECT {named} FROM {table}", _AS_ARRAYS).values())
 
     def _texts(self, table: str, n_rows: int, terms: dict[str, str]) -> dict[str, Coded]:
         """Fetch text, coded."""
@@ -193,7 +197,7 @@ class EngineStore(ABC):
         self._run(
             f"CREATE TEMP TYPE {enum} AS ENUM (SELECT DISTINCT coalesce({term}, '') FROM {table})"
         )
-        [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})").fetchall()
+        [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})")
         [codes] = self._arrays(table, [f"enum_code(coalesce({term}, '')::{enum})"])
         return Coded(np.asarray(codes).astype(code_type(len(values))), values)
 

@@ -23,6 +23,8 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
     """The store of a frame or a dict of columns."""
     if _is_pandas(data, "DataFrame"):
         return _pandas_store(data, reading)
+    if _is_pandas(data, "Series"):
+        return _pandas_store(data.to_frame("count" if data.name is None else data.name), reading)
     if isinstance(data, Mapping):
         return _dict_store(data, reading)
     import narwhals as nw

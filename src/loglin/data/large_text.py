@@ -52,6 +52,8 @@ class LargeTextStore(EngineStore):
             self._file.encoding in ("utf-8-sig", "ascii")
             and layout.separator not in (SPACES, WIDE_SPACES)
             and not any(f'{layout.separator} "' in line or "---" in line for line in head)
+            # DuckDB must count the lines above the data as Python does.
+            and len({line[len(line.rstrip("\r\n")) :] for line in head[:-1]}) == 1
             and not any(line.count('"') % 2 for line in head[: layout.header_line])
         )
 

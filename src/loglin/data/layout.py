@@ -1,7 +1,8 @@
 """Where the table is in a text file: its separator, header, columns and decimal mark."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -17,6 +18,7 @@ from loglin.data.total_words import is_total_word
 UNNAMED_ROWS = "row"
 
 _MAX_TITLE_LINES = 20
+_FOOTNOTE = re.compile(r"(source|note|quelle)s? ?:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Layout:
         for number, fields in split_lines(lines, self.separator, tuple(missing)):
             if number <= self.header_line or not fields:
                 continue
-            if len(fields) == self.width or self._has_empty_excess(fields):
+            if not fields[-1] and _FOOTNOTE.match(fields[0]) and not any(fields[1:]):
+                footnotes.append(number)
+            elif len(fields) == self.width or self._has_empty_excess(fields):
                 if footnotes:
                     raise self._misfit(footnotes[0], 1)
                 yield number, fields
@@ -73,23 +77,24 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
     if not filled:
         raise LoglinError("The file is empty. It needs a header and at least one row.")
 
-    first = _first_header_row(filled, bool(settings.across), separator)
+    is_row_name = _row_name_test(lines, separator, bool(settings.across))
+    first = _first_header_row(filled, is_row_name)
     first, last = _header_span(filled, first, max(len(settings.across), 1))
     header = [fields for _, fields in filled[first : last + 1]]
     if settings.across and last + 1 < len(filled):
         header, is_used = _with_stub_names(header, filled[last + 1][1], settings.across)
         last += is_used
     body = [fields for _, fields in filled[last + 1 :]]
-    headings = _headings(header, body, bool(settings.across), separator)
+    headings = _headings(header, body, is_row_name)
     header_line = filled[first][0]
     columns = list(zip_longest(*body, fillvalue="")) if body else []
     columns += [()] * (len(headings) - len(columns))
+    skipped = [number for number, fields in filled[:first] if sum(map(bool, fields)) > 1]
     if not settings.across:
-        _require_names(headings, columns, header_line)
+        _require_names(headings, columns, header_line, skipped)
     if body and not settings.levels and settings.missing is None:
         _refuse_second_header(columns, filled[last + 1][0])
     positions = _positions(headings, columns, bool(settings.across))
-    skipped = [number for number, fields in filled[:first] if sum(map(bool, fields)) > 1]
     is_spaced = separator in (SPACES, WIDE_SPACES)
     return Layout(
         separator,
@@ -103,16 +108,25 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
     )
 
 
-def _first_header_row(rows: list[Line], is_crosstab: bool, separator: str) -> int:
+def _row_name_test(
+    lines: Sequence[str], separator: str, is_crosstab: bool
+) -> Callable[[str], bool]:
+    """What may be a row's name, rather than half of a label or number that the separator cut."""
+    if is_crosstab or all(line.startswith('"') for line in lines[:2]):
+        return bool
+    return lambda name: name.isdigit() and separator != ","
+
+
+def _first_header_row(rows: list[Line], is_row_name: Callable[[str], bool]) -> int:
     """The first row that has a name for each column in use, unless a clearer header follows."""
     body = [fields for _, fields in rows[len(rows) // 2 :]]
-    width = _usual_width(body)
+    width = _usual_width([*(fields for _, fields in rows), *body])
     uses = Counter(at for fields in body for at, field in enumerate(fields[:width]) if field)
     in_use = [at for at, n_rows in uses.items() if at and 2 * n_rows >= len(body)]
 
     def is_full(at: int) -> bool:
         fields = rows[at][1]
-        if _lacks_corner(fields, [row for _, row in rows[at + 1 :]], is_crosstab, separator):
+        if _lacks_corner(fields, [row for _, row in rows[at + 1 :]], is_row_name):
             return True
         is_title = width > 1 and not any(fields[1:])
         covers = all(column < len(fields) and fields[column] for column in in_use)
@@ -120,8 +134,10 @@ def _first_header_row(rows: list[Line], is_crosstab: bool, separator: str) -> in
 
     first = next(filter(is_full, range(len(rows))), 0)
     for at in range(first + 1, min(first + _MAX_TITLE_LINES, len(rows) - 1)):
-        stands_apart = rows[at][0] > rows[at - 1][0] + 1 or rows[at - 1][1][0].startswith("#")
-        if stands_apart and is_full(at) and _heads_numbers(rows, at):
+        line_above, above = rows[at - 1]
+        is_below_title = at == first + 1 and any(map(is_number, above))
+        stands_apart = rows[at][0] > line_above + 1 or above[0].startswith("#")
+        if (stands_apart or is_below_title) and is_full(at) and _heads_numbers(rows, at):
             return at
     return first
 
@@ -144,7 +160,7 @@ def _heads_numbers(rows: list[Line], at: int) -> bool:
 
 
 def _lacks_corner(
-    header: list[str], body: list[list[str]], is_crosstab: bool, separator: str
+    header: list[str], body: list[list[str]], is_row_name: Callable[[str], bool]
 ) -> bool:
     """Whether the header is one short because the rows start with names, as R writes them."""
     if not body or any(len(row) != len(header) + 1 for row in body[:3]) or not all(header):
@@ -155,7 +171,7 @@ def _lacks_corner(
     if not any(map(is_number, body[0])):
         # A title can be one field short of the header, too.
         return False
-    return is_crosstab or separator != "," or all(name.isdigit() for name in names)
+    return all(map(is_row_name, names))
 
 
 def _header_span(rows: list[Line], full: int, depth: int) -> tuple[int, int]:
@@ -186,10 +202,10 @@ def _with_stub_names(
 
 
 def _headings(
-    header: list[list[str]], body: list[list[str]], is_crosstab: bool, separator: str
+    header: list[list[str]], body: list[list[str]], is_row_name: Callable[[str], bool]
 ) -> list[tuple[str, ...]]:
     """Each field's headings from top to bottom. An upper heading spans the empty ones after it."""
-    if _lacks_corner(header[-1], body, is_crosstab, separator):
+    if _lacks_corner(header[-1], body, is_row_name):
         header = [["", *row] for row in header]
     headings: list[tuple[str, ...]] = []
     for stack in zip_longest(*header, fillvalue=""):
@@ -203,14 +219,22 @@ def _headings(
 
 
 def _require_names(
-    headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], line: int
+    headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], line: int, skipped: list[int]
 ) -> None:
     """Refuse a first row that is plainly data, which would be lost as a header."""
     pairs = [(heading[0], column) for heading, column in zip(headings, columns, strict=False)]
     above_numbers = [name for name, column in pairs if _is_numeric(column)]
     recurs = any(name in column and not _is_numeric(column) for name, column in pairs if name)
     repeats = len(set(above_numbers)) < len(above_numbers)
-    if above_numbers and all(map(is_number, above_numbers)) and (recurs or repeats):
+    if not above_numbers or not all(map(is_number, above_numbers)):
+        return
+    if skipped:
+        raise LoglinError(
+            f"Line {line} looks like data, but line {skipped[0]} does not name each of its "
+            f"{len(headings)} fields. Name every column, and put quotes around any value that "
+            "holds the separator."
+        )
+    if recurs or repeats:
         raise LoglinError(
             f"Line {line} looks like data, not like a header. "
             "Put a line above it with a name for every column."

@@ -1,6 +1,7 @@
 """Parquet files, alone or as the parts of one data set."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ class ParquetStore(EngineStore):
             f"read_parquet([{', '.join(map(path_literal, paths))}], {partitions}, "
             f"union_by_name = {len(paths) > 1})"
         )
-        schema = self._run(f"SELECT * FROM {self._files} LIMIT 0").description
+        schema = self._run(f"SELECT * FROM {self._files} LIMIT 0", attrgetter("description"))
         self.columns = column_names([column[0] for column in schema])
         self._types = {
             name: str(column[1]) for name, column in zip(self.columns, schema, strict=True)

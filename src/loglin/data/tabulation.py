@@ -13,7 +13,7 @@ from loglin.data.amounts import checked_amounts, sample_size_note
 from loglin.data.factor import Factor
 from loglin.data.outline import filled_down
 from loglin.data.store import Rows, Store, require_rows
-from loglin.data.totals import records_without_totals, without_totals
+from loglin.data.totals import records_without_totals, without_totals, without_unnamed_total
 
 # With fewer records, a label for each may just be a sparse table.
 _MANY_RECORDS = 30
@@ -60,7 +60,9 @@ def _as_plain_rows(
         return records_without_totals(rows, variables, hints)
     # A faulty count is the cause to name, not the total that it spoils.
     checked_amounts(rows, count, "count")
-    return without_totals(filled_down(rows, labels), variables, hints, count)
+    rows = filled_down(rows, labels)
+    plain = without_totals(rows, variables, hints, count)
+    return without_unnamed_total(rows, labels, [count]) if plain is rows else plain
 
 
 def _tabulate(

@@ -9,8 +9,12 @@ from loglin.core.errors import LoglinError
 from loglin.core.words import amount, counted
 from loglin.data.cells import Numbers, code_objects
 from loglin.data.column import Column
+from loglin.data.notation import is_number
 from loglin.data.store import Rows
 from loglin.data.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, total_mark
+
+# In a shorter table, the last count is too often the sum of the others by chance.
+_ROWS_FOR_PROOF = 4
 
 
 def rounding_unit(values: Floats) -> float:
@@ -36,6 +40,30 @@ def without_totals(rows: Rows, keys: Sequence[str], hints: Sequence[str], count:
     if fault:
         raise LoglinError(fault)
     return _without(rows, is_total)
+
+
+def without_unnamed_total(rows: Rows, labels: Sequence[str], counts: Sequence[str]) -> Rows:
+    """A typed table without a last row that sums the others, under any label such as `Base`."""
+    last = rows.n_rows - 1
+    if rows.n_rows < _ROWS_FOR_PROOF or rows.repeats is not None:
+        return rows
+    if not rows[counts[0]].reading.is_text:
+        return rows
+    values = np.column_stack([rows[name].numbers() for name in counts])
+    if not values[last].any() or not adds_up(values[last], values[:last].sum(0), 0, 0).all():
+        return rows
+    columns = [rows[name] for name in labels if not rows[name].is_declared]
+    own = [c for c in columns if c.coded.codes[last] not in c.coded.codes[:last]]
+    worded = [c for c in own if (label := c.label_at(last)) and not is_number(label)]
+    if not worded:
+        return rows
+    if len(counts) == 1 and all(column.label_at(last) for column in own):
+        raise LoglinError(
+            f"{counts[0]} in {rows.row_name(last)} is the sum of all rows above, so "
+            f"{worded[0].label_at(last)!r} may be a total. Label it Total if it is; if not, list "
+            f"the levels of {worded[0].name} in levels=."
+        )
+    return _without(rows, np.arange(rows.n_rows) == last)
 
 
 def records_without_totals(rows: Rows, names: Sequence[str], hints: Sequence[str]) -> Rows:
