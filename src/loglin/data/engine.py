@@ -6,11 +6,10 @@ Columns are `c0`, `c1`, ... in SQL, so no name from the data is ever part of a q
 import glob
 import os
 import tempfile
-import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -160,19 +159,29 @@ class EngineStore(ABC):
     def _materialize(self, query: Callable[[str], str]) -> tuple[str, int]:
         """Run a query over the file, and return the name and length of its result."""
         table = next(self._table_names)
-        with self._progress_bar():
-            [(n_rows,)] = self._run(f"CREATE TEMP TABLE {table} AS {query(self._scan())}")
+        sql = f"CREATE TEMP TABLE {table} AS {query(self._scan())}"
+        # The query has its own thread, so that this one can draw the bar and hear Ctrl-C.
+        with ThreadPoolExecutor(1) as worker:
+            try:
+                running = worker.submit(self._run, sql)
+                self._follow(running)
+            except BaseException:
+                self._connection.interrupt()
+                raise
+        [(n_rows,)] = running.result()
         return table, n_rows
+
+    def _follow(self, running: Future[Any]) -> None:
+        """Wait for a query, and show a bar once it has run for long enough to be noticed."""
+        if wait([running], _PROGRESS_SECONDS).done:
+            return
+        with progress("Reading", 100) as advance:
+            while not wait([running], _PROGRESS_SECONDS).done:
+                advance(max(self._connection.query_progress(), 0))
 
     def _run(self, sql: str, fetch: Callable[[Any], Any] = _AS_ROWS) -> Any:
         try:
             return fetch(self._connection.execute(sql))
-        except RuntimeError as error:
-            # This is how DuckDB reports Ctrl-C, while its threads go on with the query.
-            if "interrupted" not in str(error):
-                raise
-            self._connection.interrupt()
-            raise KeyboardInterrupt from None
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise LoglinError(
@@ -200,23 +209,3 @@ class EngineStore(ABC):
         [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})")
         [codes] = self._arrays(table, [f"enum_code(coalesce({term}, '')::{enum})"])
         return Coded(np.asarray(codes).astype(code_type(len(values))), values)
-
-    @contextmanager
-    def _progress_bar(self) -> Iterator[None]:
-        """Show a bar once a query has run for long enough to be noticed."""
-        finished = threading.Event()
-
-        def follow() -> None:
-            if finished.wait(_PROGRESS_SECONDS):
-                return
-            with progress("Reading", 100) as advance:
-                while not finished.wait(_PROGRESS_SECONDS):
-                    advance(max(self._connection.query_progress(), 0))
-
-        follower = threading.Thread(target=follow, daemon=True)
-        follower.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            follower.join()
