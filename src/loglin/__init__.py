@@ -1,11 +1,39 @@
 """Log-linear models for counts and contingency tables."""
 
-from loglin import datasets
-from loglin.api.fit_result import Fit
-from loglin.api.tables import fit, table
-from loglin.core.errors import LoglinError
-from loglin.core.table import Table
-from loglin.formula.model import Model
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loglin import datasets
+    from loglin.api.fit_result import Fit
+    from loglin.api.regression import glm
+    from loglin.api.tables import fit, table
+    from loglin.core.errors import LoglinError
+    from loglin.core.table import Table
+    from loglin.formula.model import Model
 
 __version__ = "0.1.0"
-__all__ = ["Fit", "LoglinError", "Model", "Table", "datasets", "fit", "table"]
+__all__ = ["Fit", "LoglinError", "Model", "Table", "datasets", "fit", "glm", "table"]
+
+# Each name is imported on first use, so that a command loads only what it needs.
+_HOMES = {
+    "Fit": "api.fit_result",
+    "LoglinError": "core.errors",
+    "Model": "formula.model",
+    "Table": "core.table",
+    "fit": "api.tables",
+    "glm": "api.regression",
+    "table": "api.tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'loglin' has no attribute {name!r}")
+    module = import_module(f"loglin.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.margins import fitted_margin
-from loglin.analysis.wald import exponentiated, wald_columns
+from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated
 from loglin.core.document import Block, Displayed, Text, as_text
 from loglin.core.errors import require_choice
 from loglin.core.table import Table
+from loglin.data.options import ReadOptions
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.fit_statistics import RESIDUAL_KINDS
 from loglin.formula.model import Model
+from loglin.report.coefficients import Detail
 from loglin.report.plain_data import estimate_as_dict
 from loglin.report.summary import summary_blocks
 
@@ -90,6 +93,10 @@ class Fit(Displayed):
         return self._estimate.theta
 
     @property
+    def theta_std_error(self) -> float | None:
+        return self._estimate.theta_std_error
+
+    @property
     def mle_exists(self) -> bool | None:
         """False if some cells are fitted as exactly 0; None if that cannot be settled."""
         return self._estimate.mle_exists
@@ -111,8 +118,8 @@ class Fit(Displayed):
 
     @property
     def probabilities(self) -> Any:
-        """The fitted probability of each cell of a table."""
-        return self.fitted.proportions()
+        """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
+        return self._estimate.probabilities
 
     def residuals(self, kind: str = "pearson") -> Any:
         """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
@@ -125,12 +132,12 @@ class Fit(Displayed):
         """Estimates with their errors, tests and confidence limits.
 
         `exponentiate` turns the estimates and limits into ratios; errors stay on the log scale.
+        `interval` is `"wald"` or `"profile"`, which refits several times for each coefficient.
         """
         import pandas as pd
 
-        require_choice("interval", interval, ("wald",))
+        columns = coefficient_columns(self._estimate, level, interval)
         effects = self._estimate.effects
-        columns = wald_columns(effects.estimate, effects.std_error, level, effects.t_df)
         return pd.DataFrame(exponentiated(columns) if exponentiate else columns, effects.names())
 
     def cov(self) -> pd.DataFrame:
@@ -151,13 +158,43 @@ class Fit(Displayed):
         """
         return fitted_margin(self._estimate, variables, given)
 
-    def summary(self, full: bool = False) -> str:
-        """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
-        return Text(as_text(summary_blocks(self._estimate, full)))
+    def predict(
+        self, data: object, kind: str = "count", level: float = 0.95, **options: Unpack[ReadOptions]
+    ) -> pd.DataFrame:
+        """`estimate`, `conf_low` and `conf_high` of the mean for each row of new data.
 
-    def to_dict(self) -> dict[str, Any]:
+        `"count"` needs the exposure or trials that the fit had. `"rate"`, or `"probability"` for a
+        logit, does not. A multinomial fit has a column for each outcome under each heading.
+        """
+        import pandas as pd
+
+        from loglin.analysis.prediction import predict
+
+        found = predict(self._estimate, data, kind, level, options)
+        index = (
+            data.index
+            if isinstance(data, pd.DataFrame) and len(data) == len(found.estimate)
+            else None
+        )
+        columns = {name: getattr(found, name) for name in ON_RATIO_SCALE}
+        if not found.outcomes:
+            return pd.DataFrame(columns, index)
+        frames = {name: pd.DataFrame(part, index, found.outcomes) for name, part in columns.items()}
+        return pd.concat(frames, axis=1)
+
+    def logit(self, response: str) -> Fit:
+        """The logit model that a table's model implies for one of its variables."""
+        from loglin.analysis.equivalent_logit import equivalent_logit
+
+        return Fit(equivalent_logit(self._estimate, response))
+
+    def summary(self, full: bool = False, interval: str = "wald") -> str:
+        """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
+        return Text(as_text(summary_blocks(self._estimate, Detail(full, interval))))
+
+    def to_dict(self, interval: str = "wald") -> dict[str, Any]:
         """The statistics and coefficients in JSON's types, with None for what is not finite."""
-        return estimate_as_dict(self._estimate)
+        return estimate_as_dict(self._estimate, interval)
 
     def _blocks(self) -> list[Block]:
-        return summary_blocks(self._estimate)
+        return summary_blocks(self._estimate, Detail())

@@ -49,4 +49,4 @@ def fit(
     """
     require_choice("coding", coding, CODINGS)
     [found], counts = read_counts(data, [model], variables, count, exposure, options)
-    return Fit(fit_hierarchical(found, cells_of(counts, structural_zeros), coding))
+    return Fit(fit_hierarchical(found, cells_of(counts, structural_zeros, exposure), coding))

@@ -121,3 +121,13 @@ MODELLING = (
         "structural_zeros", "A=X,B=Y", "Cells that cannot occur. Repeatable.", list[str], _cells
     ),
 )
+REGRESSION = (
+    Option(
+        "family", "NAME", "poisson (the default), quasipoisson, negbin, binomial or multinomial."
+    ),
+    Option("weights", "COLUMN", "How often each row occurred."),
+    Option("no_weights", None, "Count each row once.", bool, lambda _: False, "weights"),
+    Option("trials", "COLUMN", "The trials of which the response counts successes."),
+    Option("robust", None, "Give sandwich errors.", bool),
+    Option("cluster", "COLUMN", "Give errors clustered by this column."),
+)

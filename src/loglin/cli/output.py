@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-_ASCII = {"²": "^2", "×": "x", "−": "-", "θ": "theta", "Δ": "d", "±": "+/-", "…": "..."}
+_ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 
 
 def show(text: object) -> None:

@@ -86,3 +86,22 @@ def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def accumulate(
+    add: Callable[[slice, list[Floats]], None], shapes: Sequence[tuple[int, ...]], size: int
+) -> list[Floats]:
+    """Arrays of these shapes, to which `add` has added what each slice of the rows contributes."""
+
+    def run(share: slice) -> list[Floats]:
+        totals = [np.zeros(shape) for shape in shapes]
+        stop = min(share.stop, size)
+        for start in range(share.start, stop, _SLICE):
+            add(slice(start, min(start + _SLICE, stop)), totals)
+        return totals
+
+    first, *others = each(run, shares(size) if size >= _WORTH_THREADS else [slice(0, size)], size)
+    for totals in others:
+        for total, part in zip(first, totals, strict=True):
+            total += part
+    return first

@@ -67,10 +67,6 @@ class DirectDesign(Design):
     def gram(self, weights: Floats) -> Floats:
         """X'WX."""
 
-    @abstractmethod
-    def quadratic(self, matrix: Floats) -> Floats:
-        """x'Mx for each row x."""
-
     def is_surely_full_rank(self, rows: Mask) -> bool:
         """A quick sufficient check, to spare the factorisation."""
         return False
@@ -94,6 +90,10 @@ class DirectDesign(Design):
     def rank(self) -> int:
         assert self.columns is not None
         return len(self.columns)
+
+    def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
+        """R such that RR' is a generalised inverse of X'WX, and the null space."""
+        return self.normal_equations(weights).root, self.null_space()
 
     def null_space(self) -> Floats:
         """Columns that span the coefficient vectors for which X b is 0 on `rows`."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.labels import Levels
+from loglin.design.matrices import Matrix, from_entries, identity
 
 Coding = Literal["treatment", "sum"]
 CODINGS = ("treatment", "sum")
@@ -112,3 +113,21 @@ def treatment_to_sum(matrix: Floats, terms: Sequence[Variables], levels: Levels)
         for part, coefficients in contrasts(effects, term, "sum"):
             recoded[after[part]] += coefficients
     return recoded
+
+
+def contrast_matrix(n_levels: int, coding: Coding | None) -> Matrix:
+    """Each level's values in a factor's columns. With no coding, every level has a column."""
+    if coding is None:
+        return identity(n_levels)
+    columns, shape = np.arange(n_levels - 1), (n_levels, n_levels - 1)
+    if coding == "treatment":
+        return from_entries(columns + 1, columns, np.ones(n_levels - 1), shape)
+    rows = np.concatenate([columns, np.full(n_levels - 1, n_levels - 1)])
+    return from_entries(rows, np.tile(columns, 2), np.repeat([1.0, -1.0], n_levels - 1), shape)
+
+
+def listing_matrix(n_levels: int, coding: Coding | None) -> Matrix:
+    """From the coefficients of a factor's columns to those that are listed."""
+    if coding == "sum" and n_levels > 1:
+        return contrast_matrix(n_levels, coding)
+    return identity(n_levels - (coding is not None))

@@ -106,6 +106,8 @@ class ConjugateGradients:
 
     product: Callable[[Floats], Floats]
     precondition: Callable[[Floats], Floats]
+    noise: float = 0.0
+    """The squared size of a residual that is all rounding."""
     is_exact = False
 
     def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:
@@ -124,7 +126,7 @@ class ConjugateGradients:
         size = first = _dot(residual, direction)
         best, least = solution, size
         for _ in range(iterations):
-            if size <= tolerance**2 * first:
+            if size <= max(tolerance**2 * first, self.noise):
                 return solution, True
             image = self.product(direction)
             curvature = _dot(direction, image)

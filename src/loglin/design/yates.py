@@ -20,7 +20,7 @@ from loglin.core.arrays import Axes, Floats, Integers, Mask, Shape, sums_by
 from loglin.core.parallel import tall_product
 from loglin.design.base import DirectDesign
 
-_GROUP_CELLS = 16
+_GROUP_CELLS = 32
 _WIDEST_MATRIX = 64
 
 
@@ -51,6 +51,7 @@ class YatesDesign(DirectDesign):
         return gram
 
     def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x."""
         transform, positions = self._products
         sums = sums_by(positions.ravel(), matrix.ravel(), transform.size + 1)
         return transform.backward(sums[:-1])

@@ -46,6 +46,7 @@ class Cells:
     seed: Floats | None = None
     """Each cell's exposure, or 1, but 0 where nothing can be observed. None if all are 1."""
     has_exposure: bool = False
+    exposure_column: str | None = None
 
     @cached_property
     def possible(self) -> Mask:
@@ -63,7 +64,9 @@ class Cells:
         return float(saturated_logliks(self.observed.array.ravel()).sum())
 
 
-def cells_of(counts: Counts, structural_zeros: StructuralZeros | None = None) -> Cells:
+def cells_of(
+    counts: Counts, structural_zeros: StructuralZeros | None = None, exposure: object = None
+) -> Cells:
     require_room_for_table(counts.counts.levels, WORKING_COPIES)
     observed = counts.table()
     if not observed.array.any():
@@ -77,13 +80,14 @@ def cells_of(counts: Counts, structural_zeros: StructuralZeros | None = None) ->
             seed = (~impossible).astype(np.float64)
             notes.append(f"Left out as structural zeros: {counted(n, 'cell')}.")
     if counts.exposure is not None:
-        exposure = counts.exposure.margin(*observed.variables).array
+        at_risk = counts.exposure.margin(*observed.variables).array
         remedy = "Events need some exposure: correct the exposure, or leave those rows out."
-        _require_empty(observed, exposure == 0, "has no exposure", remedy)
-        if n := int(((exposure == 0) & (True if seed is None else seed > 0)).sum()):
+        _require_empty(observed, at_risk == 0, "has no exposure", remedy)
+        if n := int(((at_risk == 0) & (True if seed is None else seed > 0)).sum()):
             notes.append(f"Left out for having no exposure and no events: {counted(n, 'cell')}.")
-        seed = exposure if seed is None else seed * exposure
-    return Cells(observed, Origin.of(counts, *notes), seed, counts.exposure is not None)
+        seed = at_risk if seed is None else seed * at_risk
+    column = exposure if isinstance(exposure, str) else None
+    return Cells(observed, Origin.of(counts, *notes), seed, counts.exposure is not None, column)
 
 
 def _impossible_cells(observed: Table, structural_zeros: StructuralZeros) -> Mask:

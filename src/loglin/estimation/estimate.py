@@ -3,14 +3,28 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from loglin.core.arrays import Floats
+from loglin.core.arrays import Floats, Mask
 from loglin.core.distributions import chi2_tail
+from loglin.core.errors import LoglinError
 from loglin.core.table import Table
 from loglin.design.coding import Coding
-from loglin.estimation.parameters import Effects
+from loglin.estimation.parameters import Effects, Parameters
 from loglin.formula.model import Model
+from loglin.solvers.newton import Likelihood
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What it takes to refit with a listed coefficient held fixed."""
+
+    likelihood: Likelihood
+    face: Mask
+    parameters: Parameters
+    functions: Floats
+    """Each listed coefficient as a combination of the design's last ones."""
 
 
 class Estimate(ABC):
@@ -91,6 +105,22 @@ class Estimate(ABC):
     def theta(self) -> float | None:
         """The shape of a negative binomial."""
         return None
+
+    @property
+    def theta_std_error(self) -> float | None:
+        return None
+
+    @property
+    def t_df(self) -> float | None:
+        """The df of Student's t, where a dispersion is estimated."""
+        return None
+
+    @property
+    def probabilities(self) -> Any:
+        raise LoglinError("A model for counts in rows has no probabilities. Use fitted.")
+
+    @abstractmethod
+    def profile(self) -> Profile: ...
 
     @property
     def has_quick_effects(self) -> bool:

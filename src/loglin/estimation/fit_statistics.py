@@ -5,6 +5,7 @@ import numpy as np
 from loglin.core.arrays import Floats, ratio
 from loglin.core.distributions import log_factorial
 from loglin.core.parallel import over_slices
+from loglin.core.words import counted
 
 RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted")
 _HUGE_COUNT = 1e6
@@ -50,3 +51,15 @@ def signed_roots(deviances: Floats, raw: Floats) -> Floats:
 def adjusted(pearson: Floats, leverage: Floats) -> Floats:
     """Pearson residuals scaled to unit variance; NaN where the model fits the cell exactly."""
     return pearson / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan))
+
+
+def small_counts_notes(expected: Floats, unit: str = "cell") -> list[str]:
+    """By Cochran's rule: none may be below 1, and at most a fifth below 5."""
+    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
+    if not below_one and 5 * below_five <= len(expected):
+        return []
+    return [
+        f"Expected counts are below 5 in {below_five:,} of {counted(len(expected), unit)}"
+        + (f", and below 1 in {below_one:,}" if below_one else "")
+        + ", so the chi-squared approximation to G² and X² may be poor."
+    ]

@@ -8,14 +8,13 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Shape, ratio
 from loglin.core.margins import margin
-from loglin.design.base import DirectDesign
 from loglin.design.blocks import Blocks
 from loglin.design.coding import Coding, TermLabels, hierarchical_labels, treatment_to_sum
 from loglin.design.indicators import IndicatorDesign
 from loglin.estimation.cells import Cells
-from loglin.estimation.parameters import Effects, Parameters
+from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 from loglin.estimation.table_effects import decomposable_effects, effects_without_errors
-from loglin.estimation.table_estimate import MAX_COVARIANCE_ORDER, TableEstimate
+from loglin.estimation.table_estimate import TableDesign, TableEstimate
 from loglin.formula.model import Model
 from loglin.solvers.closed_form import closed_form
 from loglin.solvers.hierarchical import HierarchicalSolver
@@ -92,7 +91,7 @@ class HierarchicalEstimate(TableEstimate):
         limit = f"Standard errors are computed for up to {MAX_COVARIANCE_ORDER:,} parameters."
         return super().notes if self.has_errors else (*super().notes, limit)
 
-    def build_design(self) -> DirectDesign:
+    def build_design(self) -> TableDesign:
         return self._solver.coded_design
 
     def labels(self) -> list[TermLabels]:
@@ -114,9 +113,9 @@ class HierarchicalEstimate(TableEstimate):
         design = IndicatorDesign(table.shape, self._solver.blocks.generators).on(self.face)
         return effects_without_errors(self.model, design, self.log_rates, table, self.coding)
 
-    def leverage(self) -> Floats:
+    def variances(self) -> Floats:
         if not _has_closed_form(self.model, self.cells):
-            return super().leverage()
+            return super().variances()
         # The variance of a log fitted count is Σ 1/clique − Σ 1/separator.
         table, order = self.observed, self.model.junction_order()
         blocks = Blocks(table.shape, [table.axes(clique) for clique, _ in order])
@@ -124,4 +123,4 @@ class HierarchicalEstimate(TableEstimate):
         for counts, (_, separator) in zip(blocks.margins(table.array), order, strict=True):
             overlap = ratio(np.ones(1), margin(counts, table.axes(separator))) if parts else 0
             parts.append(ratio(np.ones(1), counts) - overlap)
-        return self.mean * blocks.combine(np.add, parts).ravel()
+        return blocks.combine(np.add, parts).ravel()

@@ -1,7 +1,7 @@
 """Coefficients with their uncertainty, and which of them the data determine."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ from loglin.core.arrays import Floats, Mask
 from loglin.design.base import Design
 from loglin.design.coding import TermLabels
 
-_NEGLIGIBLE = 1e-7
+MAX_COVARIANCE_ORDER = 15_000
+_NEGLIGIBLE = 1e-6
 _MOST_DIRECTIONS_FOR_CONES = 32
 _MOST_RAYS_FOR_CONES = 1000
 
@@ -22,8 +23,6 @@ class Effects:
     terms: Sequence[TermLabels]
     estimate: Floats
     std_error: Floats
-    t_df: float | None = None
-    """The df of Student's t, where a dispersion was estimated."""
 
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.names()]
@@ -94,27 +93,50 @@ class Parameters:
     """The covariance is this times its transpose."""
     slopes: Floats
     """How each value changes along each direction of the boundary."""
+    gauge: Floats
+    """How each value changes along a few random directions, which shows its scale."""
     boundary: Boundary
+    is_aliased: Mask | None = None
+
+    @classmethod
+    def at(
+        cls, design: Design, beta: Floats, root: Floats, null: Floats, emptied: Mask
+    ) -> "Parameters":
+        null = null / np.abs(null).max(axis=0, initial=0)
+        gauge = np.random.default_rng(0).standard_normal((len(beta), 4)) if null.size else null
+        return cls(beta, root, null, gauge, Boundary(design, null, emptied))
 
     def mapped(self, linear: Callable[[Floats], Floats]) -> "Parameters":
         """Apply a linear map, which is given matrices with one row for each value."""
-        return replace(
-            self,
-            values=linear(self.values[:, None])[:, 0],
-            root=linear(self.root),
-            slopes=linear(self.slopes),
+        values = linear(self.values[:, None])[:, 0]
+        root, slopes, gauge = map(linear, (self.root, self.slopes, self.gauge))
+        return Parameters(values, root, slopes, gauge, self.boundary)
+
+    def plus(self, other: "Parameters") -> "Parameters":
+        return Parameters(
+            self.values + other.values,
+            self.root + other.root,
+            self.slopes + other.slopes,
+            self.gauge + other.gauge,
+            self.boundary,
         )
 
     @cached_property
     def is_estimable(self) -> Mask:
-        scale = np.abs(self.boundary.null_space).max(axis=0, initial=0)
-        return (np.abs(self.slopes) <= _NEGLIGIBLE * scale).all(axis=1)
+        noise = _NEGLIGIBLE * np.abs(self.gauge).max(axis=1, initial=0, keepdims=True)
+        is_fixed = (np.abs(self.slopes) <= noise).all(axis=1)
+        return is_fixed if self.is_aliased is None else is_fixed & ~self.is_aliased
 
     @property
     def estimate(self) -> Floats:
-        estimate = self.values.copy()
-        if not self.is_estimable.all():
-            estimate[~self.is_estimable] = self.boundary.limits(self.slopes[~self.is_estimable])
+        estimate = np.where(self.is_estimable, self.values, np.nan)
+        unbounded = (
+            ~self.is_estimable
+            if self.is_aliased is None
+            else ~(self.is_estimable | self.is_aliased)
+        )
+        if unbounded.any():
+            estimate[unbounded] = self.boundary.limits(self.slopes[unbounded])
         return estimate
 
     @property

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -12,17 +13,21 @@ from loglin.core.arrays import Floats, Mask, ratio
 from loglin.core.errors import LoglinError
 from loglin.core.memory import require_room
 from loglin.core.table import Table
-from loglin.core.words import counted
-from loglin.design.base import DirectDesign
 from loglin.design.coding import Coding, TermLabels
 from loglin.estimation import fit_statistics
 from loglin.estimation.cells import Cells
 from loglin.estimation.emptied_cells import describe_emptied
-from loglin.estimation.estimate import Estimate
-from loglin.estimation.parameters import Boundary, Effects, Parameters
+from loglin.estimation.estimate import Estimate, Profile
+from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 from loglin.formula.model import Model
+from loglin.solvers.families import Poisson
+from loglin.solvers.newton import Likelihood
 
-MAX_COVARIANCE_ORDER = 15_000
+if TYPE_CHECKING:
+    from loglin.design.rows import RowDesign
+    from loglin.design.yates import YatesDesign
+
+TableDesign: TypeAlias = "YatesDesign | RowDesign"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class TableEstimate(Estimate):
     """Of the design on the facial set."""
 
     @abstractmethod
-    def build_design(self) -> DirectDesign: ...
+    def build_design(self) -> TableDesign: ...
 
     @abstractmethod
     def labels(self) -> list[TermLabels]: ...
@@ -110,8 +115,8 @@ class TableEstimate(Estimate):
                 "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
                 f"not counted in df: {describe_emptied(emptied, self.observed, self.model)}."
             )
-        if self.is_testable and self.df and (warning := _small_counts(self.mean[self.face])):
-            notes.append(warning)
+        if self.is_testable and self.df:
+            notes += fit_statistics.small_counts_notes(self.mean[self.face])
         return tuple(notes)
 
     def margin(self, variables: Sequence[str]) -> Table:
@@ -125,15 +130,38 @@ class TableEstimate(Estimate):
         elif kind != "raw":
             values = ratio(raw, np.sqrt(self.mean))
         if kind == "adjusted":
-            values = fit_statistics.adjusted(values, np.where(self.face, self.leverage(), 1))
+            values = fit_statistics.adjusted(
+                values, np.where(self.face, self.mean * self.variances(), 1)
+            )
         return self.observed.with_values(np.where(self.cells.possible, values, np.nan))
 
-    def leverage(self) -> Floats:
+    def variances(self) -> Floats:
+        """Of the log of each positive fitted count, under Poisson sampling."""
         root = self.parameters.root
-        return self.mean * self.design.quadratic(root @ root.T)
+        return self.design.quadratic(root @ root.T)
+
+    def linear_predictor(self) -> tuple[Floats, Floats]:
+        """Each cell's log count, or log rate, and its variance."""
+        eta = np.where(self.face, self.log_rates, -np.inf)
+        variances = np.where(self.face, self.variances(), np.nan)
+        if self.cells.has_exposure and not self.cells.possible.all():
+            # A cell without exposure has a rate all the same, if the others determine it.
+            unexposed, parameters = ~self.cells.possible, self.parameters
+
+            def of_unexposed(matrix: Floats) -> Floats:
+                columns = [self.design.times(beta)[unexposed] for beta in matrix.T]
+                return np.reshape(columns, (len(columns), unexposed.sum())).T
+
+            rates = parameters.mapped(of_unexposed)
+            eta[unexposed], variances[unexposed] = rates.estimate, rates.std_error**2
+        return eta, variances * self.error_scale
+
+    @property
+    def probabilities(self) -> Table:
+        return self.fitted.proportions()
 
     @cached_property
-    def design(self) -> DirectDesign:
+    def design(self) -> TableDesign:
         """On the facial set."""
         order = sum(term.size for term in self.labels())
         if self.n_params > MAX_COVARIANCE_ORDER:
@@ -159,9 +187,19 @@ class TableEstimate(Estimate):
         beta = factor.solve(design.transposed(self.mean * log_rates))
         # One round of refinement restores the digits lost where counts differ vastly.
         beta += factor.solve(design.transposed(self.mean * (log_rates - design.times(beta))))
-        null_space = design.null_space()
-        boundary = Boundary(design, null_space, self.cells.possible & ~self.face)
-        return Parameters(beta, factor.root, null_space, boundary)
+        emptied = self.cells.possible & ~self.face
+        return Parameters.at(design, beta, factor.root, design.null_space(), emptied)
+
+    def profile(self) -> Profile:
+        if not self.is_testable:
+            raise LoglinError(
+                "Shares have no likelihood to profile. Give the sample size as total=."
+            )
+        with np.errstate(divide="ignore"):
+            offset = np.log(np.ones_like(self.mean) if self.cells.seed is None else self.cells.seed)
+        likelihood = Likelihood(self.design, Poisson(self.counts), offset.ravel())
+        each = replace(self.parameters, root=np.eye(self.design.n_columns))
+        return Profile(likelihood, self.face, self.parameters, self.reported(each).root)
 
     @cached_property
     def effects(self) -> Effects:
@@ -179,15 +217,3 @@ class TableEstimate(Estimate):
     def error_scale(self) -> float:
         """NaN for shares, whose sample size is unknown."""
         return 1.0 if self.is_testable else math.nan
-
-
-def _small_counts(expected: Floats) -> str | None:
-    """Cochran's rule: none below 1, and at most a fifth below 5."""
-    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
-    if not below_one and 5 * below_five <= len(expected):
-        return None
-    return (
-        f"Expected counts are below 5 in {below_five:,} of {counted(len(expected), 'cell')}"
-        + (f", and below 1 in {below_one:,}" if below_one else "")
-        + ", so the chi-squared approximation to G² and X² may be poor."
-    )

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-from loglin.analysis.wald import exponentiated, wald_columns
+from loglin.analysis.coefficient_table import coefficient_columns
+from loglin.analysis.wald import exponentiated
 from loglin.core.document import Block, Grid, Heading, Paragraph
 from loglin.core.words import decimal, listing, probability, significant
 from loglin.design.coding import Coding
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.parameters import Effects
 
 _ALL_SHOWN = 60
@@ -15,27 +18,37 @@ _SHOWN_OF_MANY = 40
 _SHOWN_OF_A_TERM = 5
 
 
+@dataclass(frozen=True)
+class Detail:
+    """How much a summary shows."""
+
+    full: bool = False
+    interval: str = "wald"
+
+
 def coefficient_blocks(
-    effects: Effects,
-    coding: Coding,
+    estimate: Estimate,
     levels: Mapping[str, Sequence[str]],
-    full: bool,
+    detail: Detail,
     ratio_name: str | None = None,
 ) -> list[Block]:
     """With `ratio_name`, the interval is given for the exponentiated estimate, so named."""
-    rows, names = _chosen(effects, full)
-    columns = wald_columns(effects.estimate[rows], effects.std_error[rows], t_df=effects.t_df)
+    effects = estimate.effects
+    rows, names = _chosen(effects, detail.full)
+    columns = coefficient_columns(estimate, interval=detail.interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
     table = {
         "": names,
         "estimate": list(map(significant, columns["estimate"])),
         "std. error": list(map(significant, columns["std_error"])),
-        "z" if effects.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
+        "z" if estimate.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
         "p": list(map(probability, columns["p_value"])),
         **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
         "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
     }
-    remarks = [_coding_remark(coding, levels)]
+    remarks = [_coding_remark(estimate.coding, levels)]
+    if detail.interval == "profile":
+        remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):
         remarks.append("A dash or inf marks a coefficient that has no finite estimate.")
     if len(rows) < len(effects.estimate):
@@ -44,7 +57,8 @@ def coefficient_blocks(
             "coefficients() or --full gives all."
         )
     grid = Grid([list(table)], list(zip(*table.values(), strict=True)))
-    return [Heading("Coefficients"), grid, Paragraph(" ".join(filter(None, remarks)))]
+    remark = " ".join(filter(None, remarks))
+    return [Heading("Coefficients"), grid, *([Paragraph(remark)] if remark else [])]
 
 
 def interval_text(low: float, high: float) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from loglin.analysis.wald import wald_columns
+from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.estimation.estimate import Estimate
 
 _STATISTICS = (
     *("deviance", "pearson", "df", "p_value", "loglik", "aic", "bic", "n_params"),
-    *("null_deviance", "null_df", "dispersion", "theta", "mle_exists", "notes"),
+    *("null_deviance", "null_df", "dispersion", "theta", "theta_std_error", "mle_exists", "notes"),
 )
 
 
@@ -26,9 +26,9 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def estimate_as_dict(estimate: Estimate) -> dict[str, Any]:
+def estimate_as_dict(estimate: Estimate, interval: str) -> dict[str, Any]:
     model, effects = estimate.model, estimate.effects
-    columns = wald_columns(effects.estimate, effects.std_error, t_df=effects.t_df)
+    columns = coefficient_columns(estimate, interval=interval)
     rows = zip(*map(plain, columns.values()), strict=True)
     described = {
         "formula": model.formula,

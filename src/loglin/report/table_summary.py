@@ -8,13 +8,13 @@ from loglin.core.words import counted, listing
 from loglin.estimation.cells import Origin
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
-from loglin.report.coefficients import coefficient_blocks
+from loglin.report.coefficients import Detail, coefficient_blocks
 from loglin.report.sections import fit_blocks, note_blocks, shortened
 
 _MOST_STATEMENTS = 8
 
 
-def table_summary(estimate: TableEstimate, full: bool) -> list[Block]:
+def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
     model, levels = estimate.model, estimate.observed.levels
     has_exposure = estimate.cells.has_exposure
     title = "Log-linear model" + (" for rates" if has_exposure else "")
@@ -26,10 +26,10 @@ def table_summary(estimate: TableEstimate, full: bool) -> list[Block]:
         Fields([*data, *model_fields(model, levels, has_exposure)]),
         *fit_blocks(estimate),
     ]
-    if full or estimate.has_quick_effects:
+    if detail.full or estimate.has_quick_effects:
         in_model = {name: levels[name] for name in model.variables}
         ratio_name = "rate ratio" if has_exposure else None
-        blocks += coefficient_blocks(estimate.effects, estimate.coding, in_model, full, ratio_name)
+        blocks += coefficient_blocks(estimate, in_model, detail, ratio_name)
     else:
         remark = (
             f"coefficients() or --full computes all {estimate.n_params:,}, which takes a while."

@@ -44,3 +44,52 @@ class Poisson:
             return mean[rows].sum()
 
         return Point(mean, residual, mean, sum(over_slices(fill, len(eta))))
+
+
+@dataclass(frozen=True)
+class NegativeBinomial:
+    """With variance μ + μ²/θ, for a fixed θ."""
+
+    response: Floats
+    """Each count times its frequency."""
+    frequency: Floats
+    theta: float
+
+    def at(self, eta: Floats) -> Point:
+        mean, residual, weights = np.empty((3, len(eta)))
+
+        def fill(rows: slice) -> float:
+            odds = np.exp(eta[rows], out=mean[rows]) / self.theta
+            size = self.response[rows] + self.theta * self.frequency[rows]
+            shrink = 1 / (1 + odds)
+            residual[rows] = (self.response[rows] - self.frequency[rows] * mean[rows]) * shrink
+            weights[rows] = size * odds * shrink**2
+            return np.einsum("i,i", size, np.log1p(odds))
+
+        return Point(mean, residual, weights, sum(over_slices(fill, len(eta))))
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    """Counts with a fixed total in each row, laid out outcome by outcome."""
+
+    response: Floats
+    totals: Floats
+
+    def at(self, eta: Floats) -> Point:
+        eta, response = (
+            eta.reshape(-1, len(self.totals)),
+            self.response.reshape(-1, len(self.totals)),
+        )
+        mean, residual = np.empty_like(eta), np.empty_like(eta)
+
+        def fill(rows: slice) -> float:
+            largest = eta[:, rows].max(axis=0)
+            odds = np.exp(eta[:, rows] - largest, out=mean[:, rows])
+            total = odds.sum(axis=0)
+            odds *= self.totals[rows] / total
+            np.subtract(response[:, rows], odds, out=residual[:, rows])
+            return np.einsum("i,i", self.totals[rows], largest + np.log(total))
+
+        cumulant = sum(over_slices(fill, len(self.totals)))
+        return Point(mean.ravel(), residual.ravel(), mean.ravel(), cumulant)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Floats, ratio
+from loglin.core.arrays import Floats, Integers, ratio, sums_by
 from loglin.core.margins import margin, spread
 from loglin.design.blocks import Blocks
 
@@ -52,6 +52,19 @@ def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Swe
             after = before.copy()
             factors += scale(after, block.members)
             spread(np.multiply, table, ratio(after, before))
+        return factors
+
+    return sweep
+
+
+def coded_sweep(weights: Floats, codes: Sequence[Integers], targets: Sequence[Floats]) -> Sweep:
+    """A sweep that scales the weights of rows in place. Each margin is a sum by a code."""
+
+    def sweep() -> list[Floats]:
+        factors = []
+        for cells, target in zip(codes, targets, strict=True):
+            factors.append(ratio(target, sums_by(cells, weights, len(target))))
+            np.multiply(weights, factors[-1].take(cells, mode="clip"), out=weights)
         return factors
 
     return sweep

@@ -6,7 +6,7 @@ with those margins, the estimate exists, and the search for the facial set can b
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -40,6 +40,24 @@ class Optimum(Generic[AnyDesign]):
     """Whether the maximum is known to exist on these rows."""
 
 
+@dataclass(frozen=True)
+class Likelihood:
+    """A family on a design. The offset is −∞ where a cell is not possible."""
+
+    design: Design
+    family: Family
+    offset: Floats
+
+    def maximum(self, start: Floats, possible: Mask | None = None) -> Optimum[Design]:
+        """The optimum, with the coefficients themselves as its `beta`."""
+        eta = self.design.times(start)
+        eta += self.offset
+        optimum = maximize(
+            self.design, self.family, eta, eta > -np.inf if possible is None else possible
+        )
+        return replace(optimum, beta=start + optimum.beta)
+
+
 def maximize(
     design: AnyDesign, family: Family, eta: Floats, possible: Mask, is_face: bool = False
 ) -> Optimum[AnyDesign]:
@@ -62,9 +80,11 @@ def maximize(
     return climb_to_top(design.on(possible), family, eta)
 
 
-def climb_to_top(design: AnyDesign, family: Family, eta: Floats) -> Optimum[AnyDesign]:
+def climb_to_top(
+    design: AnyDesign, family: Family, eta: Floats, tolerance: float = TOLERANCE
+) -> Optimum[AnyDesign]:
     """Maximise on the design's rows, which are known to be the facial set."""
-    optimum = climb(design, family, eta, np.zeros(design.n_columns), exists=True)
+    optimum = climb(design, family, eta, np.zeros(design.n_columns), True, tolerance)
     if optimum is None:
         raise LoglinError(
             "The fit did not converge. Look for extreme counts or covariates, merge rare levels, "

@@ -1,0 +1,170 @@
+"""Regression on rows. Each time runs from a pandas frame to the coefficient table."""
+
+import numpy as np
+import pandas as pd
+
+import loglin as ll
+from benchmarks.harness import Result, best, in_r, peak_bytes, require_agreement, workload
+
+FIXEST = "library(fixest); setFixest_nthreads(parallel::detectCores()); setFixest_notes(FALSE)"
+
+
+def predictors(n_rows, sizes, n_slopes, random):
+    """A frame of factors f0, f1, ... and slopes x0, x1, ..."""
+    factors = {f"f{i}": random.integers(size, size=n_rows) for i, size in enumerate(sizes)}
+    return pd.DataFrame(factors | {f"x{i}": random.normal(size=n_rows) for i in range(n_slopes)})
+
+
+def linear_predictor(frame, random):
+    effects = (
+        random.normal(0, 0.3, column.max() + 1)[column]
+        if name[0] == "f"
+        else column * random.normal(0, 0.2)
+        for name, column in frame.items()
+    )
+    return np.asarray(sum(effects))
+
+
+def names(frame, letter):
+    return [name for name in frame if name[0] == letter]
+
+
+def with_factors(frame):
+    return "y ~ " + " + ".join(names(frame, "x") + [f"C({name})" for name in names(frame, "f")])
+
+
+def with_absorbed(frame):
+    return f"y ~ {' + '.join(names(frame, 'x'))} | {' + '.join(names(frame, 'f'))}"
+
+
+def timed(formula, frame, repeats=5, **options):
+    """Our time, the slopes' rows of the coefficient table, and a remark on memory."""
+
+    def job():
+        fit = ll.glm(formula, frame, **options)
+        assert fit.deviance > 0
+        return fit.coefficients()
+
+    seconds, coefficients = best(job, repeats)
+    memory = f"memory {peak_bytes(job) / frame.memory_usage().sum():.1f}× columns"
+    return seconds, coefficients[coefficients.index.str.contains("x")], memory
+
+
+def rate_data(n_rows):
+    random = np.random.default_rng(1)
+    frame = predictors(n_rows, (5, 10, 20, 30, 50, 100), 4, random)
+    exposure = random.uniform(0.5, 2, n_rows)
+    return frame.assign(
+        y=random.poisson(exposure * np.exp(linear_predictor(frame, random))), t=exposure
+    )
+
+
+@workload
+def rates():
+    from glum import GeneralizedLinearRegressor
+
+    frame = rate_data(10**6)
+    seconds, ours, memory = timed(with_factors(frame), frame, exposure="t")
+    x = frame.drop(columns=["y", "t"]).astype(dict.fromkeys(names(frame, "f"), "category"))
+
+    def peer():
+        model = GeneralizedLinearRegressor(
+            family="poisson", alpha=0, drop_first=True, gradient_tol=1e-7, robust=False
+        )
+        y, offset = frame.y.to_numpy(float), np.log(frame.t.to_numpy())
+        model.fit(x, y, offset=offset)
+        errors = model.std_errors(x, y, offset=offset, dispersion=1, expected_information=True)
+        return model.coef_[-4:], errors[-4:]
+
+    peer_seconds, (estimate, errors) = best(peer, 3)
+    require_agreement(ours.estimate, estimate, 1e-5)
+    require_agreement(ours.std_error, errors, 1e-3)
+    title = "Rates: 10⁶ rows, 6 factors, 4 slopes, standard errors"
+    return Result(title, seconds, "glum", peer_seconds, 5, memory)
+
+
+@workload
+def ten_million_rows():
+    small, large = rate_data(10**6), rate_data(10**7)
+    base, *_ = timed(with_factors(small), small, exposure="t")
+    seconds, _, memory = timed(with_factors(large), large, 2, exposure="t")
+    return Result(
+        "The same with 10⁷ rows", seconds, remark=f"{seconds / base:.1f}× the time; {memory}"
+    )
+
+
+def against_fixest(title, frame, target, formula, function="fepois", repeats=3, **options):
+    seconds, ours, memory = timed(formula, frame, **options)
+    job = f"summary({function}({with_absorbed(frame)}, d, vcov = 'iid'))"
+    peer_seconds, theirs = in_r(
+        job, f"coef(fit)[1:{len(ours)}]", setup=FIXEST, repeats=repeats, d=frame
+    )
+    require_agreement(ours.estimate, theirs, 1e-4)
+    return Result(title, seconds, "fixest", peer_seconds, target, memory)
+
+
+def absorbed_data():
+    random = np.random.default_rng(1)
+    frame = predictors(10**6, (20_000, 2_000, 50), 2, random)
+    return frame.assign(y=random.poisson(np.exp(linear_predictor(frame, random))))
+
+
+@workload
+def absorbed():
+    frame = absorbed_data()
+    title = "10⁶ rows, absorbed factors of 20,000, 2,000 and 50 levels"
+    return against_fixest(title, frame, 3, with_absorbed(frame))
+
+
+def panel_data(people=50_000, years=10, firms=2_000):
+    random = np.random.default_rng(1)
+    moves = random.integers(-5, 6, (people, years)) * (random.random((people, years)) < 0.05)
+    firm = (random.integers(firms, size=(people, 1)) + moves.cumsum(axis=1)) % firms
+    person, year = np.divmod(np.arange(people * years), years)
+    frame = predictors(people * years, (), 2, random).assign(f0=person, f1=firm.ravel(), f2=year)
+    return frame.assign(y=random.poisson(np.exp(linear_predictor(frame, random))))
+
+
+@workload
+def panel():
+    frame = panel_data()
+    title = "Panel of 50,000 people × 10 years in 2,000 firms, rare moves"
+    return against_fixest(title, frame, 4, with_absorbed(frame), repeats=1)
+
+
+def overdispersed_data():
+    random = np.random.default_rng(1)
+    frame = predictors(200_000, (5, 10, 30), 4, random)
+    mean = np.exp(1 + linear_predictor(frame, random))
+    return frame.assign(y=random.negative_binomial(2, 2 / (2 + mean)))
+
+
+@workload
+def negative_binomial():
+    frame = overdispersed_data()
+    title = "Negative binomial: 200,000 rows, 3 factors, 4 slopes"
+    return against_fixest(title, frame, 3, with_factors(frame), "fenegbin", family="negbin")
+
+
+def choice_data():
+    random = np.random.default_rng(1)
+    frame = predictors(200_000, (5, 10, 30), 4, random)
+    utilities = [linear_predictor(frame, random) + random.gumbel(size=len(frame)) for _ in range(4)]
+    return frame.assign(y=np.argmax(utilities, axis=0))
+
+
+@workload
+def multinomial():
+    from scipy.sparse import csr_array
+    from sklearn.linear_model import LogisticRegression
+
+    frame = choice_data()
+    seconds, ours, memory = timed(with_factors(frame), frame, family="multinomial")
+    # The peer is given its design ready made, dense or sparse, whichever is quicker.
+    x = pd.get_dummies(frame.drop(columns="y"), columns=names(frame, "f"), drop_first=True)
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+    forms = (x.to_numpy(float), csr_array(x.to_numpy(float)))
+    peer_seconds = min(best(lambda form=form: model.fit(form, frame.y), 3)[0] for form in forms)
+    require_agreement(ours.estimate, (model.coef_[1:, :4] - model.coef_[0, :4]).T.ravel(), 1e-4)
+    title = "Multinomial logit: the same rows, 4 outcomes"
+    return Result(title, seconds, "scikit-learn", peer_seconds, 3, memory)

@@ -1,0 +1,45 @@
+"""The verb for regression on rows."""
+
+from typing import Unpack
+
+from loglin.api.fit_result import Fit
+from loglin.core.errors import require_choice
+from loglin.data.options import ReadOptions
+from loglin.design.coding import CODINGS, Coding
+from loglin.estimation.regression import fit_regression
+from loglin.estimation.regression_reading import FAMILIES, Roles, read_regression
+
+
+def glm(
+    formula: str,
+    data: object,
+    *,
+    family: str = "poisson",
+    exposure: str | None = None,
+    weights: str | bool | None = None,
+    trials: str | None = None,
+    coding: Coding = "treatment",
+    robust: bool = False,
+    cluster: str | None = None,
+    **options: Unpack[ReadOptions],
+) -> Fit:
+    """Fit a regression for counts, rates or categories, in which each row is an observation.
+
+    Args:
+        formula: Such as `"y ~ log(x) + C(f)"`, or `"y ~ x | firm + year"` to absorb factors.
+        data: A path, a frame, a dict of columns or a `Table`.
+        family: `poisson`, `quasipoisson`, `negbin`, `binomial` or `multinomial`.
+        exposure: The column of time or population at risk, not logged.
+        weights: The column that says how often each row occurred, or False if there is none.
+        trials: For a binomial, the column of trials of which the response counts successes.
+        coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
+        robust: Whether to give sandwich (HC0) errors.
+        cluster: The column within whose values rows may be correlated.
+        options: How to read the data, as for `table`.
+    """
+    require_choice("family", family, FAMILIES)
+    require_choice("coding", coding, CODINGS)
+    found = read_regression(
+        formula, data, family, Roles(exposure, weights, trials, cluster), options
+    )
+    return Fit(fit_regression(found, family, coding, robust))

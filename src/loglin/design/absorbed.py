@@ -1,0 +1,136 @@
+"""A design with factors of very many levels, whose effects are fitted but not reported."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from loglin.core.arrays import Floats, Mask, sums_by
+from loglin.core.parallel import accumulate, over_slices
+from loglin.design.absorbed_equations import (
+    MAX_DENSE_LEVELS,
+    Absorbed,
+    AbsorbedEquations,
+    Crossings,
+    split_spectrum,
+)
+from loglin.design.base import Design
+from loglin.design.linear import span_dimension
+from loglin.design.matrices import dense
+from loglin.design.recoded import RecodedDesign
+from loglin.design.rows import RowDesign
+
+
+class AbsorbedDesign(Design):
+    """The coefficients are an effect for every level of each factor, then those of `slopes`."""
+
+    def __init__(self, factors: Sequence[Absorbed], slopes: RowDesign | RecodedDesign) -> None:
+        """The largest factor must be first."""
+        self.factors, self.slopes = factors, slopes
+        self._crossings = Crossings(factors)
+        self._ends = np.cumsum([factor.size for factor in factors])
+        self.n_effects = int(self._ends[-1])
+        self.n_columns = self.n_effects + slopes.n_columns
+
+    def times(self, beta: Floats) -> Floats:
+        product = self.slopes.times(beta[self.n_effects :])
+        effects = np.split(beta, self._ends)
+
+        def add(rows: slice) -> None:
+            for effect, factor in zip(effects, self.factors, strict=False):
+                product[rows] += effect.take(factor.codes[rows], mode="clip")
+
+        over_slices(add, len(product))
+        return product
+
+    def transposed(self, values: Floats) -> Floats:
+        def add(rows: slice, totals: list[Floats]) -> None:
+            for factor, total in zip(self.factors, totals, strict=True):
+                np.add.at(total, factor.codes[rows], values[rows])
+
+        sums = accumulate(add, [(factor.size,) for factor in self.factors], len(values))
+        return np.concatenate([*sums, self.slopes.transposed(values)])
+
+    def normal_equations(self, weights: Floats) -> AbsorbedEquations:
+        return AbsorbedEquations(self._crossings, weights, self.slopes)
+
+    def factor_equations(self, weights: Floats) -> AbsorbedEquations:
+        """Those of the factors alone."""
+        return AbsorbedEquations(self._crossings, weights)
+
+    @property
+    def has_variances(self) -> bool:
+        """Whether the factors are small enough for the variances of sums of their effects."""
+        return self.n_effects - self.factors[0].size <= MAX_DENSE_LEVELS
+
+    def on(self, rows: Mask) -> Self:
+        design = copy.copy(self)
+        design.rows = rows
+        design.__dict__.pop("rank", None)
+        return design
+
+    def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
+        """As for any design, but for the slopes only: the effects move to offset each slope."""
+        equations, gram = self.factor_equations(weights), self.slopes.gram(weights)
+        cross = np.vstack(
+            [dense(self.slopes.cross(f.codes, f.size, weights)) for f in self.factors]
+        )
+        explained = np.column_stack([equations.solve(column, 1e-7) for column in cross.T])
+        root, null = split_spectrum(gram - cross.T @ explained, gram.diagonal(), 1e-9)
+        moves = np.vstack([-explained, np.eye(len(gram))])
+        return moves @ root, moves @ null
+
+    @cached_property
+    def rank(self) -> int:
+        root, _ = self.inverse(self.rows.astype(np.float64))
+        return self.factor_rank() + root.shape[1]
+
+    def factor_rank(self) -> int:
+        """Two factors lose a dimension for each connected part of their graph.
+
+        What further factors lose is read off random vectors from the null space.
+        """
+        from scipy.sparse.csgraph import connected_components
+
+        kept: list[Absorbed] = []
+        for factor in self.factors:
+            factor = Absorbed(factor.codes[self.rows], factor.size)
+            if not any(_is_coarser(factor, finer) for finer in kept):
+                kept.append(factor)
+        if len(kept) == 1:
+            return int(np.count_nonzero(np.bincount(kept[0].codes)))
+        first, second, *others = kept
+        ones, n_nodes = np.ones(len(first.codes)), first.size + second.size
+        graph = sparse.coo_array((ones, (first.codes, second.codes + first.size)), (n_nodes,) * 2)
+        rank = n_nodes - int(connected_components(graph, directed=False)[0])
+        if not others:
+            return rank
+        occupied = np.concatenate([np.bincount(f.codes, minlength=f.size) > 0 for f in others])
+        equations, random = AbsorbedEquations(Crossings(kept), ones), np.random.default_rng(0)
+        lost = span_dimension(
+            lambda: null_vector(kept, equations, ones, random)[n_nodes:][occupied]
+        )
+        return rank + int(occupied.sum()) - lost
+
+
+def null_vector(
+    factors: Sequence[Absorbed],
+    equations: AbsorbedEquations,
+    weights: Floats,
+    random: np.random.Generator,
+) -> Floats:
+    """Random effects of the factors that add up to 0 on every row with some weight."""
+    effects = [random.standard_normal(factor.size) for factor in factors]
+    values = weights * sum(e.take(f.codes) for e, f in zip(effects, factors, strict=True))
+    score = np.concatenate([sums_by(f.codes, values, f.size) for f in factors])
+    return np.concatenate(effects) - equations.solve(score)
+
+
+def _is_coarser(factor: Absorbed, finer: Absorbed) -> bool:
+    """Whether each level of `finer` lies within one level of the factor."""
+    level_of = np.zeros(finer.size, np.intp)
+    level_of[finer.codes] = factor.codes
+    return bool((level_of[finer.codes] == factor.codes).all())

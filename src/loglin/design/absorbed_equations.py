@@ -1,0 +1,199 @@
+"""The normal equations of a design with absorbed factors.
+
+A factor's own block of X'WX is diagonal, so the largest factor is eliminated exactly. Conjugate
+gradients solve for the rest. On well-mixed factors a diagonal preconditioner is enough. Poorly
+connected ones defeat it, but they are just the ones whose block has a sparse factorisation.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+
+import numpy as np
+from scipy import sparse
+
+from loglin.core.arrays import Floats, Integers, ratio, sums_by
+from loglin.core.parallel import each
+from loglin.design.linear import RANK_TOLERANCE, Cholesky, ConjugateGradients
+from loglin.design.matrices import Matrix, dense, side_by_side
+from loglin.design.recoded import RecodedDesign
+from loglin.design.rows import RowDesign
+
+_ITERATIONS_IF_WELL_MIXED = 15
+_MOST_FILL = 5e7
+MAX_DENSE_LEVELS = 6000
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    codes: Integers
+    size: int
+
+
+class Crossings:
+    """What all weightings of the same factors share. The largest factor is first."""
+
+    def __init__(self, factors: Sequence[Absorbed]) -> None:
+        self.factors = factors
+        self.is_poorly_connected = False
+        self._cells: dict[tuple[int, int], Integers] = {}
+        for (i, a), (j, b) in combinations(enumerate(factors), 2):
+            if a.size * b.size <= len(a.codes):
+                self._cells[i, j] = a.codes * b.size + b.codes
+
+    def table(self, i: int, j: int, weights: Floats) -> Matrix:
+        """The weights summed by two factors; if that is sparse, with its entries left unsummed."""
+        a, b = self.factors[i], self.factors[j]
+        if (i, j) in self._cells:
+            return sums_by(self._cells[i, j], weights, a.size * b.size).reshape(a.size, b.size)
+        return sparse.coo_array((weights, (a.codes, b.codes)), (a.size, b.size))
+
+
+class AbsorbedEquations:
+    """The unknowns are in groups: each factor's effects, then the coefficients of `slopes`."""
+
+    is_exact = False
+
+    def __init__(
+        self, crossings: Crossings, weights: Floats, slopes: RowDesign | RecodedDesign | None = None
+    ) -> None:
+        factors, n_rows = crossings.factors, len(weights)
+        self._crossings = crossings
+        self._totals = each(lambda f: sums_by(f.codes, weights, f.size), factors, n_rows)
+        self._inverse = ratio(np.ones(1), self._totals[0])
+        pairs = list(combinations(range(len(factors)), 2))
+        tables = each(lambda pair: crossings.table(*pair, weights), pairs, n_rows)
+        self._tables = dict(zip(pairs, tables, strict=True))
+        sizes = [factor.size for factor in factors[1:]]
+        self._gram = np.empty((0, 0))
+        if slopes is not None:
+            self._gram = slopes.gram(weights)
+            sizes.append(slopes.n_columns)
+            for i, factor in enumerate(factors):
+                self._tables[i, len(factors)] = slopes.cross(factor.codes, factor.size, weights)
+        ends = np.cumsum([0, *sizes]).tolist()
+        self._groups = dict(enumerate((slice(*span) for span in pairwise(ends)), start=1))
+        self._transposes = {pair: table.T for pair, table in self._tables.items()}
+        self._preconditioners = {i: self._simple_preconditioner(i) for i in self._groups}
+        self._is_factored = False
+
+    def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:
+        own, rest = np.split(score, [len(self._inverse)])
+        alone = own * self._inverse
+        if not len(rest):
+            return alone
+        rest = rest - self._from_largest(alone)
+        # All that is left of the score may be the rounding of the elimination.
+        solver = ConjugateGradients(self._product, self._precondition, 1e-26 * (own * alone).sum())
+        converged = False
+        if not self._crossings.is_poorly_connected:
+            solution, converged = solver.attempt(rest, tolerance, _ITERATIONS_IF_WELL_MIXED)
+        if not converged:
+            self._factor_sparse_blocks()
+            solution = solver.solve(rest, tolerance)
+        return np.concatenate([alone - self._to_largest(solution), solution])
+
+    def _to_largest(self, vector: Floats) -> Floats:
+        total = sum(self._tables[0, i] @ vector[span] for i, span in self._groups.items())
+        return total * self._inverse
+
+    def _from_largest(self, effects: Floats) -> Floats:
+        return np.concatenate([self._transposes[0, i] @ effects for i in self._groups])
+
+    def _product(self, vector: Floats) -> Floats:
+        """With the Schur complement of the largest factor."""
+        product = -self._from_largest(self._to_largest(vector))
+        for i, span in self._groups.items():
+            is_factor = i < len(self._totals)
+            product[span] += (
+                self._totals[i] * vector[span] if is_factor else self._gram @ vector[span]
+            )
+        for (i, first), (j, second) in combinations(self._groups.items(), 2):
+            product[first] += self._tables[i, j] @ vector[second]
+            product[second] += self._transposes[i, j] @ vector[first]
+        return product
+
+    def _precondition(self, vector: Floats) -> Floats:
+        parts = [self._preconditioners[i](vector[span]) for i, span in self._groups.items()]
+        return np.concatenate(parts)
+
+    def _eliminated(self, table: Matrix) -> Matrix:
+        return table.T @ (table * self._inverse[:, None])
+
+    def _simple_preconditioner(self, i: int) -> Callable[[Floats], Floats]:
+        if i < len(self._totals):
+            return ratio(np.ones(1), self._totals[i]).__mul__
+        within = self._gram - dense(self._eliminated(self._tables[0, i]))
+        root, _ = split_spectrum(within, self._gram.diagonal(), 1e-11)
+        return (root @ root.T).__matmul__
+
+    def _factor_sparse_blocks(self) -> None:
+        self._crossings.is_poorly_connected = True
+        if self._is_factored:
+            return
+        self._is_factored = True
+        for i in range(1, len(self._totals)):
+            if isinstance(self._tables[0, i], np.ndarray):
+                continue
+            table = self._tables[0, i] = self._tables[0, i].tocsr()
+            self._transposes[0, i] = table.T
+            if (np.diff(table.indptr).astype(float) ** 2).sum() <= _MOST_FILL:
+                ridged = np.where(self._totals[i] > 0, self._totals[i] * (1 + 1e-10), 1)
+                laplacian = sparse.diags_array(ridged) - self._eliminated(table)
+                self._preconditioners[i] = _sparse_inverse(sparse.csc_array(laplacian))
+
+    def variances(self, codes: Sequence[Integers]) -> Floats:
+        """d'(D'WD)⁻d for each combination d of the factors' levels, by a dense inverse."""
+        variances = self._inverse[codes[0]]
+        if not self._groups:
+            return variances
+        others = np.column_stack([c + self._groups[i].start for i, c in enumerate(codes[1:], 1)])
+        shares = self._shares
+        step = max(2**22 // shares.shape[1], 1)
+        order = np.argsort(codes[0])
+        for rows in np.split(order, range(step, len(order), step)):
+            levels, level = np.unique(codes[0][rows], return_inverse=True)
+            mean, own = shares[levels] @ self._schur_inverse, others[rows]
+            variances[rows] += (
+                self._schur_inverse[own[:, :, None], own[:, None, :]].sum(axis=(1, 2))
+                - 2 * mean[level[:, None], own].sum(axis=1)
+                + (shares[levels] * mean).sum(axis=1)[level]
+            )
+        return variances
+
+    @cached_property
+    def _shares(self) -> Matrix:
+        table = side_by_side([sparse.csr_array(self._tables[0, i]) for i in self._groups])
+        return sparse.csr_array(table * self._inverse[:, None])
+
+    @cached_property
+    def _schur_inverse(self) -> Floats:
+        totals = np.concatenate(self._totals[1:])
+        schur = np.diag(totals)
+        for (i, first), (j, second) in combinations(self._groups.items(), 2):
+            schur[first, second] = dense(self._tables[i, j])
+            schur[second, first] = schur[first, second].T
+        schur -= dense(self._shares.T @ (self._shares * self._totals[0][:, None]))
+        root = Cholesky(schur, np.flatnonzero(schur.diagonal() > RANK_TOLERANCE * totals)).root
+        return root @ root.T
+
+
+def split_spectrum(matrix: Floats, scale: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    """A root of a generalised inverse, and the null space, judged against a diagonal `scale`."""
+    norms = np.sqrt(np.where(scale > 0, scale, 1))
+    values, vectors = np.linalg.eigh(matrix / norms / norms[:, None])
+    vectors, kept = vectors / norms[:, None], values > tolerance
+    return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+
+
+def _sparse_inverse(matrix: Matrix) -> Callable[[Floats], Floats]:
+    """By factorisation, unless the bandwidth warns of too much fill; then by the diagonal."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+    from scipy.sparse.linalg import splu
+
+    position = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    earliest = np.minimum.reduceat(position[matrix.indices], matrix.indptr[:-1])
+    if ((position - earliest).astype(float) ** 2).sum() > 200 * _MOST_FILL:
+        return (1 / matrix.diagonal()).__mul__
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve

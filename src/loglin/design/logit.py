@@ -1,0 +1,72 @@
+"""A logit model as the equivalent log-linear one, with a cell for each outcome of each row.
+
+Every row has a parameter of its own, which fixes its total. These have no columns: they are
+profiled out of X'WX. Cells and coefficients are both laid out outcome by outcome, and the first
+outcome, the baseline, has no coefficients.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, ratio
+from loglin.design.base import DirectDesign
+from loglin.design.matrices import Matrix, side_by_side
+from loglin.design.rows import RowDesign
+
+
+class LogitDesign(DirectDesign):
+    def __init__(self, predictors: RowDesign, n_outcomes: int) -> None:
+        self._predictors, self._n_outcomes = predictors, n_outcomes
+        self.n_columns = (n_outcomes - 1) * predictors.n_columns
+
+    def _by_outcome(self, values: Floats) -> Floats:
+        return values.reshape(self._n_outcomes, -1)
+
+    def times(self, beta: Floats) -> Floats:
+        logits = map(self._predictors.times, np.split(beta, self._n_outcomes - 1))
+        return np.concatenate([np.zeros(self._predictors.n_rows), *logits])
+
+    def transposed(self, values: Floats) -> Floats:
+        return np.concatenate(list(map(self._predictors.transposed, self._by_outcome(values)[1:])))
+
+    def centred(self, weights: Floats, values: Floats) -> Floats:
+        weights, values = self._by_outcome(weights), self._by_outcome(values)
+        return (values - ratio((weights * values).sum(axis=0), weights.sum(axis=0))).ravel()
+
+    def gram(self, weights: Floats) -> Floats:
+        weights = self._by_outcome(weights)
+        shares = ratio(weights, weights.sum(axis=0))
+        m, p = self._n_outcomes - 1, self._predictors.n_columns
+        gram = np.empty((m, p, m, p))
+        for j, k in combinations_with_replacement(range(m), 2):
+            # The other outcomes are added up, since 1 − share loses its digits near certainty.
+            others = sum(np.delete(shares, k + 1, axis=0)) if j == k else -shares[k + 1]
+            gram[j, :, k] = gram[k, :, j] = self._predictors.gram(weights[j + 1] * others)
+        return gram.reshape(m * p, m * p)
+
+    def products(self, values: Floats) -> Floats:
+        values, m = self._by_outcome(values)[1:], self._n_outcomes - 1
+        gram = self._predictors.gram
+        return np.block([[gram(values[j] * values[k]) for k in range(m)] for j in range(m)])
+
+    def cross(self, codes: Integers, size: int, values: Floats) -> Matrix:
+        outcomes = self._by_outcome(values)[1:]
+        return side_by_side([self._predictors.cross(codes, size, part) for part in outcomes])
+
+    def variances(self, shares: Floats, covariance: Floats) -> Floats:
+        """Of each log probability, given the probabilities and the coefficients' covariance."""
+        m, p = self._n_outcomes - 1, self._predictors.n_columns
+        blocks, shares = covariance.reshape(m, p, m, p), self._by_outcome(shares)
+        logits = np.zeros((m + 1, *shares.shape))
+        for j, k in combinations_with_replacement(range(m), 2):
+            logits[j + 1, k + 1] = logits[k + 1, j + 1] = self._predictors.quadratic(
+                blocks[j, :, k]
+            )
+        with_mean = np.einsum("jkn,kn->jn", logits, shares)
+        own = np.einsum("jjn->jn", logits)
+        return (own - 2 * with_mean + (with_mean * shares).sum(axis=0)).ravel()
+
+    def is_surely_full_rank(self, rows: Mask) -> bool:
+        all_open = np.logical_and.reduce(rows.reshape(self._n_outcomes, -1))
+        return self._predictors.on(all_open).rank == self._predictors.n_columns

@@ -1,0 +1,67 @@
+"""Matrices that are mostly zero. Small ones stay dense, where SciPy's overhead would dominate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+
+Matrix = Any
+"""A NumPy array or a SciPy sparse array."""
+
+_DENSE_ENTRIES = 20_000
+
+
+def from_entries(
+    rows: Integers, columns: Integers, values: Floats, shape: tuple[int, int]
+) -> Matrix:
+    if shape[0] * shape[1] <= _DENSE_ENTRIES:
+        matrix = np.zeros(shape)
+        np.add.at(matrix, (rows, columns), values)
+        return matrix
+    from scipy import sparse
+
+    return sparse.csr_array((values, (rows, columns)), shape)
+
+
+def identity(order: int) -> Matrix:
+    return from_entries(np.arange(order), np.arange(order), np.ones(order), (order, order))
+
+
+def dense(matrix: Matrix) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def kronecker(outer: Matrix, inner: Matrix) -> Matrix:
+    if _all_dense([outer, inner]) and outer.size * inner.size <= _DENSE_ENTRIES:
+        shape = np.multiply(outer.shape, inner.shape)
+        return (outer[:, None, :, None] * inner[:, None, :]).reshape(shape)
+    from scipy import sparse
+
+    return sparse.kron(sparse.csr_array(outer), sparse.csr_array(inner), "csr")
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    if _all_dense(blocks):
+        return np.hstack(blocks)
+    from scipy import sparse
+
+    return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
+
+
+def placed(blocks: Sequence[tuple[int, int, Matrix]], shape: tuple[int, int]) -> Matrix:
+    """The sum of blocks, each given with the row and column of its first entry."""
+    rows, columns, values = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0)]
+    for top, left, block in blocks:
+        down, across = block.nonzero()
+        rows.append(down + top)
+        columns.append(across + left)
+        values.append(block[down, across] if len(down) else values[0])
+    return from_entries(
+        np.concatenate(rows), np.concatenate(columns), np.concatenate(values), shape
+    )
+
+
+def _all_dense(blocks: Sequence[Matrix]) -> bool:
+    return all(isinstance(block, np.ndarray) for block in blocks)

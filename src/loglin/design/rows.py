@@ -1,0 +1,214 @@
+"""The design of a regression on rows, held as integer codes and slopes.
+
+Columns of factors are functions of a code, so their products with anything are sums by code.
+Small factors are fused into one code, and one sum by a pair of codes then gives the blocks of X'WX
+for all pairs of their factors.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.parallel import accumulate, each, over_slices
+from loglin.core.records import joint_codes
+from loglin.design.base import DirectDesign
+from loglin.design.linear import Cholesky
+from loglin.design.matrices import Matrix, dense, from_entries, side_by_side
+from loglin.design.terms import Layout
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Columns whose entry in a row is `coding[code]`, times the row's slope if there is one."""
+
+    codes: Integers
+    coding: Matrix
+    columns: Integers
+    slope: Floats | None = None
+
+    @property
+    def size(self) -> int:
+        return self.coding.shape[0]
+
+    def scaled(self, values: Floats, rows: slice = slice(None)) -> Floats:
+        return values if self.slope is None else values * self.slope[rows]
+
+
+class RowDesign(DirectDesign):
+    def __init__(self, plain: Floats, plain_columns: Integers, pieces: Sequence[Piece]) -> None:
+        """`plain` has one row for each column that involves no factor."""
+        self._plain, self._plain_columns, self._pieces = plain, plain_columns, pieces
+        self.n_rows = plain.shape[1]
+        self._order = np.argsort(np.concatenate([plain_columns, *(p.columns for p in pieces)]))
+        self.n_columns = len(self._order)
+
+    def select(self, rows: Integers | slice) -> "RowDesign":
+        pieces = [
+            replace(p, codes=p.codes[rows], slope=None if p.slope is None else p.slope[rows])
+            for p in self._pieces
+        ]
+        plain = self._plain[:, rows] if isinstance(rows, slice) else self._plain.take(rows, axis=1)
+        return RowDesign(plain, self._plain_columns, pieces)
+
+    def times(self, beta: Floats) -> Floats:
+        product, slopes = np.empty(self.n_rows), beta[self._plain_columns]
+        effects = [piece.coding @ beta[piece.columns] for piece in self._pieces]
+
+        def fill(rows: slice) -> None:
+            part = np.matmul(slopes, self._plain[:, rows], out=product[rows])
+            for piece, effect in zip(self._pieces, effects, strict=True):
+                part += piece.scaled(effect.take(piece.codes[rows], mode="clip"), rows)
+
+        over_slices(fill, self.n_rows)
+        return product
+
+    def transposed(self, values: Floats) -> Floats:
+        def add(rows: slice, totals: list[Floats]) -> None:
+            totals[0] += self._plain[:, rows] @ values[rows]
+            for piece, total in zip(self._pieces, totals[1:], strict=True):
+                np.add.at(total, piece.codes[rows], piece.scaled(values[rows], rows))
+
+        shapes = [(len(self._plain),), *((piece.size,) for piece in self._pieces)]
+        plain, *sums = accumulate(add, shapes, self.n_rows)
+        coded = [total @ piece.coding for piece, total in zip(self._pieces, sums, strict=True)]
+        return np.concatenate([plain, *coded])[self._order]
+
+    def gram(self, weights: Floats) -> Floats:
+        pieces, k = self._pieces, len(self._plain)
+        pairs = list(combinations(pieces, 2))
+
+        def add(rows: slice, totals: list[Floats]) -> None:
+            weighted = self._plain[:, rows] * weights[rows]
+            totals[0] += weighted @ self._plain[:, rows].T
+            for piece, total in zip(pieces, totals[1:], strict=False):
+                codes, own = piece.codes[rows], piece.scaled(weights[rows], rows)
+                for sums, values in zip(total, [*weighted, own], strict=True):
+                    np.add.at(sums, codes, piece.scaled(values, rows))
+            for (a, b), total in zip(pairs, totals[1 + len(pieces) :], strict=True):
+                cells = a.codes[rows] * b.size
+                cells += b.codes[rows]
+                np.add.at(total, cells, b.scaled(a.scaled(weights[rows], rows), rows))
+
+        shapes = [
+            (k, k),
+            *((k + 1, p.size) for p in pieces),
+            *((a.size * b.size,) for a, b in pairs),
+        ]
+        plain, *sums = accumulate(add, shapes, self.n_rows)
+        gram = np.empty((self.n_columns, self.n_columns))
+
+        def put(down: Integers, across: Integers, block: Floats) -> None:
+            gram[down[:, None], across], gram[across[:, None], down] = block, block.T
+
+        put(self._plain_columns, self._plain_columns, plain)
+        for piece, total in zip(pieces, sums, strict=False):
+            put(self._plain_columns, piece.columns, total[:k] @ piece.coding)
+            put(piece.columns, piece.columns, dense(piece.coding.T * total[k] @ piece.coding))
+        for (a, b), total in zip(pairs, sums[len(pieces) :], strict=True):
+            put(a.columns, b.columns, a.coding.T @ total.reshape(a.size, b.size) @ b.coding)
+        return gram
+
+    def cross(self, codes: Integers, size: int, values: Floats) -> Matrix:
+        """The sum of X's rows, each times its value, for each code. Sparse if it is large."""
+        plain = each(lambda x: sums_by(codes, x * values, size), list(self._plain), self.n_rows)
+        blocks = [np.reshape(plain, (len(plain), size)).T]
+        for piece in self._pieces:
+            shape, scaled = (size, piece.size), piece.scaled(values)
+            if math.prod(shape) <= 2 * self.n_rows:
+                sums = sums_by(codes * piece.size + piece.codes, scaled, math.prod(shape))
+                blocks.append(sums.reshape(shape) @ piece.coding)
+            else:
+                blocks.append(from_entries(codes, piece.codes, scaled, shape) @ piece.coding)
+        return side_by_side(blocks)[:, self._order] if self._pieces else blocks[0]
+
+    def matrix(self) -> Matrix:
+        """X itself, for a few rows."""
+        return self.cross(np.arange(self.n_rows), self.n_rows, np.ones(self.n_rows))
+
+    def products(self, values: Floats) -> Floats:
+        """The sum over the rows of ss', where s is the row of X times its value."""
+        return self.gram(values**2)
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x."""
+
+        def of(rows: slice) -> Floats:
+            x = self.select(rows).matrix()
+            return (x * (x @ matrix)).sum(axis=1)
+
+        return np.concatenate([of(rows) for rows in self.batches()])
+
+    def batches(self) -> list[slice]:
+        """Slices of the rows for which X is small."""
+        step = max(2**21 // max(self.n_columns, 1), 1)
+        return [slice(start, start + step) for start in range(0, self.n_rows, step)]
+
+    def sample(self) -> Integers | None:
+        """Enough rows for a rough fit; None if that would be much of the data."""
+        size = max(10_000, 250 * self.n_columns)
+        if 5 * size > self.n_rows:
+            return None
+        return np.sort(np.random.default_rng(0).integers(self.n_rows, size=size))
+
+    def is_surely_full_rank(self, rows: Mask) -> bool:
+        if (sample := self.sample()) is None:
+            return False
+        sample = sample[::4]
+        return Cholesky(self.select(sample).gram(rows[sample].astype(np.float64))).is_exact
+
+
+def row_design(
+    layout: Layout, codes: Mapping[str, Integers], slopes: Mapping[int, Floats], n_rows: int
+) -> RowDesign:
+    """`slopes` holds the slope of each block that has one, by the block's position."""
+
+    def columns_of(members: Sequence[int]) -> Integers:
+        spans = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in members]
+        return np.concatenate([np.empty(0, np.intp), *spans])
+
+    def piece(members: Sequence[int]) -> Piece:
+        blocks = [layout.blocks[at] for at in members]
+        grid = {factor.name: factor.n_levels for block in blocks for factor in block.factors}
+        joint = joint_codes([codes[name] for name in grid], list(grid.values()), n_rows)
+        coding = side_by_side([block.matrix_on(grid) for block in blocks])
+        return Piece(joint, coding, columns_of(members), slopes.get(members[0]))
+
+    no_factor = [at for at, block in enumerate(layout.blocks) if not block.factors]
+    plain = np.empty((len(no_factor), n_rows))
+    for row, at in zip(plain, no_factor, strict=True):
+        row[:] = slopes.get(at, 1)
+    sloped = [[at] for at in slopes if layout.blocks[at].factors]
+    pieces = each(piece, [*_fused(layout, n_rows), *sloped], n_rows)
+    return RowDesign(plain, columns_of(no_factor), pieces)
+
+
+def _fused(layout: Layout, n_rows: int) -> list[list[int]]:
+    """Gather the blocks of factors, largest first, while a pair of codes has few cells a row."""
+    limit = min(max(math.isqrt(n_rows) // 2, 32), 600)
+
+    def cells(names: frozenset[str]) -> int:
+        return math.prod(len(layout.levels[name]) for name in names)
+
+    factors = {
+        at: block.factor_names
+        for at, block in enumerate(layout.blocks)
+        if block.factors and not block.slopes
+    }
+    groups: list[tuple[frozenset[str], list[int]]] = []
+    for at in sorted(factors, key=lambda at: -cells(factors[at])):
+        growth = [cells(names | factors[at]) / cells(names) for names, _ in groups]
+        room = [i for i, g in enumerate(growth) if g == 1 or g * cells(groups[i][0]) <= limit]
+        if room:
+            best = min(room, key=growth.__getitem__)
+            groups[best] = (groups[best][0] | factors[at], [*groups[best][1], at])
+        else:
+            groups.append((factors[at], [at]))
+    return [members for _, members in groups]
+
+
+def intercept_design(n_rows: int) -> RowDesign:
+    return RowDesign(np.ones((1, n_rows)), np.zeros(1, np.intp), [])

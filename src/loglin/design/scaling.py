@@ -1,0 +1,117 @@
+"""Centre and scale slopes, so that X'WX is well conditioned whatever their units.
+
+Only changes that keep the span of the columns are made, and `unscale` undoes them on the
+coefficients.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from loglin.core.arrays import Floats
+from loglin.core.parallel import each
+from loglin.design.matrices import Matrix, dense, identity, placed, side_by_side
+from loglin.design.terms import Block, CodedFactor, Layout
+
+# Slopes that are more nearly collinear than this are made orthogonal.
+_COLLINEAR = 1e-3
+# What is left of a column is rounding if it is this small beside the column's values.
+_ROUNDING = 1e-12
+_LARGEST_GRID = 1000
+
+
+def slope_of(block: Block, values: Mapping[str, Floats]) -> Floats:
+    return reduce(np.multiply, [values[name] for name in block.slopes])
+
+
+def standardised(
+    layout: Layout, values: Mapping[str, Floats], n_rows: int
+) -> tuple[dict[int, Floats], Matrix]:
+    """A standardised slope for each block that has one, by its position; and `unscale`."""
+    slopes: dict[int, Floats] = {}
+    entries = []
+    groups: dict[tuple[CodedFactor, ...], list[int]] = {}
+    for at, block in enumerate(layout.blocks):
+        if block.slopes:
+            groups.setdefault(block.factors, []).append(at)
+        else:
+            entries.append((layout.starts[at], layout.starts[at], identity(block.n_columns)))
+    for members in groups.values():
+        first = layout.blocks[members[0]]
+        absorbing = _constant_in_terms_of_others(first, layout)
+        raw = [slope_of(layout.blocks[at], values) for at in members]
+        scaled, means, mixing = _standardise(raw, n_rows, centre=absorbing is not None)
+        slopes.update(zip(members, scaled, strict=True))
+        same = identity(first.n_columns)
+        for at, weights, shift in zip(members, mixing.T, means @ mixing, strict=True):
+            left = layout.starts[at]
+            for other in np.flatnonzero(weights):
+                entries.append((layout.starts[members[other]], left, same * weights[other]))
+            entries += [(top, left, part * -shift) for top, part in absorbing or ()]
+    return slopes, placed(entries, (layout.n_columns, layout.n_columns))
+
+
+def _standardise(raw: Sequence[Floats], n_rows: int, centre: bool) -> tuple[Floats, Floats, Floats]:
+    """Z, with a slope in each row, and m and M such that Z' = (X − m) M."""
+    scaled = np.empty((len(raw), n_rows))
+
+    def standardise(at: int) -> tuple[float, float]:
+        mean = float(raw[at].mean()) if centre else 0.0
+        column = np.subtract(raw[at], mean, out=scaled[at])
+        spread = math.sqrt(np.einsum("i,i", column, column) / n_rows)
+        is_constant = spread <= _ROUNDING * abs(mean)
+        column *= 0 if is_constant else 1 / spread
+        return mean, 1.0 if is_constant else spread
+
+    means, spreads = np.array(each(standardise, range(len(raw)), n_rows)).T
+    mixing = np.diag(1 / spreads)
+    if len(raw) > 1 and np.linalg.eigvalsh(scaled @ scaled.T / n_rows)[0] < _COLLINEAR:
+        _orthogonalise(scaled, mixing, _ROUNDING * (100 + np.abs(means) / spreads))
+    return scaled, means, mixing
+
+
+def _orthogonalise(scaled: Floats, mixing: Floats, noise: Floats) -> None:
+    """Gram-Schmidt in place. A slope that the earlier ones explain becomes 0."""
+    n_rows = scaled.shape[1]
+    for at, column in enumerate(scaled):
+        for _ in range(2):
+            shares = scaled[:at] @ column / n_rows
+            shares[np.abs(shares) < 1e-14] = 0
+            column -= shares @ scaled[:at]
+            mixing[:, at] -= mixing[:, :at] @ shares
+        spread = math.sqrt(column @ column / n_rows)
+        if spread <= noise[: at + 1].max():
+            column[:] = 0
+        else:
+            column /= spread
+            mixing[:, at] /= spread
+
+
+def _constant_in_terms_of_others(block: Block, layout: Layout) -> list[tuple[int, Matrix]] | None:
+    """The block's columns for a slope of 1, as a combination of blocks that have no slope.
+
+    It is a first column and a matrix for each block used, or None if there is no such combination.
+    """
+    plain = {
+        start: other
+        for start, other in zip(layout.starts, layout.blocks, strict=False)
+        if not other.slopes
+    }
+    for start, other in plain.items():
+        if other.factors == block.factors:
+            return [(start, identity(block.n_columns))]
+    # Without an intercept, a factor with a column for every level holds the constant.
+    whole = [f for other in plain.values() for f in other.factors if f.coding is None][:1]
+    grid = {factor.name: factor.n_levels for factor in (*block.factors, *whole)}
+    within = {start: other for start, other in plain.items() if other.factor_names <= grid.keys()}
+    if not within or math.prod(grid.values()) > _LARGEST_GRID:
+        return None
+    columns = dense(side_by_side([other.matrix_on(grid) for other in within.values()]))
+    wanted = dense(block.matrix_on(grid))
+    combination = np.round(np.linalg.lstsq(columns, wanted)[0], 12)
+    if not np.allclose(columns @ combination, wanted):
+        return None
+    ends = np.cumsum([other.n_columns for other in within.values()])
+    return list(zip(within, np.split(combination, ends[:-1]), strict=True))

@@ -1,0 +1,200 @@
+"""Poisson, quasi-Poisson and negative binomial regression."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.core.distributions import log_factorial
+from loglin.core.errors import LoglinError
+from loglin.core.parallel import own_threads
+from loglin.design.absorbed import AbsorbedDesign
+from loglin.design.absorbed_equations import MAX_DENSE_LEVELS, Absorbed
+from loglin.design.coding import Coding
+from loglin.design.rows import intercept_design
+from loglin.design.terms import Layout
+from loglin.estimation import fit_statistics
+from loglin.estimation.columns import standardised_design
+from loglin.estimation.regression_reading import RegressionData
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.solvers.families import NegativeBinomial, Poisson
+from loglin.solvers.negative_binomial import ShapeLikelihood, fit_shape
+from loglin.solvers.newton import Likelihood
+from loglin.solvers.regression import (
+    absorbed_start,
+    outside_empty_levels,
+    poisson_start,
+)
+
+
+def fit_counts(
+    data: RegressionData, layout: Layout, family: str, coding: Coding, is_robust: bool
+) -> "CountEstimate":
+    sample, n_rows = data.sample, len(data.counts)
+    # For a Poisson count, a frequency is the same as more events and more exposure.
+    events = sample.weighted(data.counts)
+    offset = data.offset if sample.frequency is None else data.offset + np.log(sample.frequency)
+    with own_threads(n_rows, layout.n_columns):
+        design: Any
+        design, unscale = standardised_design(layout, data.codes, data.slopes, n_rows)
+        if sample.absorbed:
+            design = AbsorbedDesign([Absorbed(g.codes, g.size) for g in sample.absorbed], design)
+            start = absorbed_start(design, events, offset)
+        else:
+            start = poisson_start(design, events, offset)
+        likelihood = Likelihood(design, Poisson(events), offset)
+        possible = outside_empty_levels(events, [grouping.codes for grouping in sample.absorbed])
+        optimum = likelihood.maximum(start, possible)
+        fitted = (sample, family, coding, is_robust, layout, unscale, data.counts)
+        if family != "negbin":
+            return CountEstimate(*fitted, likelihood, optimum)
+
+        frequency = sample.weighted(np.ones(n_rows))
+        shape = ShapeLikelihood(data.counts, frequency)
+        found, theta = fit_shape(optimum, optimum.eta - np.log(frequency), shape)
+        if theta < math.inf:
+            likelihood = Likelihood(design, NegativeBinomial(events, frequency, theta), data.offset)
+            optimum = replace(found, mean=sample.weighted(found.mean))
+        return CountEstimate(*fitted, likelihood, optimum, theta)
+
+
+@dataclass(frozen=True, eq=False)
+class CountEstimate(RowEstimate):
+    shape: float = math.inf
+    """The negative binomial's θ, of which the Poisson is the limit."""
+
+    @property
+    def theta(self) -> float | None:
+        return self.shape if self.family == "negbin" else None
+
+    @cached_property
+    def theta_std_error(self) -> float | None:
+        if self.shape == math.inf:
+            return None if self.theta is None else math.nan
+        shape = ShapeLikelihood(self.counts, self.sample.weighted(np.ones_like(self.counts)))
+        return shape.derivatives(self.shape, self.mean)[1] ** -0.5
+
+    @property
+    def _inflation(self) -> Floats | float:
+        """The variance over the mean."""
+        return 1 + self.mean / self.shape if self.shape < math.inf else 1.0
+
+    @property
+    def information_weights(self) -> Floats:
+        return self.optimum.mean / self._inflation
+
+    @property
+    def scores(self) -> Floats:
+        return (self.likelihood.family.response - self.optimum.mean) / self._inflation
+
+    @property
+    def remedy_for_overdispersion(self) -> str | None:
+        remedy = 'family="quasipoisson" or "negbin", or robust=True'
+        return remedy if self.family == "poisson" else None
+
+    @property
+    def is_testable(self) -> bool:
+        return True
+
+    @cached_property
+    def df(self) -> float:
+        return self.over_rows(self.face) - self.optimum.design.rank
+
+    @property
+    def null_df(self) -> float:
+        return self.sample_size - 1
+
+    def _deviances(self, mean: Floats) -> Floats:
+        deviances = fit_statistics.poisson_deviances(self.counts, mean)
+        if self.shape < math.inf:
+            excess = (self.counts - mean) / (mean + self.shape)
+            deviances -= 2 * (mean + self.shape) * ((1 + excess) * np.log1p(excess) - excess)
+        return deviances
+
+    def _deviance(self, weighted_mean: Floats) -> float:
+        if self.shape == math.inf:
+            return fit_statistics.poisson_deviance(self.likelihood.family.response, weighted_mean)
+        mean = weighted_mean / self.sample.weighted(np.ones(1))
+        return max(float(self.over_rows(self._deviances(mean))), 0.0)
+
+    @cached_property
+    def deviance(self) -> float:
+        return self._deviance(self.optimum.mean)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        offset, events = self.likelihood.offset, self.likelihood.family.response
+        mean = np.exp(offset - offset.max())
+        if self.shape == math.inf:
+            return self._deviance(mean * (events.sum() / mean.sum()))
+        start = np.log([events.sum() / self.over_rows(mean)]) - offset.max()
+        null = replace(self.likelihood, design=intercept_design(len(offset)))
+        return self._deviance(self.sample.weighted(null.maximum(start).mean))
+
+    @cached_property
+    def pearson(self) -> float:
+        return float(self.over_rows(self._pearson_residuals**2))
+
+    @property
+    def _pearson_residuals(self) -> Floats:
+        return ratio(self.counts - self.mean, np.sqrt(self.mean * self._inflation))
+
+    @property
+    def dispersion(self) -> float:
+        if self.family != "quasipoisson":
+            return 1.0
+        return self.pearson / self.df if self.df > 0 else math.nan
+
+    @cached_property
+    def loglik(self) -> float:
+        if self.family == "quasipoisson":
+            return math.nan
+        y, theta = self.counts, self.shape
+        saturated = fit_statistics.saturated_logliks(y)
+        if theta < math.inf:
+            saturated += log_factorial(y + theta - 1) - math.lgamma(theta) + y
+            saturated -= theta * np.log1p(y / theta) + y * np.log(y + theta)
+        return self.over_rows(saturated) - self.deviance / 2
+
+    @property
+    def observed(self) -> Floats:
+        return self.sample.aligned(self.counts)
+
+    @property
+    def fitted(self) -> Floats:
+        return self.sample.aligned(self.mean)
+
+    def residuals(self, kind: str) -> Floats:
+        values = self.counts - self.mean
+        if kind == "deviance":
+            values = fit_statistics.signed_roots(self._deviances(self.mean), values)
+        elif kind != "raw":
+            values = self._pearson_residuals
+        if kind == "adjusted":
+            leverage = np.where(self.face, self.mean / self._inflation * self._variances(), 1)
+            values = fit_statistics.adjusted(values, leverage) / math.sqrt(self.dispersion)
+        return self.sample.aligned(values)
+
+    def _variances(self) -> Floats:
+        """Of each row's linear predictor."""
+        design = self.optimum.design
+        if not isinstance(design, AbsorbedDesign):
+            return design.quadratic(self.root @ self.root.T)
+        if not design.has_variances:
+            raise LoglinError(
+                f"Adjusted residuals allow {MAX_DENSE_LEVELS:,} absorbed levels besides the "
+                'largest factor\'s. Use residuals("pearson").'
+            )
+        equations = design.factor_equations(self.information_weights)
+        variances = equations.variances([factor.codes for factor in design.factors])
+        return variances + sum(design.times(direction) ** 2 for direction in self.root.T)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        if self.theta != math.inf:
+            return super().notes
+        limit = "The counts show no overdispersion, so theta is infinite: this is the Poisson fit."
+        return (*super().notes, limit)

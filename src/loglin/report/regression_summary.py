@@ -1,0 +1,83 @@
+"""The summary of a regression."""
+
+import math
+
+from loglin.core.document import Block, Fields, Heading, Paragraph
+from loglin.core.words import amount, counted, decimal, listing, significant
+from loglin.estimation.logit_regression import LogitEstimate
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.estimation.sample import Sample
+from loglin.formula.atoms import Atom
+from loglin.report.coefficients import Detail, coefficient_blocks
+from loglin.report.sections import fit_blocks, note_blocks, shortened
+
+TITLES = {
+    "poisson": "Poisson regression",
+    "quasipoisson": "Quasi-Poisson regression",
+    "negbin": "Negative binomial regression",
+    "binomial": "Logit model",
+    "multinomial": "Multinomial logit model",
+}
+
+
+def regression_summary(estimate: RowEstimate, detail: Detail) -> list[Block]:
+    is_logit = isinstance(estimate, LogitEstimate)
+    blocks: list[Block] = [Heading(TITLES[estimate.family]), Fields(regression_fields(estimate))]
+    blocks += fit_blocks(estimate)
+    if spread := _spread(estimate):
+        blocks.append(Paragraph(spread))
+    if len(estimate.effects.estimate):
+        ratio = "odds ratio" if is_logit else "rate ratio"
+        blocks += coefficient_blocks(estimate, estimate.sample.levels, detail, ratio)
+    return blocks + note_blocks(estimate.notes)
+
+
+def regression_fields(estimate: RowEstimate) -> list[tuple[str, str]]:
+    sample = estimate.sample
+    size = counted(sample.n_rows, "row")
+    if sample.frequency is not None:
+        size += (
+            f", which stand for {amount(estimate.sample_size)} (weights {sample.weights_column})"
+        )
+    fields = [("Data", f"{sample.name}: {size}" if sample.name else size)]
+    fields.append(("Model", shortened(formula_text(sample))))
+    if isinstance(estimate, LogitEstimate):
+        baseline, *others = estimate.outcomes
+        odds = f"{sample.response}={listing(others, 'or', most=6)} against {baseline}"
+        trials = f"{sample.response} out of {sample.size_column}"
+        fields.append(("", f"log odds of {trials if sample.size_column else odds}"))
+    elif sample.size_column:
+        fields.append(("", f"{sample.response} per unit of {sample.size_column}"))
+    if sample.absorbed:
+        sizes = (f"{group.name} ({counted(group.size, 'level')})" for group in sample.absorbed)
+        fields.append(("", f"absorbing {listing(sizes)}"))
+    if sample.clusters is not None:
+        groups = counted(sample.clusters.size, "cluster")
+        fields.append(("Errors", f"clustered by {sample.clusters.name} ({groups})"))
+    elif estimate.is_robust:
+        fields.append(("Errors", "robust (HC0)"))
+    return fields
+
+
+def formula_text(sample: Sample) -> str:
+    terms = sample.terms
+    parts = [
+        *(":".join(map(_as_typed, term)) for term in terms.terms),
+        *(f"offset({atom.name})" for atom in terms.offsets),
+    ]
+    text = f"{sample.response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
+    return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
+
+
+def _as_typed(atom: Atom) -> str:
+    return f"C({atom.name})" if atom.kind == "factor" else atom.name
+
+
+def _spread(estimate: RowEstimate) -> str | None:
+    if estimate.theta is not None and math.isfinite(estimate.theta):
+        error = significant(estimate.theta_std_error or math.nan)
+        return f"theta {significant(estimate.theta)} (std. error {error}); variance μ + μ²/theta"
+    if not (estimate.is_testable and estimate.df > 0):
+        return None
+    use = ", which scales the variances" if estimate.family == "quasipoisson" else ""
+    return f"Dispersion X²/df {decimal(estimate.pearson / estimate.df)}{use}"

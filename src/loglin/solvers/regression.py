@@ -1,0 +1,72 @@
+"""Regressions on rows: where Newton's method starts, and which rows it can skip."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.design.base import Design
+from loglin.design.logit import LogitDesign
+from loglin.design.rows import RowDesign
+from loglin.solvers import ipf
+from loglin.solvers.families import Family, Multinomial, Poisson
+from loglin.solvers.newton import climb
+
+if TYPE_CHECKING:
+    from loglin.design.absorbed import AbsorbedDesign
+
+
+def outside_empty_levels(counts: Floats, factors: Sequence[Integers]) -> Mask:
+    """The rows that are in no level without events."""
+    rows = np.ones(len(counts), bool)
+    for codes in factors:
+        has_events = sums_by(codes, counts, 0) > 0
+        if not has_events.all():
+            rows &= has_events.take(codes)
+    return rows
+
+
+def poisson_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:
+    """The fit to a sample of the rows or, failing that, a step from means near the counts."""
+    if (rows := design.sample()) is not None:
+        sample = design.select(rows)
+        start = poisson_start(sample, counts[rows], offset[rows])
+        if (beta := _rough_fit(sample, Poisson(counts[rows]), offset[rows], start)) is not None:
+            return beta
+    exposure = np.exp(offset - offset.max())
+    mean = (counts + exposure * (max(counts.sum(), 1e-300) / exposure.sum())) / 2
+    is_open = mean > 0
+    log_rate = np.log(mean + ~is_open) - np.where(is_open, offset, 0)
+    return design.normal_equations(mean).solve(design.transposed(mean * log_rate + counts - mean))
+
+
+def logit_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:
+    """`counts` and `offset` have a row for each outcome."""
+    start = np.zeros((len(counts) - 1) * design.n_columns)
+    if (rows := design.sample()) is None:
+        return start
+    sample, counts = LogitDesign(design.select(rows), len(counts)), counts[:, rows]
+    family = Multinomial(counts.ravel(), counts.sum(axis=0))
+    beta = _rough_fit(sample, family, offset[:, rows].ravel(), start)
+    return start if beta is None else beta
+
+
+def absorbed_start(design: "AbsorbedDesign", counts: Floats, offset: Floats) -> Floats:
+    """The effects from one sweep of proportional fitting, and no slopes."""
+    targets = [sums_by(factor.codes, counts, factor.size) for factor in design.factors]
+    codes, shift = [factor.codes for factor in design.factors], offset.max()
+    factors = ipf.coded_sweep(np.exp(offset - shift), codes, targets)()
+    effects = [np.log(factor + (factor == 0)) for factor in factors]
+    effects[0] -= shift
+    return np.concatenate([*effects, np.zeros(design.slopes.n_columns)])
+
+
+def _rough_fit(design: Design, family: Family, offset: Floats, start: Floats) -> Floats | None:
+    """None unless every coefficient has a finite estimate."""
+    design = design.on(offset > -np.inf)
+    if design.rank < design.n_columns:
+        return None
+    eta = design.times(start) + offset
+    optimum = climb(design, family, eta, start.copy(), exists=False, tolerance=0.02)
+    return optimum.beta if optimum and optimum.is_proven else None
