@@ -12,5 +12,8 @@ MAX_TERMS = 200_000
 MAX_ATOMS = 5_000_000
 """The summed lengths of those terms."""
 
+MAX_DEGREE = 2_000
+"""Variables in one generator, whose edges grow with the square of this."""
+
 MAX_IMPLIED_TERMS = 2**20
 """Terms of a hierarchical model that are listed one by one."""

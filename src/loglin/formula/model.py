@@ -18,7 +18,7 @@ from loglin.formula.generators import Containers, count_parameters, maximal
 from loglin.formula.graph import graph_of, maximal_cliques, perfect_sequence
 from loglin.formula.hierarchy import table_terms
 from loglin.formula.independence import independences
-from loglin.formula.limits import MAX_IMPLIED_TERMS, MAX_TERMS
+from loglin.formula.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERMS
 from loglin.formula.syntax import read_syntax
 from loglin.formula.tokens import quoted
 from loglin.formula.usual_names import usual_name
@@ -92,7 +92,7 @@ class Model:
     def assemble(
         cls, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Term] = ()
     ) -> Self:
-        """The model of these terms, without checks. `order` holds at least their variables."""
+        """The model of terms that are already read. `order` holds at least their variables."""
         model = cls.__new__(cls)
         model._set(order, terms, special)
         return model
@@ -101,6 +101,11 @@ class Model:
         self, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Term]
     ) -> None:
         generators = maximal(map(frozenset, terms))
+        if max(map(len, generators), default=0) > MAX_DEGREE:
+            raise LoglinError(
+                f"A term of the model has more than {MAX_DEGREE:,} variables, which is the limit. "
+                "Use interactions of lower order."
+            )
         used = set().union(*generators, *map(columns_in, special))
         position = {name: at for at, name in enumerate(dict.fromkeys(order)) if name in used}
         vars(self).update(
@@ -178,7 +183,7 @@ class Model:
         return not term or self._containers.first_holding(term) is not None
 
     def independences(self) -> list[str]:
-        """What the model says is independent, in sentences of which none follows from the rest."""
+        """What the model says is independent, in sentences that together give its graph."""
         return independences(self._graph, self.variables)
 
     @property

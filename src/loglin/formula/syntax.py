@@ -171,6 +171,13 @@ class _Parser:
                 "(a + b + c)^2 is all terms up to two-way, a:b is an interaction, "
                 "and I(x^0.5) is arithmetic.",
             )
+        if isinstance(base, Leaf):
+            # R reads x^2 as x, and silently fits a line where a curve was meant.
+            raise self.cursor.error(
+                base.token,
+                "^ crosses the terms of a sum, as in (a + b + c)^2, and does nothing to one term. "
+                "For the square of a number, write I(x^2) in ll.glm.",
+            )
         return Power(self.cursor.take(), base, int(float(token.text)))
 
     def _primary(self) -> Node:

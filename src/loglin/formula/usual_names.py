@@ -7,7 +7,11 @@ from loglin.formula.atoms import Term, columns_in
 
 Generators = Sequence[tuple[str, ...]]
 
-_OF_THREE_VARIABLES = {(1, 2): "joint independence", (2, 2): "conditional independence"}
+# By the sizes of the generators.
+_OF_THREE_VARIABLES: dict[tuple[int, ...], str] = {
+    (1, 2): "joint independence",
+    (2, 2): "conditional independence",
+}
 # By the kinds of atom in the one term that joins the rows and the columns, in that order.
 _OF_TWO_WAY_TABLES: dict[tuple[str, ...], str] = {
     ("score", "score"): "linear-by-linear association",
