@@ -11,7 +11,9 @@ def assert_same_fit(absorbed, included, frame):
     pd.testing.assert_frame_equal(ours, included.coefficients().loc[ours.index], rtol=1e-5)
     for name in ("deviance", "df", "n_params", "aic", "mle_exists", "null_deviance"):
         assert getattr(absorbed, name) == approx(getattr(included, name), nan_ok=True)
-    assert absorbed.predict(frame).estimate.to_numpy() == approx(included.fitted, rel=1e-6)
+    assert absorbed.fitted == approx(included.fitted, rel=1e-6, abs=0)
+    seen = frame[included.fitted > 0]
+    assert list(absorbed.predict(seen).estimate) == approx(included.fitted[seen.index], rel=1e-6)
 
 
 @pytest.mark.parametrize("factors", ["id", "id + g", "id + g + k", "g:k + id"])

@@ -1,5 +1,6 @@
 """Use every core on long arrays. NumPy's loops release the interpreter lock, so threads do."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # A slice of this many floats stays in cache through a chain of operations.
-_SLICE = 2**15
+_SLICE = 2**16
 _WORTH_THREADS = 2**17
 _N_THREADS = min(os.cpu_count() or 1, 8)
 _changing_blas = threading.Lock()
@@ -25,8 +26,6 @@ def each(task: Callable[[Item], Result], items: Sequence[Item], size: int) -> li
     """The task's result for each item, in order. `size` is the length of the arrays involved."""
     if size < _WORTH_THREADS or len(items) < 2:
         return [task(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
-
     results: dict[int, Result] = {}
     pending = enumerate(items)
 
@@ -34,13 +33,21 @@ def each(task: Callable[[Item], Result], items: Sequence[Item], size: int) -> li
         for position, item in pending:
             results[position] = task(item)
 
-    n_helpers = min(_N_THREADS, len(items)) - 1
-    with ThreadPoolExecutor(max(n_helpers, 1)) as pool:
-        helpers = [pool.submit(work) for _ in range(n_helpers)]
-        work()
-        for helper in helpers:
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(_N_THREADS, len(items)) - 1)]
+    work()
+    for helper in helpers:
+        # One that has not started is not needed, and may be queued behind this very call.
+        if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(items))]
+
+
+@cache
+def _pool(process: int) -> Any:
+    """One for each process, since threads do not survive a fork."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(max(_N_THREADS - 1, 1), "loglin")
 
 
 def over_slices(task: Callable[[slice], Result], size: int) -> list[Result]:
@@ -92,12 +99,14 @@ def accumulate(
     add: Callable[[slice, list[Floats]], None], shapes: Sequence[tuple[int, ...]], size: int
 ) -> list[Floats]:
     """Arrays of these shapes, to which `add` has added what each slice of the rows contributes."""
+    # Each slice pays for a pass over the totals, so large totals want long slices.
+    step = _SLICE if max(map(math.prod, shapes)) < _SLICE // 4 else 2 * _SLICE
 
     def run(share: slice) -> list[Floats]:
         totals = [np.zeros(shape) for shape in shapes]
         stop = min(share.stop, size)
-        for start in range(share.start, stop, _SLICE):
-            add(slice(start, min(start + _SLICE, stop)), totals)
+        for start in range(share.start, stop, step):
+            add(slice(start, min(start + step, stop)), totals)
         return totals
 
     first, *others = each(run, shares(size) if size >= _WORTH_THREADS else [slice(0, size)], size)

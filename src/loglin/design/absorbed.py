@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from loglin.core.arrays import Floats, Mask, sums_by
-from loglin.core.parallel import accumulate, over_slices
+from loglin.core.parallel import accumulate, each, over_slices
 from loglin.design.absorbed_equations import (
     MAX_DENSE_LEVELS,
     Absorbed,
@@ -49,7 +49,7 @@ class AbsorbedDesign(Design):
     def transposed(self, values: Floats) -> Floats:
         def add(rows: slice, totals: list[Floats]) -> None:
             for factor, total in zip(self.factors, totals, strict=True):
-                np.add.at(total, factor.codes[rows], values[rows])
+                total += sums_by(factor.codes[rows], values[rows], factor.size)
 
         sums = accumulate(add, [(factor.size,) for factor in self.factors], len(values))
         return np.concatenate([*sums, self.slopes.transposed(values)])
@@ -75,10 +75,16 @@ class AbsorbedDesign(Design):
     def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
         """As for any design, but for the slopes only: the effects move to offset each slope."""
         equations, gram = self.factor_equations(weights), self.slopes.gram(weights)
-        cross = np.vstack(
-            [dense(self.slopes.cross(f.codes, f.size, weights)) for f in self.factors]
+        parts = each(
+            lambda f: self.slopes.cross(f.codes, f.size, weights), self.factors, len(weights)
         )
-        explained = np.column_stack([equations.solve(column, 1e-7) for column in cross.T])
+        cross = np.vstack([dense(part) for part in parts])
+        explained = np.column_stack(
+            [
+                equations.solve(column, enough=1e-13 * size)
+                for column, size in zip(cross.T, gram.diagonal(), strict=True)
+            ]
+        )
         root, null = split_spectrum(gram - cross.T @ explained, gram.diagonal(), 1e-9)
         moves = np.vstack([-explained, np.eye(len(gram))])
         return moves @ root, moves @ null

@@ -5,16 +5,18 @@ gradients solve for the rest. On well-mixed factors a diagonal preconditioner is
 connected ones defeat it, but they are just the ones whose block has a sparse factorisation.
 """
 
+import copy
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations, pairwise
 
 import numpy as np
 from scipy import sparse
 
 from loglin.core.arrays import Floats, Integers, ratio, sums_by
-from loglin.core.parallel import each
+from loglin.core.parallel import each, shares
 from loglin.design.linear import RANK_TOLERANCE, Cholesky, ConjugateGradients
 from loglin.design.matrices import Matrix, dense, side_by_side
 from loglin.design.recoded import RecodedDesign
@@ -31,6 +33,47 @@ class Absorbed:
     size: int
 
 
+def _patterns(down: Absorbed, across: Absorbed) -> list[Matrix]:
+    """For each thread's share of the rows, a sparse matrix with an entry for each row."""
+    ones = np.broadcast_to(1.0, len(down.codes))
+    return [
+        sparse.coo_array((ones[at], (down.codes[at], across.codes[at])), (down.size, across.size))
+        for at in shares(len(ones))
+    ]
+
+
+@dataclass(frozen=True)
+class _Unsummed:
+    """A sparse table of weights by two factors. Adding up its entries would cost many products."""
+
+    patterns: tuple[list[Matrix], list[Matrix]]
+    """Of the table and of its transpose."""
+    weights: Floats
+
+    @cached_property
+    def _parts(self) -> list[Matrix]:
+        parts = list(map(copy.copy, self.patterns[0]))
+        for part, at in zip(parts, shares(len(self.weights)), strict=True):
+            part.data = self.weights[at]
+        return parts
+
+    @property
+    def T(self) -> "_Unsummed":
+        return _Unsummed(self.patterns[::-1], self.weights)
+
+    def __matmul__(self, vector: Floats) -> Floats:
+        return reduce(
+            np.add, each(lambda part: np.atleast_1d(part @ vector), self._parts, len(self.weights))
+        )
+
+    def tocsr(self) -> Matrix:
+        return reduce(operator.add, each(lambda part: part.tocsr(), self._parts, len(self.weights)))
+
+
+def _summed(table: Matrix) -> Matrix:
+    return sparse.csr_array(table) if isinstance(table, np.ndarray) else table.tocsr()
+
+
 class Crossings:
     """What all weightings of the same factors share. The largest factor is first."""
 
@@ -38,16 +81,19 @@ class Crossings:
         self.factors = factors
         self.is_poorly_connected = False
         self._cells: dict[tuple[int, int], Integers] = {}
+        self._patterns: dict[tuple[int, int], tuple[list[Matrix], list[Matrix]]] = {}
         for (i, a), (j, b) in combinations(enumerate(factors), 2):
             if a.size * b.size <= len(a.codes):
                 self._cells[i, j] = a.codes * b.size + b.codes
+            else:
+                self._patterns[i, j] = _patterns(a, b), _patterns(b, a)
 
     def table(self, i: int, j: int, weights: Floats) -> Matrix:
         """The weights summed by two factors; if that is sparse, with its entries left unsummed."""
         a, b = self.factors[i], self.factors[j]
         if (i, j) in self._cells:
             return sums_by(self._cells[i, j], weights, a.size * b.size).reshape(a.size, b.size)
-        return sparse.coo_array((weights, (a.codes, b.codes)), (a.size, b.size))
+        return _Unsummed(self._patterns[i, j], weights)
 
 
 class AbsorbedEquations:
@@ -60,32 +106,43 @@ class AbsorbedEquations:
     ) -> None:
         factors, n_rows = crossings.factors, len(weights)
         self._crossings = crossings
-        self._totals = each(lambda f: sums_by(f.codes, weights, f.size), factors, n_rows)
-        self._inverse = ratio(np.ones(1), self._totals[0])
-        pairs = list(combinations(range(len(factors)), 2))
-        tables = each(lambda pair: crossings.table(*pair, weights), pairs, n_rows)
-        self._tables = dict(zip(pairs, tables, strict=True))
         sizes = [factor.size for factor in factors[1:]]
+        pairs = list(combinations(range(len(factors)), 2))
         self._gram = np.empty((0, 0))
         if slopes is not None:
             self._gram = slopes.gram(weights)
             sizes.append(slopes.n_columns)
-            for i, factor in enumerate(factors):
-                self._tables[i, len(factors)] = slopes.cross(factor.codes, factor.size, weights)
+            pairs += [(i, len(factors)) for i in range(len(factors))]
+
+        def table(pair: tuple[int, int]) -> Matrix:
+            i, j = pair
+            if i == j:
+                return sums_by(factors[i].codes, weights, factors[i].size)
+            if slopes is not None and j == len(factors):
+                return slopes.cross(factors[i].codes, factors[i].size, weights)
+            return crossings.table(i, j, weights)
+
+        tables = each(table, [*pairs, *((i, i) for i in range(len(factors)))], n_rows)
+        self._tables = dict(zip(pairs, tables, strict=False))
+        self._totals: list[Floats] = tables[len(pairs) :]
+        self._inverse = ratio(np.ones(1), self._totals[0])
         ends = np.cumsum([0, *sizes]).tolist()
         self._groups = dict(enumerate((slice(*span) for span in pairwise(ends)), start=1))
         self._transposes = {pair: table.T for pair, table in self._tables.items()}
         self._preconditioners = {i: self._simple_preconditioner(i) for i in self._groups}
         self._is_factored = False
 
-    def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:
+    def solve(self, score: Floats, tolerance: float = 1e-11, enough: float = 0.0) -> Floats:
+        """Iteration also stops once the squared size of the residual is below `enough`."""
         own, rest = np.split(score, [len(self._inverse)])
         alone = own * self._inverse
         if not len(rest):
             return alone
         rest = rest - self._from_largest(alone)
         # All that is left of the score may be the rounding of the elimination.
-        solver = ConjugateGradients(self._product, self._precondition, 1e-26 * (own * alone).sum())
+        solver = ConjugateGradients(
+            self._product, self._precondition, max(enough, 1e-26 * (own * alone).sum())
+        )
         converged = False
         if not self._crossings.is_poorly_connected:
             solution, converged = solver.attempt(rest, tolerance, _ITERATIONS_IF_WELL_MIXED)
@@ -149,22 +206,22 @@ class AbsorbedEquations:
         if not self._groups:
             return variances
         others = np.column_stack([c + self._groups[i].start for i, c in enumerate(codes[1:], 1)])
-        shares = self._shares
-        step = max(2**22 // shares.shape[1], 1)
+        step = max(2**22 // self._shares.shape[1], 1)
         order = np.argsort(codes[0])
         for rows in np.split(order, range(step, len(order), step)):
             levels, level = np.unique(codes[0][rows], return_inverse=True)
-            mean, own = shares[levels] @ self._schur_inverse, others[rows]
+            profiles = self._shares[levels]
+            mean, own = profiles @ self._schur_inverse, others[rows]
             variances[rows] += (
                 self._schur_inverse[own[:, :, None], own[:, None, :]].sum(axis=(1, 2))
                 - 2 * mean[level[:, None], own].sum(axis=1)
-                + (shares[levels] * mean).sum(axis=1)[level]
+                + (profiles * mean).sum(axis=1)[level]
             )
         return variances
 
     @cached_property
     def _shares(self) -> Matrix:
-        table = side_by_side([sparse.csr_array(self._tables[0, i]) for i in self._groups])
+        table = side_by_side([_summed(self._tables[0, i]) for i in self._groups])
         return sparse.csr_array(table * self._inverse[:, None])
 
     @cached_property
@@ -172,7 +229,7 @@ class AbsorbedEquations:
         totals = np.concatenate(self._totals[1:])
         schur = np.diag(totals)
         for (i, first), (j, second) in combinations(self._groups.items(), 2):
-            schur[first, second] = dense(self._tables[i, j])
+            schur[first, second] = dense(_summed(self._tables[i, j]))
             schur[second, first] = schur[first, second].T
         schur -= dense(self._shares.T @ (self._shares * self._totals[0][:, None]))
         root = Cholesky(schur, np.flatnonzero(schur.diagonal() > RANK_TOLERANCE * totals)).root

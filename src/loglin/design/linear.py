@@ -107,7 +107,7 @@ class ConjugateGradients:
     product: Callable[[Floats], Floats]
     precondition: Callable[[Floats], Floats]
     noise: float = 0.0
-    """The squared size of a residual that is all rounding."""
+    """The squared size of a residual that counts as none."""
     is_exact = False
 
     def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:

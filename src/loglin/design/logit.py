@@ -24,8 +24,10 @@ class LogitDesign(DirectDesign):
         return values.reshape(self._n_outcomes, -1)
 
     def times(self, beta: Floats) -> Floats:
-        logits = map(self._predictors.times, np.split(beta, self._n_outcomes - 1))
-        return np.concatenate([np.zeros(self._predictors.n_rows), *logits])
+        logits = np.zeros((self._n_outcomes, self._predictors.n_rows))
+        for logit, own in zip(logits[1:], np.split(beta, self._n_outcomes - 1), strict=True):
+            logit[:] = self._predictors.times(own)
+        return logits.ravel()
 
     def transposed(self, values: Floats) -> Floats:
         return np.concatenate(list(map(self._predictors.transposed, self._by_outcome(values)[1:])))
@@ -36,13 +38,17 @@ class LogitDesign(DirectDesign):
 
     def gram(self, weights: Floats) -> Floats:
         weights = self._by_outcome(weights)
-        shares = ratio(weights, weights.sum(axis=0))
+        totals = weights.sum(axis=0)
         m, p = self._n_outcomes - 1, self._predictors.n_columns
         gram = np.empty((m, p, m, p))
         for j, k in combinations_with_replacement(range(m), 2):
             # The other outcomes are added up, since 1 − share loses its digits near certainty.
-            others = sum(np.delete(shares, k + 1, axis=0)) if j == k else -shares[k + 1]
-            gram[j, :, k] = gram[k, :, j] = self._predictors.gram(weights[j + 1] * others)
+            others = (
+                sum(weights[i] for i in range(m + 1) if i != k + 1) if j == k else -weights[k + 1]
+            )
+            others *= weights[j + 1]
+            others /= totals
+            gram[j, :, k] = gram[k, :, j] = self._predictors.gram(others)
         return gram.reshape(m * p, m * p)
 
     def products(self, values: Floats) -> Floats:

@@ -11,6 +11,7 @@ Matrix = Any
 """A NumPy array or a SciPy sparse array."""
 
 _DENSE_ENTRIES = 20_000
+_COUNTING = np.arange(2**17 + 1)
 
 
 def from_entries(
@@ -23,6 +24,21 @@ def from_entries(
     from scipy import sparse
 
     return sparse.csr_array((values, (rows, columns)), shape)
+
+
+def scatter(codes: Integers, weights: Floats, size: int, values: Floats) -> Floats:
+    """For each code, the weighted sum of the `values`, which may have several columns."""
+    if len(codes) * size <= _DENSE_ENTRIES:
+        return (np.where(codes == np.arange(size)[:, None], weights, 0)) @ values
+    from scipy import sparse
+
+    # A product with a one-entry-per-column matrix sums all columns in one pass, without the
+    # interpreter lock.
+    return sparse.csc_array((weights, codes, _counting(len(codes))), (size, len(codes))) @ values
+
+
+def _counting(last: int) -> Integers:
+    return _COUNTING[: last + 1] if last < len(_COUNTING) else np.arange(last + 1)
 
 
 def identity(order: int) -> Matrix:

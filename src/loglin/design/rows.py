@@ -17,7 +17,7 @@ from loglin.core.parallel import accumulate, each, over_slices
 from loglin.core.records import joint_codes
 from loglin.design.base import DirectDesign
 from loglin.design.linear import Cholesky
-from loglin.design.matrices import Matrix, dense, from_entries, side_by_side
+from loglin.design.matrices import Matrix, dense, from_entries, scatter, side_by_side
 from loglin.design.terms import Layout
 
 
@@ -40,9 +40,9 @@ class Piece:
 
 class RowDesign(DirectDesign):
     def __init__(self, plain: Floats, plain_columns: Integers, pieces: Sequence[Piece]) -> None:
-        """`plain` has one row for each column that involves no factor."""
+        """`plain` holds the columns that involve no factor."""
         self._plain, self._plain_columns, self._pieces = plain, plain_columns, pieces
-        self.n_rows = plain.shape[1]
+        self.n_rows = len(plain)
         self._order = np.argsort(np.concatenate([plain_columns, *(p.columns for p in pieces)]))
         self.n_columns = len(self._order)
 
@@ -51,7 +51,7 @@ class RowDesign(DirectDesign):
             replace(p, codes=p.codes[rows], slope=None if p.slope is None else p.slope[rows])
             for p in self._pieces
         ]
-        plain = self._plain[:, rows] if isinstance(rows, slice) else self._plain.take(rows, axis=1)
+        plain = self._plain[rows] if isinstance(rows, slice) else self._plain.take(rows, axis=0)
         return RowDesign(plain, self._plain_columns, pieces)
 
     def times(self, beta: Floats) -> Floats:
@@ -59,7 +59,7 @@ class RowDesign(DirectDesign):
         effects = [piece.coding @ beta[piece.columns] for piece in self._pieces]
 
         def fill(rows: slice) -> None:
-            part = np.matmul(slopes, self._plain[:, rows], out=product[rows])
+            part = np.matmul(self._plain[rows], slopes, out=product[rows])
             for piece, effect in zip(self._pieces, effects, strict=True):
                 part += piece.scaled(effect.take(piece.codes[rows], mode="clip"), rows)
 
@@ -68,54 +68,49 @@ class RowDesign(DirectDesign):
 
     def transposed(self, values: Floats) -> Floats:
         def add(rows: slice, totals: list[Floats]) -> None:
-            totals[0] += self._plain[:, rows] @ values[rows]
+            totals[0] += values[rows] @ self._plain[rows]
             for piece, total in zip(self._pieces, totals[1:], strict=True):
-                np.add.at(total, piece.codes[rows], piece.scaled(values[rows], rows))
+                total += sums_by(piece.codes[rows], piece.scaled(values[rows], rows), piece.size)
 
-        shapes = [(len(self._plain),), *((piece.size,) for piece in self._pieces)]
+        shapes = [(len(self._plain_columns),), *((piece.size,) for piece in self._pieces)]
         plain, *sums = accumulate(add, shapes, self.n_rows)
         coded = [total @ piece.coding for piece, total in zip(self._pieces, sums, strict=True)]
         return np.concatenate([plain, *coded])[self._order]
 
     def gram(self, weights: Floats) -> Floats:
-        pieces, k = self._pieces, len(self._plain)
+        pieces, k = self._pieces, len(self._plain_columns)
         pairs = list(combinations(pieces, 2))
 
         def add(rows: slice, totals: list[Floats]) -> None:
-            weighted = self._plain[:, rows] * weights[rows]
-            totals[0] += weighted @ self._plain[:, rows].T
-            for piece, total in zip(pieces, totals[1:], strict=False):
+            plain, remaining = self._plain[rows], iter(totals[1:])
+            totals[0] += np.einsum("ij,i->ij", plain, weights[rows]).T @ plain
+            for piece in pieces:
                 codes, own = piece.codes[rows], piece.scaled(weights[rows], rows)
-                for sums, values in zip(total, [*weighted, own], strict=True):
-                    np.add.at(sums, codes, piece.scaled(values, rows))
-            for (a, b), total in zip(pairs, totals[1 + len(pieces) :], strict=True):
+                next(remaining)[:] += scatter(codes, own, piece.size, plain)
+                next(remaining)[:] += sums_by(codes, piece.scaled(own, rows), piece.size)
+            for (a, b), total in zip(pairs, remaining, strict=True):
                 cells = a.codes[rows] * b.size
                 cells += b.codes[rows]
-                np.add.at(total, cells, b.scaled(a.scaled(weights[rows], rows), rows))
+                total += sums_by(cells, b.scaled(a.scaled(weights[rows], rows), rows), len(total))
 
-        shapes = [
-            (k, k),
-            *((k + 1, p.size) for p in pieces),
-            *((a.size * b.size,) for a, b in pairs),
-        ]
-        plain, *sums = accumulate(add, shapes, self.n_rows)
+        shapes = [(k, k), *(shape for p in pieces for shape in [(p.size, k), (p.size,)])]
+        sums = iter(accumulate(add, shapes + [(a.size * b.size,) for a, b in pairs], self.n_rows))
         gram = np.empty((self.n_columns, self.n_columns))
 
         def put(down: Integers, across: Integers, block: Floats) -> None:
             gram[down[:, None], across], gram[across[:, None], down] = block, block.T
 
-        put(self._plain_columns, self._plain_columns, plain)
-        for piece, total in zip(pieces, sums, strict=False):
-            put(self._plain_columns, piece.columns, total[:k] @ piece.coding)
-            put(piece.columns, piece.columns, dense(piece.coding.T * total[k] @ piece.coding))
-        for (a, b), total in zip(pairs, sums[len(pieces) :], strict=True):
+        put(self._plain_columns, self._plain_columns, next(sums))
+        for piece in pieces:
+            put(piece.columns, self._plain_columns, piece.coding.T @ next(sums))
+            put(piece.columns, piece.columns, dense(piece.coding.T * next(sums) @ piece.coding))
+        for (a, b), total in zip(pairs, sums, strict=True):
             put(a.columns, b.columns, a.coding.T @ total.reshape(a.size, b.size) @ b.coding)
         return gram
 
     def cross(self, codes: Integers, size: int, values: Floats) -> Matrix:
         """The sum of X's rows, each times its value, for each code. Sparse if it is large."""
-        plain = each(lambda x: sums_by(codes, x * values, size), list(self._plain), self.n_rows)
-        blocks = [np.reshape(plain, (len(plain), size)).T]
+        blocks = [scatter(codes, values, size, self._plain)]
         for piece in self._pieces:
             shape, scaled = (size, piece.size), piece.scaled(values)
             if math.prod(shape) <= 2 * self.n_rows:
@@ -157,7 +152,7 @@ class RowDesign(DirectDesign):
     def is_surely_full_rank(self, rows: Mask) -> bool:
         if (sample := self.sample()) is None:
             return False
-        sample = sample[::4]
+        sample = sample[::8]
         return Cholesky(self.select(sample).gram(rows[sample].astype(np.float64))).is_exact
 
 
@@ -178,9 +173,13 @@ def row_design(
         return Piece(joint, coding, columns_of(members), slopes.get(members[0]))
 
     no_factor = [at for at, block in enumerate(layout.blocks) if not block.factors]
-    plain = np.empty((len(no_factor), n_rows))
-    for row, at in zip(plain, no_factor, strict=True):
-        row[:] = slopes.get(at, 1)
+    plain = np.empty((n_rows, len(no_factor)))
+
+    def fill(rows: slice) -> None:
+        for column, at in enumerate(no_factor):
+            plain[rows, column] = slopes[at][rows] if at in slopes else 1
+
+    over_slices(fill, n_rows)
     sloped = [[at] for at in slopes if layout.blocks[at].factors]
     pieces = each(piece, [*_fused(layout, n_rows), *sloped], n_rows)
     return RowDesign(plain, columns_of(no_factor), pieces)
@@ -211,4 +210,4 @@ def _fused(layout: Layout, n_rows: int) -> list[list[int]]:
 
 
 def intercept_design(n_rows: int) -> RowDesign:
-    return RowDesign(np.ones((1, n_rows)), np.zeros(1, np.intp), [])
+    return RowDesign(np.ones((n_rows, 1)), np.zeros(1, np.intp), [])

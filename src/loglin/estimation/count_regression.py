@@ -52,12 +52,11 @@ def fit_counts(
         if family != "negbin":
             return CountEstimate(*fitted, likelihood, optimum)
 
-        frequency = sample.weighted(np.ones(n_rows))
+        frequency = sample.weighted(np.broadcast_to(1.0, n_rows))
         shape = ShapeLikelihood(data.counts, frequency)
-        found, theta = fit_shape(optimum, optimum.eta - np.log(frequency), shape)
+        optimum, theta = fit_shape(optimum, shape)
         if theta < math.inf:
             likelihood = Likelihood(design, NegativeBinomial(events, frequency, theta), data.offset)
-            optimum = replace(found, mean=sample.weighted(found.mean))
         return CountEstimate(*fitted, likelihood, optimum, theta)
 
 
@@ -84,7 +83,7 @@ class CountEstimate(RowEstimate):
 
     @property
     def information_weights(self) -> Floats:
-        return self.optimum.mean / self._inflation
+        return self.optimum.mean / self._inflation if self.shape < math.inf else self.optimum.mean
 
     @property
     def scores(self) -> Floats:

@@ -27,9 +27,9 @@ def fit_logit(
     sample, (n_outcomes, n_rows) = data.sample, data.counts.shape
     if sample.absorbed:
         raise LoglinError("A logit model cannot absorb factors. Move them before the |, in C().")
-    offset = (
-        data.offset if data.offset.ndim == 2 else np.outer(np.arange(n_outcomes) > 0, data.offset)
-    )
+    offset = np.broadcast_to(0.0, data.counts.shape)
+    if data.offset.any():
+        offset = data.offset if data.offset.ndim == 2 else np.stack([offset[0], data.offset])
     counts = sample.weighted(data.counts)
     with own_threads(n_rows, layout.n_columns):
         design, unscale = standardised_design(
@@ -38,7 +38,7 @@ def fit_logit(
         likelihood = Likelihood(
             LogitDesign(design, n_outcomes),
             Multinomial(counts.ravel(), counts.sum(axis=0)),
-            offset.ravel(),
+            offset.reshape(-1),
         )
         optimum = likelihood.maximum(logit_start(design, counts, offset))
     fitted = (sample, family, coding, is_robust, layout, unscale, data.counts, likelihood, optimum)
@@ -71,7 +71,7 @@ class LogitEstimate(RowEstimate):
 
     @cached_property
     def _totals(self) -> Floats:
-        return self.counts.sum(axis=0)
+        return self.counts.sum(axis=0, dtype=np.float64)
 
     @property
     def _means(self) -> Floats:
@@ -103,7 +103,7 @@ class LogitEstimate(RowEstimate):
     def null_deviance(self) -> float:
         design = LogitDesign(intercept_design(self.sample.n_rows), len(self.outcomes))
         response = self.likelihood.family.response
-        totals = response.reshape(self.counts.shape).sum(axis=1)
+        totals = response.reshape(self.counts.shape).sum(axis=1, dtype=np.float64)
         start = np.log(totals[1:] / totals[0]) if totals.all() else np.zeros(design.n_columns)
         mean = replace(self.likelihood, design=design).maximum(start).mean
         return fit_statistics.poisson_deviance(response, mean)

@@ -78,7 +78,7 @@ def read_regression(
     if "exposure" in named:
         with np.errstate(divide="ignore"):
             sizes[named["exposure"]] = np.log(reader.amounts(named["exposure"], "An exposure"))
-    offset = sum(sizes.values(), np.zeros(rows.n_rows))
+    offset = sum(sizes.values(), np.broadcast_to(0.0, rows.n_rows))
     if sizes and isinstance(response, np.ndarray) and (unexposed := offset == -np.inf).any():
         remedy = f"But {listing(sizes, 'or')} gives it no exposure: correct one or the other."
         reader.refuse(unexposed & (response > 0), formula.response, response, remedy)
@@ -172,7 +172,9 @@ def _outcomes(
             f"{name} has {factor.n_levels:,} values, too many for a {family} response. "
             + (remedy if family == "binomial" else "Group them into fewer outcomes.")
         )
-    return (factor.codes == np.arange(factor.n_levels)[:, None]).astype(np.float64), factor.levels
+    # Single precision holds 0 and 1 exactly, in half the memory.
+    is_outcome = factor.codes == np.arange(factor.n_levels)[:, None]
+    return is_outcome.astype(np.float32), factor.levels
 
 
 def _occurring(name: str, factor: Factor, kept: Mask, notes: list[str]) -> Factor:

@@ -10,6 +10,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask, ratio, sums_by
 from loglin.core.errors import LoglinError
+from loglin.core.parallel import own_threads
 from loglin.core.words import counted, listing
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.coding import Coding
@@ -95,7 +96,8 @@ class RowEstimate(Estimate):
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:
-        return self.optimum.design.inverse(self.information_weights)
+        with own_threads(self.sample.n_rows, self.layout.n_columns):
+            return self.optimum.design.inverse(self.information_weights)
 
     @property
     def root(self) -> Floats:

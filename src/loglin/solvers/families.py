@@ -56,7 +56,7 @@ class NegativeBinomial:
     theta: float
 
     def at(self, eta: Floats) -> Point:
-        mean, residual, weights = np.empty((3, len(eta)))
+        mean, residual, weights = (np.empty_like(eta) for _ in range(3))
 
         def fill(rows: slice) -> float:
             odds = np.exp(eta[rows], out=mean[rows]) / self.theta
@@ -85,7 +85,8 @@ class Multinomial:
 
         def fill(rows: slice) -> float:
             largest = eta[:, rows].max(axis=0)
-            odds = np.exp(eta[:, rows] - largest, out=mean[:, rows])
+            odds = np.subtract(eta[:, rows], largest, out=mean[:, rows])
+            np.exp(odds, out=odds)
             total = odds.sum(axis=0)
             odds *= self.totals[rows] / total
             np.subtract(response[:, rows], odds, out=residual[:, rows])

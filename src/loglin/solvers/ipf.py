@@ -7,6 +7,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, ratio, sums_by
 from loglin.core.margins import margin, spread
+from loglin.core.parallel import accumulate
 from loglin.design.blocks import Blocks
 
 TOLERANCE = 1e-9
@@ -60,11 +61,23 @@ def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Swe
 def coded_sweep(weights: Floats, codes: Sequence[Integers], targets: Sequence[Floats]) -> Sweep:
     """A sweep that scales the weights of rows in place. Each margin is a sum by a code."""
 
+    def scale_then_sum(done: int, factor: Floats | None) -> Floats:
+        """One pass applies a margin's factor and takes the next margin, if there is one."""
+
+        def add(rows: slice, totals: list[Floats]) -> None:
+            if factor is not None:
+                weights[rows] *= factor.take(codes[done - 1][rows], mode="clip")
+            if done < len(codes):
+                totals[0] += sums_by(codes[done][rows], weights[rows], len(totals[0]))
+
+        size = len(targets[done]) if done < len(codes) else 0
+        return accumulate(add, [(size,)], len(weights))[0]
+
     def sweep() -> list[Floats]:
-        factors = []
-        for cells, target in zip(codes, targets, strict=True):
-            factors.append(ratio(target, sums_by(cells, weights, len(target))))
-            np.multiply(weights, factors[-1].take(cells, mode="clip"), out=weights)
+        factors, current = [], scale_then_sum(0, None)
+        for done, target in enumerate(targets, start=1):
+            factors.append(ratio(target, current))
+            current = scale_then_sum(done, factors[-1])
         return factors
 
     return sweep

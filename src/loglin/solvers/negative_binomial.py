@@ -67,12 +67,11 @@ class ShapeLikelihood:
         return theta
 
 
-def fit_shape(
-    poisson: Optimum[Design], eta: Floats, shape: ShapeLikelihood
-) -> tuple[Optimum[Design], float]:
-    """The optimum and θ, from the Poisson fit and its linear predictor, without log frequencies."""
-    counts, frequency, mean = shape.counts, shape.frequency, np.exp(eta)
-    poisson = optimum = replace(poisson, eta=eta.copy(), mean=mean)
+def fit_shape(poisson: Optimum[Design], shape: ShapeLikelihood) -> tuple[Optimum[Design], float]:
+    """The optimum and θ, from the Poisson fit. In both, the means include the frequencies."""
+    counts, frequency = shape.counts, shape.frequency
+    mean, optimum = poisson.mean / frequency, poisson
+    eta = np.log(np.maximum(mean, np.finfo(float).tiny))
     limit = _POISSON_LIMIT * max(float(frequency @ counts / frequency.sum()), 1)
     # A few large means can hide the overdispersion of the rest, so the search starts low.
     excess = float(frequency @ ((counts - mean) ** 2 - counts))
@@ -80,13 +79,13 @@ def fit_shape(
     change, response = 1.0, counts * frequency
     for _ in range(_MAX_ROUNDS):
         tolerance = min(max(change**2 / 1000, TOLERANCE), 1e-3)
-        theta, previous = shape.maximum(theta, optimum.mean, limit, tolerance), theta
+        theta, previous = shape.maximum(theta, mean, limit, tolerance), theta
         if theta == math.inf:
             return poisson, theta
         change = abs(math.log(theta / previous)) if optimum is not poisson else 1
         family = NegativeBinomial(response, frequency, theta)
         step = climb_to_top(optimum.design, family, eta, tolerance if change > 1e-6 else TOLERANCE)
-        optimum = replace(step, beta=optimum.beta + step.beta)
+        optimum, mean = replace(step, beta=optimum.beta + step.beta), step.mean
         if change <= 1e-6:
-            return optimum, theta
+            return replace(optimum, mean=mean * frequency), theta
     raise LoglinError('The estimate of theta did not converge. Try family="quasipoisson".')

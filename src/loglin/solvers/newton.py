@@ -14,12 +14,15 @@ import numpy as np
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.design.base import Design
+from loglin.design.linear import Solver
 from loglin.solvers.facial_set import facial_set
 from loglin.solvers.families import Family
 
 AnyDesign = TypeVar("AnyDesign", bound=Design)
 
-TOLERANCE = 1e-9
+# On the largest error in η. With very many cells, the typical error is far below the largest.
+TOLERANCE = 1e-10
+_MANY_CELLS, _TOLERANCE_FOR_MANY = 100_000, 1e-8
 _MAX_STEPS = 200
 _STEPS_TO_SHOW_EXISTENCE = 8
 # X'WX is reused until η has moved this far.
@@ -34,7 +37,6 @@ class Optimum(Generic[AnyDesign]):
     """The design on the facial set, which is its `rows`."""
     beta: Floats
     """The change in the coefficients from the start."""
-    eta: Floats
     mean: Floats
     is_proven: bool
     """Whether the maximum is known to exist on these rows."""
@@ -105,16 +107,22 @@ def climb(
 
     Unless the maximum `exists` for certain, a run that looks bound for the boundary ends early.
     """
+    if len(eta) > _MANY_CELLS:
+        tolerance = max(tolerance, _TOLERANCE_FOR_MANY)
     outside = None if design.rows.all() else np.flatnonzero(~design.rows)
     if outside is not None:
         eta[outside] = -np.inf
     point = family.at(eta)
+    solver: Solver | None = None
     drift = previous = math.inf
     for done in range(1, _MAX_STEPS + 1):
-        if drift > _STALE:
-            solver, drift = design.normal_equations(point.weights), 0.0
+        # Arrays of the data's size are dropped as soon as they have served.
+        score, weights, cumulant = design.transposed(point.residual), point.weights, point.cumulant
+        del point
+        if solver is None or drift > _STALE:
+            del solver
+            solver, drift = design.normal_equations(weights), 0.0
         precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
-        score = design.transposed(point.residual)
         step = solver.solve(score, precision)
         change = design.times(step)
         if outside is not None:
@@ -122,34 +130,32 @@ def climb(
         fall, rise = max(-float(change.min()), 0), max(float(change.max()), 0)
         size = max(fall, rise)
         if not exists and fall + rise < 0.9:
-            exists = solver.is_exact or _resolves(
-                point.weights, design.rows, score, step, precision
-            )
+            exists = solver.is_exact or _resolves(weights, design.rows, score, step, precision)
         is_leaving = not exists and done >= _STEPS_TO_SHOW_EXISTENCE and size > previous / 2
         if is_leaving or not math.isfinite(size):
             return None
 
         # A short step always gains. A long one is halved until it does.
-        cumulant, length = point.cumulant, min(1, _LONGEST_RISE / max(rise, 1))
-        del point
+        length = min(1, _LONGEST_RISE / max(rise, 1))
+        del weights
         if length < 1:
             change *= length
         eta += change
+        gain = np.einsum("i,i", family.response, change) if length * size > 0.5 else math.inf
+        del change
         point = family.at(eta)
-        while length * size > 0.5 and not family.response @ change > point.cumulant - cumulant:
-            length /= 2
-            change /= 2
-            eta -= change
+        while length * size > 0.5 and not gain > point.cumulant - cumulant:
+            length, gain = length / 2, gain / 2
             del point
+            eta -= design.times(length * step)
             point = family.at(eta)
         beta += length * step
-        del change
 
         drift += length * size
         shrinkage = max(min(drift, size / previous if done > 1 else 1), precision)
         at_rounding_level = previous / 2 < size < 1e-6
         if size * shrinkage < tolerance or at_rounding_level:
-            return Optimum(design, beta, eta, point.mean, exists)
+            return Optimum(design, beta, point.mean, exists)
         if size > previous / 4:
             drift = math.inf
         previous = size

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.parallel import each, over_slices
 from loglin.design.base import Design
 from loglin.design.logit import LogitDesign
 from loglin.design.rows import RowDesign
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
 def outside_empty_levels(counts: Floats, factors: Sequence[Integers]) -> Mask:
     """The rows that are in no level without events."""
     rows = np.ones(len(counts), bool)
-    for codes in factors:
-        has_events = sums_by(codes, counts, 0) > 0
-        if not has_events.all():
-            rows &= has_events.take(codes)
+    events = each(lambda codes: sums_by(codes, counts, 0), factors, len(counts))
+    for codes, totals in zip(factors, events, strict=True):
+        if not totals.all():
+            rows &= (totals > 0).take(codes)
     return rows
 
 
@@ -53,13 +54,23 @@ def logit_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:
 
 
 def absorbed_start(design: "AbsorbedDesign", counts: Floats, offset: Floats) -> Floats:
-    """The effects from one sweep of proportional fitting, and no slopes."""
-    targets = [sums_by(factor.codes, counts, factor.size) for factor in design.factors]
-    codes, shift = [factor.codes for factor in design.factors], offset.max()
-    factors = ipf.coded_sweep(np.exp(offset - shift), codes, targets)()
-    effects = [np.log(factor + (factor == 0)) for factor in factors]
+    """Slopes from a sample that ignores the factors, then their effects by two IPF sweeps."""
+    slopes = np.zeros(design.slopes.n_columns)
+    if isinstance(design.slopes, RowDesign) and design.slopes.sample() is not None:
+        slopes = poisson_start(design.slopes, counts, offset)
+    mean = design.slopes.times(slopes)
+    mean += offset
+    shift = mean.max()
+    over_slices(lambda rows: np.exp(mean[rows] - shift, out=mean[rows]), len(mean))
+    codes = [factor.codes for factor in design.factors]
+    targets = each(lambda f: sums_by(f.codes, counts, f.size), design.factors, len(mean))
+    sweep = ipf.coded_sweep(mean, codes, targets)
+    effects = [
+        np.log(first * second + (second == 0))
+        for first, second in zip(sweep(), sweep(), strict=True)
+    ]
     effects[0] -= shift
-    return np.concatenate([*effects, np.zeros(design.slopes.n_columns)])
+    return np.concatenate([*effects, slopes])
 
 
 def _rough_fit(design: Design, family: Family, offset: Floats, start: Floats) -> Floats | None:
