@@ -7,13 +7,27 @@ if TYPE_CHECKING:
     from loglin import datasets
     from loglin.api.fit_result import Fit
     from loglin.api.regression import glm
+    from loglin.api.selection import compare, marginal_homogeneity, screen, search
     from loglin.api.tables import fit, table
     from loglin.core.errors import LoglinError
     from loglin.core.table import Table
     from loglin.formula.model import Model
 
 __version__ = "0.1.0"
-__all__ = ["Fit", "LoglinError", "Model", "Table", "datasets", "fit", "glm", "table"]
+__all__ = [
+    "Fit",
+    "LoglinError",
+    "Model",
+    "Table",
+    "compare",
+    "datasets",
+    "fit",
+    "glm",
+    "marginal_homogeneity",
+    "screen",
+    "search",
+    "table",
+]
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
@@ -23,6 +37,10 @@ _HOMES = {
     "Table": "core.table",
     "fit": "api.tables",
     "glm": "api.regression",
+    "compare": "api.selection",
+    "marginal_homogeneity": "api.selection",
+    "screen": "api.selection",
+    "search": "api.selection",
     "table": "api.tables",
 }
 

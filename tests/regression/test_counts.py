@@ -50,9 +50,11 @@ def test_poisson_agrees_with_statsmodels(rows, terms):
     fit = ll.glm(f"y ~ {terms}", rows, exposure="t")
     peer = peer_fit(f"y ~ {terms.replace('log', 'np.log')}", rows)
     assert_same_coefficients(fit, peer)
-    ours = (fit.deviance, fit.pearson, fit.df, fit.loglik, fit.aic, fit.bic, fit.null_deviance)
+    ours = (fit.deviance, fit.pearson, fit.df, fit.loglik, fit.aic, fit.bic)
     theirs = (peer.deviance, peer.pearson_chi2, peer.df_resid, peer.llf, peer.aic, peer.bic_llf)
-    assert ours == approx((*theirs, peer.null_deviance))
+    assert ours == approx(theirs)
+    # Without an intercept, statsmodels and R mean different null models.
+    assert terms.endswith("- 1") or fit.null_deviance == approx(peer.null_deviance)
     assert fit.residuals("deviance") == approx(peer.resid_deviance.to_numpy(), abs=1e-7)
     assert fit.residuals("adjusted") == approx(np.asarray(peer.get_influence().resid_studentized))
     expected = peer.get_prediction(rows, exposure=rows.t).summary_frame()

@@ -26,8 +26,7 @@ def equivalent_logit(estimate: Estimate, response: str) -> RowEstimate:
     outcomes = table.levels[response]
     if len(outcomes) < 2:
         raise LoglinError(f"{response} has one level, so it has no odds. Choose another response.")
-    if estimate.cells.origin.is_shares:
-        raise LoglinError("A logit model needs counts, not shares. Give the sample size as total=.")
+    estimate.cells.origin.require_sample_size()
     others = [name for name in table.variables if name != response]
     pairs = {
         term: tuple(name for name in term if name != response)

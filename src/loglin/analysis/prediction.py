@@ -15,7 +15,7 @@ from loglin.core.words import cell_name
 from loglin.data.options import ReadOptions
 from loglin.data.rows import Factor, read_rows
 from loglin.data.source import open_source
-from loglin.design.absorbed import AbsorbedDesign, null_vector
+from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.rows import RowDesign, row_design
 from loglin.design.scaling import slope_of
 from loglin.estimation.count_regression import CountEstimate
@@ -106,8 +106,7 @@ def _of_table(estimate: TableEstimate, reader: RowReader) -> tuple[Floats, Float
     table = estimate.observed
     codes = [_codes(reader, name, levels) for name, levels in table.levels.items()]
     cells = np.ravel_multi_index(codes, table.shape)
-    eta, variances = estimate.linear_predictor()
-    return eta[cells], np.sqrt(variances[cells])
+    return estimate.linear_predictor(cells)
 
 
 def _new_design(estimate: RowEstimate, reader: RowReader) -> RowDesign:
@@ -161,8 +160,8 @@ def _of_counts(estimate: CountEstimate, reader: RowReader) -> tuple[Floats, Floa
     variances = equations.variances(codes) if design.has_variances else np.nan
     error = np.sqrt(error**2 + estimate.dispersion * variances)
     # Levels that the data never link have no common scale.
-    null = null_vector(design.factors, equations, weights, np.random.default_rng(0))
-    eta[np.abs(sum(null[at] for at in positions)) > 1e-5] = np.nan
+    null = design.null_effects(weights, 1)[:, 0]
+    eta[np.isfinite(eta) & (np.abs(sum(null[at] for at in positions)) > 1e-5)] = np.nan
     for grouping, levels in zip(groupings, codes, strict=True):
         eta[(sums_by(grouping.codes, estimate.counts, grouping.size) == 0)[levels]] = -np.inf
     return eta, np.where(np.isfinite(eta), error, np.nan)

@@ -8,10 +8,9 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask
 from loglin.core.distributions import critical_value
-from loglin.design.absorbed import AbsorbedDesign
-from loglin.design.base import Design, DirectDesign
+from loglin.design.base import Design
 from loglin.design.matrices import from_entries
-from loglin.design.recoded import RecodedDesign
+from loglin.design.submodels import recoded
 from loglin.estimation.estimate import Estimate, Profile
 from loglin.solvers.newton import Likelihood
 
@@ -44,7 +43,8 @@ def profile_limits(estimate: Estimate, level: float, rows: Sequence[int]) -> dic
 def _deviance_root(profile: Profile, function: Floats, is_finite: bool) -> Callable[[float], float]:
     """The root of the rise in deviance when a linear function is held at a value."""
     likelihood, parameters = profile.likelihood, profile.parameters
-    top = _height(likelihood, likelihood.design.times(parameters.values), profile.face)
+    predictor = likelihood.design.times(parameters.values)
+    top, highest = _height(likelihood, predictor, profile.face), predictor[profile.face].max()
     held = _holding(likelihood.design, function)
     # Start each fit along the direction in which the quadratic approximation falls least.
     directions = parameters.root if is_finite else parameters.slopes
@@ -54,6 +54,11 @@ def _deviance_root(profile: Profile, function: Floats, is_finite: bool) -> Calla
 
     def root(value: float) -> float:
         fixed = likelihood.design.times(parameters.values + (value - estimate) * path)
+        if (
+            likelihood.family.can_overflow
+            and fixed.max(where=likelihood.offset > -np.inf, initial=-np.inf) > highest + 30
+        ):
+            return math.inf
         within = replace(likelihood, design=held, offset=likelihood.offset + fixed)
         optimum = within.maximum(np.zeros(held.n_columns))
         height = _height(likelihood, fixed + held.times(optimum.beta), optimum.design.rows)
@@ -73,11 +78,7 @@ def _holding(design: Design, function: Floats) -> Design:
     others, columns = np.delete(np.arange(p), pivot), np.arange(p - 1)
     rows = np.concatenate([others, np.full(p - 1, pivot)])
     values = np.concatenate([np.ones(p - 1), -function[others] / function[pivot]])
-    recoding = from_entries(rows, np.tile(columns, 2), values, (p, p - 1))
-    if isinstance(design, AbsorbedDesign):
-        return AbsorbedDesign(design.factors, RecodedDesign(design.slopes, recoding))
-    assert isinstance(design, DirectDesign)
-    return RecodedDesign(design, recoding)
+    return recoded(design, from_entries(rows, np.tile(columns, 2), values, (p, p - 1)))
 
 
 def _crossing(
@@ -88,14 +89,20 @@ def _crossing(
     It is nearly straight, so the secant method needs few steps. A bracket keeps that safe.
     """
     low, high, last, at = 0.0, math.inf, 0.0, 1.0
-    for _ in range(_MAX_STEPS):
+    for done in range(_MAX_STEPS):
         height, before = root(start + at * step), height
         low, high = (at, high) if height < reach else (low, at)
-        slope = (height - before) / (at - last)
+        if high - low < 1e-12 * low:
+            return start + low * step
+        if height == math.inf:
+            height, at = before, (low + high) / 2
+            continue
+        slope = (height - before) / (at - last) if at != last else 0
         last, at = at, at + (reach - height) / slope if slope > 0 else math.inf
         if abs(height - reach) < 1e-4 * reach and low <= at <= high:
             return start + at * step
-        if not low < at < min(high, 3 * last):
+        # The secant can crawl where the root is far from straight.
+        if not low < at < min(high, 3 * last) or (done > 8 and done % 2):
             at = (low + high) / 2 if high < math.inf else 3 * last
     return math.nan
 

@@ -13,7 +13,7 @@ def wald_columns(
 ) -> dict[str, Floats]:
     """The columns of a coefficient table."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        z = estimate / std_error
+        z = estimate / np.where(std_error > 0, std_error, np.nan)
     reach = critical_value(level, t_df) * std_error
     return {
         "estimate": estimate,

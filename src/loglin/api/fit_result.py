@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.margins import fitted_margin
 from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated
+from loglin.api.result import Result
 from loglin.core.document import Block, Displayed, Text, as_text
-from loglin.core.errors import require_choice
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.records import Records
 from loglin.core.table import Table
 from loglin.data.options import ReadOptions
-from loglin.estimation.estimate import Estimate
+from loglin.estimation.estimate import CellEstimate
 from loglin.estimation.fit_statistics import RESIDUAL_KINDS
+from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
 from loglin.report.coefficients import Detail
 from loglin.report.plain_data import estimate_as_dict
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 class Fit(Displayed):
     """A fitted model. It is immutable, and computes its costly parts on first use."""
 
-    _estimate: Estimate
+    _estimate: CellEstimate
 
     @property
     def model(self) -> Model:
@@ -121,6 +124,11 @@ class Fit(Displayed):
         """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
         return self._estimate.probabilities
 
+    @property
+    def fitted_errors(self) -> Table:
+        """The standard error of each fitted count of a table, under its sampling scheme."""
+        return self._estimate.fitted_errors
+
     def residuals(self, kind: str = "pearson") -> Any:
         """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
         require_choice("kind", kind, RESIDUAL_KINDS)
@@ -188,6 +196,47 @@ class Fit(Displayed):
 
         return Fit(equivalent_logit(self._estimate, response))
 
+    def odds_ratios(self, a: str, b: str, level: float = 0.95) -> Result:
+        """The model's odds ratios of two variables given the others, beside the marginal ones.
+
+        `.reference` compares each level with the first, and `.local` with the one before.
+        """
+        from loglin.analysis.odds_ratios import odds_ratios
+
+        return Result(odds_ratios(self._of_table("odds_ratios"), a, b, level))
+
+    def term_tests(self) -> Result:
+        """Test each term that can be dropped from the model."""
+        from loglin.analysis.term_tests import term_tests
+
+        return Result(term_tests(self._estimate))
+
+    def monte_carlo(self, draws: int = 9999, seed: int | None = None) -> Result:
+        """Test the fit of a table's model by simulation, for counts too small for chi-squared."""
+        from loglin.analysis.monte_carlo import monte_carlo
+
+        return Result(monte_carlo(self._of_table("monte_carlo"), draws, seed))
+
+    def simulate(
+        self, draws: int | None = None, seed: int | None = None, *, records: int | None = None
+    ) -> Any:
+        """New data from the fitted model, laid out as `observed`; with `draws`, so many sets.
+
+        With `records`, a frame of that many synthetic records from a table's model.
+        """
+        from loglin.analysis.simulation import simulate
+
+        drawn = simulate(self._estimate, draws, seed, records)
+        return drawn.to_frame() if isinstance(drawn, Records) else drawn
+
+    def _of_table(self, what: str) -> TableEstimate:
+        if not isinstance(self._estimate, TableEstimate):
+            raise LoglinError(
+                f"{what} is for the model of a table, from ll.fit. A regression gives its ratios "
+                "with coefficients(exponentiate=True), and its tests with term_tests()."
+            )
+        return self._estimate
+
     def summary(self, full: bool = False, interval: str = "wald") -> str:
         """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
         return Text(as_text(summary_blocks(self._estimate, Detail(full, interval))))
@@ -196,5 +245,5 @@ class Fit(Displayed):
         """The statistics and coefficients in JSON's types, with None for what is not finite."""
         return estimate_as_dict(self._estimate, interval)
 
-    def _blocks(self) -> list[Block]:
-        return summary_blocks(self._estimate, Detail())
+    def _blocks(self, full: bool = False) -> list[Block]:
+        return summary_blocks(self._estimate, Detail(full))

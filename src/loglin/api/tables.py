@@ -7,9 +7,10 @@ from loglin.core.errors import require_choice
 from loglin.core.table import Table
 from loglin.data.options import ReadOptions
 from loglin.design.coding import CODINGS, Coding
-from loglin.estimation.cells import StructuralZeros, cells_of
-from loglin.estimation.hierarchical import fit_hierarchical
+from loglin.estimation.cells import StructuralZeros, cells_of, fixed_margin
 from loglin.estimation.reading import ModelLike, Names, read_counts
+from loglin.estimation.special_terms import Scores, squared
+from loglin.estimation.tables import fit_table
 
 
 def table(
@@ -33,6 +34,9 @@ def fit(
     exposure: Any = None,
     structural_zeros: StructuralZeros | None = None,
     coding: Coding = "treatment",
+    scores: Scores | None = None,
+    sampling: str = "poisson",
+    fixed: Names = None,
     **options: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a log-linear model to a contingency table.
@@ -45,8 +49,12 @@ def fit(
         exposure: The column of time or population at risk, not logged.
         structural_zeros: The cells that cannot occur, as dicts of labels or a boolean array.
         coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
+        scores: For `score()` terms, a list or a dict of scores for each variable.
+        sampling: `"poisson"`, or `"multinomial"` if the design fixed the total.
+        fixed: The variables whose joint totals the design fixed.
         options: How to read the data, as for `table`.
     """
     require_choice("coding", coding, CODINGS)
-    [found], counts = read_counts(data, [model], variables, count, exposure, options)
-    return Fit(fit_hierarchical(found, cells_of(counts, structural_zeros, exposure), coding))
+    [found], counts = read_counts(data, [model], variables, count, exposure, options, fixed)
+    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
+    return Fit(fit_table(found, squared(cells, [found]), coding, scores))

@@ -6,10 +6,10 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show, show_json
+from loglin.cli.output import show_fit
 
 
-@opt.passing(*opt.MODELLING, opt.CODING, *opt.COUNTING)
+@opt.passing(*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING)
 def fit(
     model: opt.Model,
     file: opt.File,
@@ -18,20 +18,38 @@ def fit(
         str | None,
         typer.Option(metavar="KIND", help="Show raw, pearson, deviance or adjusted residuals."),
     ] = None,
+    odds_ratios: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Show the odds ratios of two variables.")
+    ] = None,
+    logit: Annotated[
+        str | None, typer.Option(metavar="A", help="Show the logit model for this variable.")
+    ] = None,
+    term_tests: opt.TermTests = False,
+    monte_carlo: Annotated[
+        int | None, typer.Option(metavar="DRAWS", help="Test the fit by simulation.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The seed of the simulation.")] = 0,
+    interval: opt.Interval = "wald",
     full: opt.Full = False,
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Fit a log-linear model to a contingency table."""
     result = loglin.fit(model, file, **options)
-    tables = {}
+    extras: dict[str, Any] = {}
     if fitted:
-        tables["fitted"] = ("Fitted counts", result.fitted)
+        extras["fitted"] = result.fitted
     if residuals:
-        tables["residuals"] = (f"{residuals.capitalize()} residuals", result.residuals(residuals))
-    if as_json:
-        show_json(result.to_dict() | {key: table.to_dict() for key, (_, table) in tables.items()})
-        return
-    show(result.summary(full))
-    for title, table in tables.values():
-        show(f"\n{title}\n{'-' * len(title)}\n{table.to_text(full)}")
+        extras["residuals"] = result.residuals(residuals)
+    if odds_ratios:
+        if len(pair := opt.split(odds_ratios)) != 2:
+            raise loglin.LoglinError("--odds-ratios takes two variables, as in a,b.")
+        extras["odds_ratios"] = result.odds_ratios(pair[0], pair[1])
+    if logit:
+        extras["logit"] = result.logit(logit)
+    if term_tests:
+        extras["term_tests"] = result.term_tests()
+    if monte_carlo is not None:
+        extras["monte_carlo"] = result.monte_carlo(monte_carlo, seed)
+    titles = {"fitted": "Fitted counts", "residuals": f"{str(residuals).capitalize()} residuals"}
+    show_fit(result, extras, as_json, full, interval, titles)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import loglin
-from loglin.cli import datasets, fit, glm, table
+from loglin.cli import compare, datasets, fit, glm, screen, search, table
 from loglin.cli.output import closest_ascii
 
 app = typer.Typer(
@@ -18,7 +18,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit.fit, glm.glm, table.table, datasets.datasets):
+for command in (
+    fit.fit,
+    glm.glm,
+    table.table,
+    compare.compare,
+    screen.screen,
+    search.search,
+    datasets.datasets,
+):
     app.command()(command)
 
 

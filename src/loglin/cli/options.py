@@ -19,6 +19,19 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help='A formula, such as 
 File = Annotated[str, typer.Argument(metavar="FILE", help="The data; - is standard input.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Full = Annotated[bool, typer.Option("--full", help="Shorten nothing.")]
+Variables = Annotated[
+    list[str] | None, typer.Argument(metavar="[VARIABLES]...", help="By default, all.")
+]
+Interval = Annotated[
+    str, typer.Option(metavar="wald|profile", help="The kind of confidence interval.")
+]
+TermTests = Annotated[
+    bool, typer.Option("--term-tests", help="Test each term that can be dropped.")
+]
+
+
+def with_variables(names: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"variables": names} if names else options
 
 
 def split(text: str | None) -> list[str]:
@@ -130,4 +143,19 @@ REGRESSION = (
     Option("trials", "COLUMN", "The trials of which the response counts successes."),
     Option("robust", None, "Give sandwich errors.", bool),
     Option("cluster", "COLUMN", "Give errors clustered by this column."),
+)
+SCORES = Option(
+    "scores", "A=0,1,5", "The scores of a variable's levels. Repeatable.", list[str], lists_by_name
+)
+SAMPLING = (
+    Option("sampling", "poisson|multinomial", "The sampling scheme."),
+    Option("fixed", "A,B", "The margin that the design fixed.", convert=split),
+)
+SEARCHING = (
+    Option("space", "NAME", "hierarchical (the default), graphical or decomposable."),
+    Option("direction", "NAME", "forward, backward or both (the default)."),
+    Option("criterion", "NAME", "bic (the default), aic or test."),
+    Option("alpha", "P", "The level of the tests.", float),
+    Option("start", "MODEL", "The model to start from."),
+    Option("keep", "MODEL", "The terms that must stay."),
 )

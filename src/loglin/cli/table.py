@@ -6,15 +6,13 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show, show_json
+from loglin.cli.output import show_result
 
 
 @opt.passing(*opt.COUNTING)
 def table(
     file: opt.File,
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[VARIABLES]...", help="By default, all.")
-    ] = None,
+    names: opt.Variables = None,
     proportions: Annotated[
         bool, typer.Option("--proportions", help="Show shares of the total.")
     ] = False,
@@ -26,12 +24,7 @@ def table(
     **reading: Any,
 ) -> None:
     """Tabulate a file."""
-    if names:
-        reading["variables"] = names
-    counts = loglin.table(file, **reading)
+    counts = loglin.table(file, **opt.with_variables(names, reading))
     if proportions or given:
         counts = counts.proportions(opt.split(given))
-    if as_json:
-        show_json(counts.to_dict())
-    else:
-        show(counts.to_text(full))
+    show_result(counts, as_json, full)

@@ -45,8 +45,13 @@ Block = Heading | Paragraph | Bullets | Fields | Grid
 class Displayed:
     """A result that describes itself as blocks, and so prints well."""
 
-    def _blocks(self) -> Sequence[Block]:
+    def _blocks(self, full: bool = False) -> Sequence[Block]:
+        """Unless `full`, what is long is cut short."""
         raise NotImplementedError
+
+    def to_text(self, full: bool = True) -> str:
+        """What `print` shows, by default with nothing cut short."""
+        return Text(as_text(self._blocks(full)))
 
     def __repr__(self) -> str:
         return as_text(self._blocks())

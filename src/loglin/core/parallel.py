@@ -2,9 +2,10 @@
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -70,26 +71,32 @@ def tall_product(tall: Floats, matrix: Floats) -> Floats:
     return product
 
 
+def own_threads(n_rows: int, n_columns: int) -> AbstractContextManager[None]:
+    """Hold BLAS back while passes over many rows, not factorisations, are the work."""
+    is_worth_it = n_rows >= _WORTH_THREADS and n_columns**3 < 2000 * n_rows
+    return single_blas_thread() if is_worth_it else nullcontext()
+
+
 @contextmanager
-def own_threads(n_rows: int, n_columns: int) -> Iterator[None]:
-    """Keep BLAS to one thread while passes over many rows, not factorisations, are the work.
+def single_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread for the time being.
 
     Between its calls BLAS's threads spin, and so take the cores from ours. Only one caller at a
     time changes the setting, so it is always restored.
     """
-    is_worth_it = n_rows >= _WORTH_THREADS and n_columns**3 < 2000 * n_rows
-    if not (is_worth_it and _changing_blas.acquire(blocking=False)):
+    if not _changing_blas.acquire(blocking=False):
         yield
         return
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
             yield
     finally:
         _changing_blas.release()
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools(with_scipy: bool) -> Any:
+    """Looked for again once SciPy has brought its own BLAS."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

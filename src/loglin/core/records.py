@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, sums_by
 from loglin.core.labels import Levels, match_name
 from loglin.core.memory import require_room_for_table
-from loglin.core.table import Table
+from loglin.core.table import Table, categorical_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,10 @@ class Records:
     @property
     def total(self) -> float:
         return float(self.n_rows if self.counts is None else self.counts.sum())
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a categorical column for each variable."""
+        return categorical_frame(self.codes, self.levels, self.ordered)
 
     def margin(self, *variables: str) -> Table:
         """The table of these variables, in this order."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from loglin.core.arrays import Axes, Floats, Shape, frozen
-from loglin.core.document import Block, Bullets, Displayed, Text, as_text
+from loglin.core.arrays import Axes, Floats, Integers, Shape, frozen
+from loglin.core.document import Block, Bullets, Displayed
 from loglin.core.errors import LoglinError
 from loglin.core.extras import import_extra
 from loglin.core.flat_layout import flat_layout
@@ -123,18 +123,13 @@ class Table(Displayed):
 
     def to_frame(self, name: str = "count") -> pd.DataFrame:
         """One row for each cell, with categorical labels and the value in the column `name`."""
-        import pandas as pd
-
-        columns: dict[str, Any] = {}
-        for (variable, labels), codes in zip(
-            self._levels.items(), np.indices(self.shape, sparse=True), strict=True
-        ):
-            columns[variable] = pd.Categorical.from_codes(
-                np.broadcast_to(codes, self.shape).ravel(), labels, variable in self._ordered
-            )
-        while name in columns:
+        positions = zip(self._levels, np.indices(self.shape, sparse=True), strict=True)
+        codes = {variable: np.broadcast_to(at, self.shape).ravel() for variable, at in positions}
+        frame = categorical_frame(codes, self._levels, self._ordered)
+        while name in codes:
             name += "_"
-        return pd.DataFrame({**columns, name: self._array.ravel()})
+        frame[name] = self._array.ravel()
+        return frame
 
     def to_xarray(self) -> Any:
         """The table as an xarray `DataArray`."""
@@ -151,10 +146,6 @@ class Table(Displayed):
             "values": values.tolist(),
             "notes": list(self._notes),
         }
-
-    def to_text(self, full: bool = True) -> str:
-        """The flat layout. Unless `full`, a large table shows only its first cells."""
-        return Text(as_text(self._blocks(full)))
 
     def with_values(self, array: Floats) -> Table:
         """A table of the same cells that holds other values."""
@@ -212,6 +203,19 @@ class Table(Displayed):
     def _blocks(self, full: bool = False) -> list[Block]:
         blocks = flat_layout(self._array, self._levels, full)
         return [*blocks, Bullets(self._notes)] if self._notes else blocks
+
+
+def categorical_frame(
+    codes: Mapping[str, Integers], levels: Levels, ordered: Collection[str]
+) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(codes[name], labels, name in ordered)
+            for name, labels in levels.items()
+        }
+    )
 
 
 def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -21,6 +21,8 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
 
 def amount(number: float) -> str:
     """A count: whole if it is whole, and a power of ten if it is beyond reading."""
+    if isinstance(number, float) and math.isnan(number):
+        return "-"
     if isinstance(number, int) and abs(number) >= 10**15:
         exponent = math.floor(math.log10(abs(number)))
         return f"{number / 10**exponent:.2f}e+{exponent}"

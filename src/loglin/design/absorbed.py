@@ -12,6 +12,7 @@ from loglin.core.arrays import Floats, Mask, sums_by
 from loglin.core.parallel import accumulate, each, over_slices
 from loglin.design.absorbed_equations import (
     MAX_DENSE_LEVELS,
+    WITHIN_TOLERANCE,
     Absorbed,
     AbsorbedEquations,
     Crossings,
@@ -85,9 +86,34 @@ class AbsorbedDesign(Design):
                 for column, size in zip(cross.T, gram.diagonal(), strict=True)
             ]
         )
-        root, null = split_spectrum(gram - cross.T @ explained, gram.diagonal(), 1e-9)
+        root, doubtful = split_spectrum(gram - cross.T @ explained, gram.diagonal(), 1e-5)
         moves = np.vstack([-explained, np.eye(len(gram))])
-        return moves @ root, moves @ null
+        root, doubtful = moves @ root, moves @ doubtful
+        # Where the factors explain nearly all, the difference above has no digits left.
+        left = [self._residual(direction, equations, weights) for direction in doubtful.T]
+        within = np.array([[np.einsum("i,i,i", a, b, weights) for a in left] for b in left])
+        small, null = split_spectrum(
+            within.reshape(len(left), len(left)), np.ones(len(left)), WITHIN_TOLERANCE
+        )
+        return np.hstack([root, doubtful @ small]), doubtful @ null
+
+    def _residual(self, direction: Floats, equations: AbsorbedEquations, weights: Floats) -> Floats:
+        """Improve the direction's effects in place, and return what they leave of its slopes."""
+        left = self.times(direction)
+        if np.einsum("i,i,i", left, left, weights) > WITHIN_TOLERANCE / 100:
+            direction[: self.n_effects] -= equations.solve(
+                self.transposed(weights * left)[: self.n_effects]
+            )
+            left = self.times(direction)
+        return left
+
+    def null_effects(self, weights: Floats, n: int) -> Floats:
+        """Columns of random coefficients, without slopes, that give 0 on all rows with weight."""
+        equations, random = self.factor_equations(weights), np.random.default_rng(0)
+        null = np.zeros((self.n_columns, n))
+        for column in null.T:
+            column[: self.n_effects] = _null_vector(self.factors, equations, weights, random)
+        return null
 
     @cached_property
     def rank(self) -> int:
@@ -117,12 +143,12 @@ class AbsorbedDesign(Design):
         occupied = np.concatenate([np.bincount(f.codes, minlength=f.size) > 0 for f in others])
         equations, random = AbsorbedEquations(Crossings(kept), ones), np.random.default_rng(0)
         lost = span_dimension(
-            lambda: null_vector(kept, equations, ones, random)[n_nodes:][occupied]
+            lambda: _null_vector(kept, equations, ones, random)[n_nodes:][occupied]
         )
         return rank + int(occupied.sum()) - lost
 
 
-def null_vector(
+def _null_vector(
     factors: Sequence[Absorbed],
     equations: AbsorbedEquations,
     weights: Floats,

@@ -24,6 +24,8 @@ from loglin.design.rows import RowDesign
 
 _ITERATIONS_IF_WELL_MIXED = 15
 _MOST_FILL = 5e7
+# A slope is aliased with the factors if they leave less than this share of its sum of squares.
+WITHIN_TOLERANCE = 1e-13
 MAX_DENSE_LEVELS = 6000
 
 
@@ -99,7 +101,7 @@ class Crossings:
 class AbsorbedEquations:
     """The unknowns are in groups: each factor's effects, then the coefficients of `slopes`."""
 
-    is_exact = False
+    is_exact = is_degenerate = False
 
     def __init__(
         self, crossings: Crossings, weights: Floats, slopes: RowDesign | RecodedDesign | None = None
@@ -182,7 +184,7 @@ class AbsorbedEquations:
         if i < len(self._totals):
             return ratio(np.ones(1), self._totals[i]).__mul__
         within = self._gram - dense(self._eliminated(self._tables[0, i]))
-        root, _ = split_spectrum(within, self._gram.diagonal(), 1e-11)
+        root, _ = split_spectrum(within, self._gram.diagonal(), WITHIN_TOLERANCE)
         return (root @ root.T).__matmul__
 
     def _factor_sparse_blocks(self) -> None:
@@ -198,7 +200,7 @@ class AbsorbedEquations:
             if (np.diff(table.indptr).astype(float) ** 2).sum() <= _MOST_FILL:
                 ridged = np.where(self._totals[i] > 0, self._totals[i] * (1 + 1e-10), 1)
                 laplacian = sparse.diags_array(ridged) - self._eliminated(table)
-                self._preconditioners[i] = _sparse_inverse(sparse.csc_array(laplacian))
+                self._preconditioners[i] = _sparse_inverse(sparse.csc_array(laplacian), table.nnz)
 
     def variances(self, codes: Sequence[Integers]) -> Floats:
         """d'(D'WD)⁻d for each combination d of the factors' levels, by a dense inverse."""
@@ -244,13 +246,13 @@ def split_spectrum(matrix: Floats, scale: Floats, tolerance: float) -> tuple[Flo
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
 
 
-def _sparse_inverse(matrix: Matrix) -> Callable[[Floats], Floats]:
-    """By factorisation, unless the bandwidth warns of too much fill; then by the diagonal."""
+def _sparse_inverse(matrix: Matrix, product_cost: int) -> Callable[[Floats], Floats]:
+    """By factorisation, or by the diagonal where the bandwidth says that iterating is cheaper."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
 
     position = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
     earliest = np.minimum.reduceat(position[matrix.indices], matrix.indptr[:-1])
-    if ((position - earliest).astype(float) ** 2).sum() > 200 * _MOST_FILL:
+    if ((position - earliest).astype(float) ** 2).sum() > 3000 * product_cost:
         return (1 / matrix.diagonal()).__mul__
     return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve

@@ -14,7 +14,7 @@ from loglin.core.errors import LoglinError
 # A column is dependent if the others leave less than this share of its sum of squares.
 RANK_TOLERANCE = 1e-10
 # Up to this order NumPy's routines are quick enough, and save importing SciPy.
-_SMALL = 300
+_SMALL = 100
 _MAX_ITERATIONS = 20_000
 
 
@@ -22,6 +22,10 @@ class Solver(Protocol):
     @property
     def is_exact(self) -> bool:
         """Whether solutions are accurate in every direction, however little weight it has."""
+
+    @property
+    def is_degenerate(self) -> bool:
+        """Whether rounding has swallowed a direction, or nearly."""
 
     def solve(self, score: Floats, tolerance: float = ...) -> Floats:
         """A solution. An iterative method may stop at the relative `tolerance`."""
@@ -48,6 +52,7 @@ class Cholesky:
             lower, independent = _pivoted_factor(gram, tolerance)
             self.kept = self.kept[independent]
         self._lower: Floats = lower
+        self.is_degenerate = len(self.kept) < n_offered or smallest < 1e-13
         self.is_exact = len(self.kept) == n_offered and smallest > RANK_TOLERANCE
 
     def solve(self, score: Floats, tolerance: float = 0.0) -> Floats:
@@ -108,7 +113,7 @@ class ConjugateGradients:
     precondition: Callable[[Floats], Floats]
     noise: float = 0.0
     """The squared size of a residual that counts as none."""
-    is_exact = False
+    is_exact = is_degenerate = False
 
     def solve(self, score: Floats, tolerance: float = 1e-11) -> Floats:
         solution, converged = self.attempt(score, tolerance, _MAX_ITERATIONS)

@@ -42,10 +42,10 @@ def standardised(
         first = layout.blocks[members[0]]
         absorbing = _constant_in_terms_of_others(first, layout)
         raw = [slope_of(layout.blocks[at], values) for at in members]
-        scaled, means, mixing = _standardise(raw, n_rows, centre=absorbing is not None)
+        scaled, middles, mixing = _standardise(raw, n_rows, centre=absorbing is not None)
         slopes.update(zip(members, scaled, strict=True))
         same = identity(first.n_columns)
-        for at, weights, shift in zip(members, mixing.T, means @ mixing, strict=True):
+        for at, weights, shift in zip(members, mixing.T, middles @ mixing, strict=True):
             left = layout.starts[at]
             for other in np.flatnonzero(weights):
                 entries.append((layout.starts[members[other]], left, same * weights[other]))
@@ -58,18 +58,19 @@ def _standardise(raw: Sequence[Floats], n_rows: int, centre: bool) -> tuple[Floa
     scaled = np.empty((len(raw), n_rows))
 
     def standardise(at: int) -> tuple[float, float]:
-        mean = float(raw[at].mean()) if centre else 0.0
-        column = np.subtract(raw[at], mean, out=scaled[at])
+        # Not the mean: an outlier would drag it so far that the other rows looked alike.
+        middle = float(np.median(raw[at][:: n_rows // 1000 + 1])) if centre else 0.0
+        column = np.subtract(raw[at], middle, out=scaled[at])
         spread = math.sqrt(np.einsum("i,i", column, column) / n_rows)
-        is_constant = spread <= _ROUNDING * abs(mean)
+        is_constant = spread <= _ROUNDING * abs(middle)
         column *= 0 if is_constant else 1 / spread
-        return mean, 1.0 if is_constant else spread
+        return middle, 1.0 if is_constant else spread
 
-    means, spreads = np.array(each(standardise, range(len(raw)), n_rows)).T
+    middles, spreads = np.array(each(standardise, range(len(raw)), n_rows)).T
     mixing = np.diag(1 / spreads)
     if len(raw) > 1 and np.linalg.eigvalsh(scaled @ scaled.T / n_rows)[0] < _COLLINEAR:
-        _orthogonalise(scaled, mixing, _ROUNDING * (100 + np.abs(means) / spreads))
-    return scaled, means, mixing
+        _orthogonalise(scaled, mixing, _ROUNDING * (100 + np.abs(middles) / spreads))
+    return scaled, middles, mixing
 
 
 def _orthogonalise(scaled: Floats, mixing: Floats, noise: Floats) -> None:

@@ -1,7 +1,7 @@
 """The terms of a regression as blocks of columns: which factors get contrasts, and the names."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate
@@ -82,15 +82,21 @@ class Layout:
 
 
 def lay_out(
-    terms: Sequence[Sequence[str]], levels: Levels, intercept: bool, coding: Coding
+    terms: Sequence[Sequence[str]],
+    levels: Levels,
+    intercept: bool,
+    coding: Coding,
+    implied: Sequence[frozenset[str]] = (),
+    with_baseline: Collection[str] = (),
 ) -> Layout:
     """Names that have `levels` are factors, and the others slopes.
 
     As in R, a factor gets contrasts if the rest of its term is part of an earlier term, and
     otherwise a column for every level. With no intercept, the first factor stands in for it.
+    `implied` terms count as earlier. Factors `with_baseline` always get treatment contrasts.
     """
     blocks = [Block((), (), TermLabels(()))] if intercept else []
-    earlier: list[frozenset[str]] = []
+    earlier = list(implied)
     exactly: set[frozenset[str]] = set()
     has_constant = intercept
     for term in terms:
@@ -98,11 +104,12 @@ def lay_out(
         for name in filter(levels.__contains__, term):
             rest = frozenset(term) - {name}
             is_implied = rest in exactly or not rest or any(rest <= other for other in earlier)
-            use = coding if is_implied and has_constant else None
+            use: Coding | None = "treatment" if name in with_baseline else coding
+            use = use if is_implied and has_constant else None
             factors.append(CodedFactor(name, len(levels[name]), use))
             has_constant = True
         listed = {
-            f.name: listed_levels(levels[f.name], coding) if f.coding else levels[f.name]
+            f.name: listed_levels(levels[f.name], f.coding) if f.coding else levels[f.name]
             for f in factors
         }
         slopes = tuple(name for name in term if name not in levels)

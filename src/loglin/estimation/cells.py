@@ -1,16 +1,17 @@
 """The cells that a table's model is fitted to: counts, exposure, and which cells can occur."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from loglin.core.arrays import Floats, Mask
-from loglin.core.errors import LoglinError
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.labels import match_name
 from loglin.core.memory import require_room_for_table
-from loglin.core.table import Table
+from loglin.core.table import Table, names_in
 from loglin.core.words import amount, cell_name, counted
 from loglin.data.counts import Counts
 from loglin.estimation.fit_statistics import saturated_logliks
@@ -38,6 +39,12 @@ class Origin:
             counts.name, counts.count_column, counts.summed_over, counts.is_shares, all_notes
         )
 
+    def require_sample_size(self) -> None:
+        if self.is_shares:
+            raise LoglinError(
+                "The counts are shares, so nothing can be tested. Give the sample size as total=."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -47,6 +54,31 @@ class Cells:
     """Each cell's exposure, or 1, but 0 where nothing can be observed. None if all are 1."""
     has_exposure: bool = False
     exposure_column: str | None = None
+    fixed: tuple[str, ...] | None = None
+    """The margin that the sampling fixed: of no variables if multinomial, and None if Poisson."""
+
+    @property
+    def offset(self) -> Floats:
+        if self.seed is None:
+            return np.broadcast_to(0.0, self.observed.array.size)
+        with np.errstate(divide="ignore"):
+            return np.log(self.seed.ravel())
+
+    def margin(self, variables: Sequence[str]) -> "Cells":
+        """The cells of a margin, with their exposure, under Poisson sampling."""
+        seed = (
+            None
+            if self.seed is None
+            else self.observed.with_values(self.seed).margin(*variables).array
+        )
+        if seed is not None and not self.has_exposure:
+            seed = np.sign(seed)
+        return replace(self, observed=self.observed.margin(*variables), seed=seed, fixed=None)
+
+    @cached_property
+    def n_fixed(self) -> int:
+        """The totals that the sampling fixed, which are no free parameters."""
+        return 0 if self.fixed is None else self.margin(self.fixed).n_possible
 
     @cached_property
     def possible(self) -> Mask:
@@ -61,11 +93,24 @@ class Cells:
 
     @cached_property
     def saturated_loglik(self) -> float:
-        return float(saturated_logliks(self.observed.array.ravel()).sum())
+        poisson = float(saturated_logliks(self.observed.array.ravel()).sum())
+        return poisson if self.fixed is None else poisson - self.margin(self.fixed).saturated_loglik
+
+
+def fixed_margin(
+    counts: Counts, sampling: str, fixed: str | Sequence[str] | None
+) -> tuple[str, ...] | None:
+    """What `Cells.fixed` is under a sampling scheme."""
+    require_choice("sampling", sampling, ("poisson", "multinomial"))
+    names = [match_name(name, counts.counts.variables, "variable") for name in names_in(fixed)]
+    return tuple(dict.fromkeys(names)) if names or sampling == "multinomial" else None
 
 
 def cells_of(
-    counts: Counts, structural_zeros: StructuralZeros | None = None, exposure: object = None
+    counts: Counts,
+    structural_zeros: StructuralZeros | None = None,
+    exposure: object = None,
+    fixed: tuple[str, ...] | None = None,
 ) -> Cells:
     require_room_for_table(counts.counts.levels, WORKING_COPIES)
     observed = counts.table()
@@ -87,7 +132,9 @@ def cells_of(
             notes.append(f"Left out for having no exposure and no events: {counted(n, 'cell')}.")
         seed = at_risk if seed is None else seed * at_risk
     column = exposure if isinstance(exposure, str) else None
-    return Cells(observed, Origin.of(counts, *notes), seed, counts.exposure is not None, column)
+    return Cells(
+        observed, Origin.of(counts, *notes), seed, counts.exposure is not None, column, fixed
+    )
 
 
 def _impossible_cells(observed: Table, structural_zeros: StructuralZeros) -> Mask:

@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import betaln
 
 from loglin.core.arrays import Floats, ratio
-from loglin.core.distributions import log_factorial
 from loglin.core.errors import LoglinError
 from loglin.core.parallel import own_threads
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.absorbed_equations import MAX_DENSE_LEVELS, Absorbed
+from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.rows import intercept_design
 from loglin.design.terms import Layout
@@ -25,8 +26,8 @@ from loglin.solvers.negative_binomial import ShapeLikelihood, fit_shape
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.regression import (
     absorbed_start,
-    outside_empty_levels,
     poisson_start,
+    within_reach,
 )
 
 
@@ -46,24 +47,43 @@ def fit_counts(
         else:
             start = poisson_start(design, events, offset)
         likelihood = Likelihood(design, Poisson(events), offset)
-        possible = outside_empty_levels(events, [grouping.codes for grouping in sample.absorbed])
+        possible = within_reach(events, [grouping.codes for grouping in sample.absorbed])
         optimum = likelihood.maximum(start, possible)
-        fitted = (sample, family, coding, is_robust, layout, unscale, data.counts)
-        if family != "negbin":
-            return CountEstimate(*fitted, likelihood, optimum)
-
-        frequency = sample.weighted(np.broadcast_to(1.0, n_rows))
-        shape = ShapeLikelihood(data.counts, frequency)
-        optimum, theta = fit_shape(optimum, shape)
-        if theta < math.inf:
-            likelihood = Likelihood(design, NegativeBinomial(events, frequency, theta), data.offset)
-        return CountEstimate(*fitted, likelihood, optimum, theta)
+        fit = CountEstimate(
+            sample, family, coding, is_robust, layout, unscale, data.counts, likelihood, optimum
+        )
+        return fit.with_shape() if family == "negbin" else fit
 
 
 @dataclass(frozen=True, eq=False)
 class CountEstimate(RowEstimate):
     shape: float = math.inf
     """The negative binomial's θ, of which the Poisson is the limit."""
+
+    def with_shape(self) -> Self:
+        """The negative binomial fit that starts from this Poisson one."""
+        frequency = self.sample.weighted(np.broadcast_to(1.0, len(self.counts)))
+        optimum, theta = fit_shape(self.optimum, ShapeLikelihood(self.counts, frequency))
+        if theta == math.inf:
+            return self
+        family = NegativeBinomial(self.likelihood.family.response, frequency, theta)
+        likelihood = Likelihood(self.space, family, self.own_offset)
+        return replace(self, likelihood=likelihood, optimum=optimum, shape=theta)
+
+    @property
+    def own_offset(self) -> Floats:
+        frequency = self.sample.frequency
+        return (
+            self.offset
+            if frequency is None or self.shape < math.inf
+            else self.offset - np.log(frequency)
+        )
+
+    def within(self, design: Design) -> Self:
+        offset = self.own_offset + np.log(self.sample.weighted(np.ones(1)))
+        poisson = Likelihood(self.space, Poisson(self.likelihood.family.response), offset)
+        fit = RowEstimate.within(replace(self, likelihood=poisson, shape=math.inf), design)
+        return fit.with_shape() if self.family == "negbin" else fit
 
     @property
     def theta(self) -> float | None:
@@ -104,14 +124,15 @@ class CountEstimate(RowEstimate):
 
     @property
     def null_df(self) -> float:
-        return self.sample_size - 1
+        return self.sample_size - self.has_intercept
 
     def _deviances(self, mean: Floats) -> Floats:
-        deviances = fit_statistics.poisson_deviances(self.counts, mean)
-        if self.shape < math.inf:
-            excess = (self.counts - mean) / (mean + self.shape)
-            deviances -= 2 * (mean + self.shape) * ((1 + excess) * np.log1p(excess) - excess)
-        return deviances
+        y, theta = self.counts, self.shape
+        if theta == math.inf:
+            return fit_statistics.poisson_deviances(y, mean)
+        # The first term is y log(y (μ + θ) / (μ (y + θ))), in a form that keeps its digits.
+        excess = np.where(y > 0, ratio(theta * (y - mean), mean * (y + theta)), 0)
+        return 2 * (y * np.log1p(excess) - theta * np.log((y + theta) / (mean + theta)))
 
     def _deviance(self, weighted_mean: Floats) -> float:
         if self.shape == math.inf:
@@ -126,6 +147,8 @@ class CountEstimate(RowEstimate):
     @cached_property
     def null_deviance(self) -> float:
         offset, events = self.likelihood.offset, self.likelihood.family.response
+        if not self.has_intercept:
+            return self._deviance(self.sample.weighted(np.exp(self.own_offset)))
         mean = np.exp(offset - offset.max())
         if self.shape == math.inf:
             return self._deviance(mean * (events.sum() / mean.sum()))
@@ -152,10 +175,11 @@ class CountEstimate(RowEstimate):
         if self.family == "quasipoisson":
             return math.nan
         y, theta = self.counts, self.shape
-        saturated = fit_statistics.saturated_logliks(y)
-        if theta < math.inf:
-            saturated += log_factorial(y + theta - 1) - math.lgamma(theta) + y
-            saturated -= theta * np.log1p(y / theta) + y * np.log(y + theta)
+        if theta == math.inf:
+            saturated = fit_statistics.saturated_logliks(y)
+        else:
+            saturated = -betaln(y + 1, theta) - np.log(y + theta) - theta * np.log1p(y / theta)
+            saturated -= y * np.log1p(ratio(np.full(1, theta), y))
         return self.over_rows(saturated) - self.deviance / 2
 
     @property

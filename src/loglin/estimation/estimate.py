@@ -10,6 +10,7 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.table import Table
+from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.estimation.parameters import Effects, Parameters
 from loglin.formula.model import Model
@@ -46,7 +47,21 @@ class Estimate(ABC):
 
     @property
     @abstractmethod
-    def n_params(self) -> int: ...
+    def full_rank(self) -> int:
+        """Of the design on all possible cells."""
+
+    @property
+    def n_params(self) -> int:
+        return self.full_rank
+
+    @property
+    def formula(self) -> str:
+        return self.model.formula
+
+    @property
+    @abstractmethod
+    def dissimilarity(self) -> float:
+        """The share of the observations that would have to move for the fit to be perfect."""
 
     @property
     @abstractmethod
@@ -119,6 +134,10 @@ class Estimate(ABC):
     def probabilities(self) -> Any:
         raise LoglinError("A model for counts in rows has no probabilities. Use fitted.")
 
+    @property
+    def fitted_errors(self) -> Table:
+        raise LoglinError("Only a complete table has errors for its cells. Use predict, or margin.")
+
     @abstractmethod
     def profile(self) -> Profile: ...
 
@@ -150,3 +169,32 @@ class Estimate(ABC):
 
     def _penalised(self, cost: float) -> float:
         return -2 * self.loglik + cost * (self.n_params + (self.theta is not None))
+
+
+class CellEstimate(Estimate):
+    """An estimate that holds a fitted value for every cell, or row, of its data."""
+
+    rank: int
+    """Of the design on the facial set."""
+
+    @property
+    @abstractmethod
+    def space(self) -> Design:
+        """A design whose columns span the model."""
+
+    @property
+    @abstractmethod
+    def offset(self) -> Floats: ...
+
+    @property
+    def own_offset(self) -> Floats:
+        """Without the frequencies that a Poisson regression folds into it."""
+        return self.offset
+
+    @property
+    @abstractmethod
+    def possible(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def face(self) -> Mask: ...

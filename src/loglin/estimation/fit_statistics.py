@@ -34,6 +34,10 @@ def pearson_statistic(counts: Floats, mean: Floats) -> float:
     return float(sum(parts))
 
 
+def dissimilarity(counts: Floats, mean: Floats) -> float:
+    return float(np.abs(counts - mean).sum() / (2 * counts.sum(dtype=np.float64)))
+
+
 def saturated_logliks(counts: Floats) -> Floats:
     """Each count's Poisson log-likelihood at a mean equal to it."""
     exact = counts * np.log(counts + (counts == 0)) - counts - log_factorial(counts)

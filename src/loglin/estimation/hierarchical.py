@@ -6,11 +6,13 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Shape, ratio
+from loglin.core.arrays import Floats, Integers, Shape, ratio
 from loglin.core.margins import margin
+from loglin.design.base import Design
 from loglin.design.blocks import Blocks
 from loglin.design.coding import Coding, TermLabels, hierarchical_labels, treatment_to_sum
 from loglin.design.indicators import IndicatorDesign
+from loglin.design.matrices import Matrix
 from loglin.estimation.cells import Cells
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 from loglin.estimation.table_effects import decomposable_effects, effects_without_errors
@@ -65,25 +67,25 @@ def _plan(
 
 @dataclass(frozen=True, eq=False)
 class HierarchicalEstimate(TableEstimate):
-    @property
+    @cached_property
     def _solver(self) -> HierarchicalSolver:
         return solver_for(self.model, self.observed.variables, self.observed.shape)
 
     @cached_property
-    def n_params(self) -> int:
+    def full_rank(self) -> int:
         if self.mle_exists:
             return self.rank
         if self.cells.possible.all():
             return self.model.n_params(self.observed.levels)
-        return self._solver.design.on(self.cells.possible).rank
+        return self.space.on(self.cells.possible).rank
 
     @property
     def has_errors(self) -> bool:
-        return _has_closed_form(self.model, self.cells) or self.n_params <= MAX_COVARIANCE_ORDER
+        return _has_closed_form(self.model, self.cells) or self.full_rank <= MAX_COVARIANCE_ORDER
 
     @property
     def has_quick_effects(self) -> bool:
-        is_slow = _QUICK_COVARIANCE_ORDER < self.n_params <= MAX_COVARIANCE_ORDER
+        is_slow = _QUICK_COVARIANCE_ORDER < self.full_rank <= MAX_COVARIANCE_ORDER
         return not is_slow or _has_closed_form(self.model, self.cells)
 
     @cached_property
@@ -93,6 +95,22 @@ class HierarchicalEstimate(TableEstimate):
 
     def build_design(self) -> TableDesign:
         return self._solver.coded_design
+
+    @property
+    def space(self) -> Design:
+        return self._solver.design
+
+    def design_rows(self, cells: Integers) -> Matrix:
+        from loglin.design.rows import row_design
+        from loglin.design.terms import lay_out
+
+        table = self.observed
+        codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
+        layout = lay_out(self.model.terms, table.levels, True, "treatment")
+        return row_design(layout, codes, {}, len(cells)).matrix()
+
+    def refitted(self, cells: Cells) -> "HierarchicalEstimate":
+        return fit_hierarchical(self.model, cells, self.coding)
 
     def labels(self) -> list[TermLabels]:
         return hierarchical_labels(self.model.terms, self.observed.levels, self.coding)
@@ -107,7 +125,9 @@ class HierarchicalEstimate(TableEstimate):
         table = self.observed
         if _has_closed_form(self.model, self.cells):
             cliques = [table.margin(*clique) for clique, _ in self.model.junction_order()]
-            return decomposable_effects(self.model, cliques, table.levels, self.coding)
+            names = sorted(self.cells.fixed or (), key=self.model.variables.index)
+            fixed = None if self.cells.fixed is None else table.margin(*names)
+            return decomposable_effects(self.model, cliques, table.levels, self.coding, fixed)
         if self.has_errors:
             return super().find_effects()
         design = IndicatorDesign(table.shape, self._solver.blocks.generators).on(self.face)

@@ -89,7 +89,7 @@ class LogitEstimate(RowEstimate):
     @property
     def null_df(self) -> float:
         free = self.possible.reshape(self.counts.shape).sum(axis=0) - 1
-        return self.over_rows(free) - (len(self.outcomes) - 1)
+        return self.over_rows(free) - (len(self.outcomes) - 1) * self.has_intercept
 
     @cached_property
     def deviance(self) -> float:
@@ -103,6 +103,10 @@ class LogitEstimate(RowEstimate):
     def null_deviance(self) -> float:
         design = LogitDesign(intercept_design(self.sample.n_rows), len(self.outcomes))
         response = self.likelihood.family.response
+        if not self.has_intercept:
+            return fit_statistics.poisson_deviance(
+                response, self.likelihood.family.at(self.offset.copy()).mean
+            )
         totals = response.reshape(self.counts.shape).sum(axis=1, dtype=np.float64)
         start = np.log(totals[1:] / totals[0]) if totals.all() else np.zeros(design.n_columns)
         mean = replace(self.likelihood, design=design).maximum(start).mean
@@ -114,21 +118,21 @@ class LogitEstimate(RowEstimate):
         given_totals = saturated(self.counts).sum(axis=0) - saturated(self._totals)
         return self.over_rows(given_totals) - self.deviance / 2
 
-    def _by_row(self, values: Floats) -> Floats:
+    def by_row(self, values: Floats) -> Floats:
         """The successes' values, or a column for each outcome."""
         return self.sample.aligned(values[1] if self.family == "binomial" else values.T)
 
     @property
     def observed(self) -> Floats:
-        return self._by_row(self.counts)
+        return self.by_row(self.counts)
 
     @property
     def fitted(self) -> Floats:
-        return self._by_row(self._means)
+        return self.by_row(self._means)
 
     @property
     def probabilities(self) -> Floats:
-        return self._by_row(self._means / self._totals)
+        return self.by_row(self._means / self._totals)
 
     def residuals(self, kind: str) -> Floats:
         mean = self._means
@@ -144,4 +148,4 @@ class LogitEstimate(RowEstimate):
             variances = self.optimum.design.variances(shares, self.root @ self.root.T)
             leverage = ratio(mean * variances.reshape(mean.shape), 1 - shares)
             values = fit_statistics.adjusted(values, np.where(shares % 1 > 0, leverage, 1))
-        return self._by_row(values)
+        return self.by_row(values)

@@ -24,6 +24,7 @@ def read_counts(
     count: str | bool | None,
     exposure: Any,
     options: ReadOptions,
+    fixed: Names = None,
 ) -> tuple[list[Model], Counts]:
     """The models, and the counts of `variables`: by default those that the models name, or all."""
     formulas = [as_formula(model) for model in models]
@@ -36,9 +37,12 @@ def read_counts(
 
     found = [formula.model(asked or counting.candidates) for formula in formulas]
     in_models = tuple(dict.fromkeys([name for model in found for name in model.variables]))
+    also = [match_name(name, source.columns) for name in names_in(fixed)]
     if asked and (missing := [name for name in in_models if name not in asked]):
         raise LoglinError(f"The model names {listing(missing)}, but variables does not. Add it.")
-    return found, counting.tabulate(asked or in_models or counting.candidates)
+    return found, counting.tabulate(
+        asked or tuple(dict.fromkeys([*in_models, *also])) or counting.candidates
+    )
 
 
 def _one_count(choices: Sequence[str | bool | None]) -> str | bool | None:

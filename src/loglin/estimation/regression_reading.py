@@ -9,7 +9,7 @@ from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.table import Table
-from loglin.core.words import listing
+from loglin.core.words import amount, listing
 from loglin.data.options import ReadOptions
 from loglin.data.rows import Factor, read_rows
 from loglin.data.source import Source, open_source
@@ -86,6 +86,7 @@ def read_regression(
     frequency = reader.amounts(named["weights"], "A weight") if "weights" in named else None
     if frequency is not None:
         reader.leave_out(frequency == 0, "a weight of 0")
+        _check_frequencies(frequency, named["weights"], reader.notes)
 
     kept = reader.finish()
     if not kept.any():
@@ -110,6 +111,18 @@ def read_regression(
     codes = {name: factor.codes for name, factor in factors.items()}
     slopes = {name: values[at] for name, values in slopes.items()}
     return RegressionData(sample, counts, outcomes, offset[at], codes, slopes)
+
+
+def _check_frequencies(frequency: Floats, name: str, notes: list[str]) -> None:
+    if not (frequency % 1 > 0).any():
+        return
+    if (total := float(np.nansum(frequency))) < 1.01:
+        raise LoglinError(
+            f"Weights are frequencies, but {name} sums to {total:.3g}. Scale it to the sample size."
+        )
+    notes.append(
+        f"The weights are fractional; errors and tests take their sum, {amount(total)}, as n."
+    )
 
 
 def _row_columns(source: Source) -> tuple[str, ...]:

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from loglin.core.errors import LoglinError
 from loglin.core.parallel import own_threads
 from loglin.core.words import counted, listing
 from loglin.design.absorbed import AbsorbedDesign
+from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.matrices import Matrix, dense
 from loglin.design.terms import Layout
 from loglin.estimation.columns import Columns
-from loglin.estimation.estimate import Estimate, Profile
-from loglin.estimation.fit_statistics import small_counts_notes
+from loglin.estimation.estimate import CellEstimate, Profile
+from loglin.estimation.fit_statistics import dissimilarity, small_counts_notes
 from loglin.estimation.parameters import Effects, Parameters
 from loglin.estimation.sample import Sample
 from loglin.formula.atoms import columns_in
@@ -27,10 +28,11 @@ from loglin.solvers.newton import Likelihood, Optimum
 
 # X²/df above this, and beyond chance, is worth a note.
 _OVERDISPERSED = 1.2
+_MOST_FREE_EFFECTS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class RowEstimate(Estimate):
+class RowEstimate(CellEstimate):
     sample: Sample
     family: str
     coding: Coding
@@ -79,12 +81,45 @@ class RowEstimate(Estimate):
         return self.optimum.design if self.mle_exists else self.likelihood.design.on(self.possible)
 
     @property
-    def n_params(self) -> int:
+    def full_rank(self) -> int:
         return self._whole_design.rank
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return self.optimum.design.rank
+
+    @property
+    def space(self) -> Design:
+        return self.likelihood.design
+
+    @property
+    def offset(self) -> Floats:
+        return self.likelihood.offset
+
+    @property
+    def formula(self) -> str:
+        return self.sample.formula
+
+    @property
+    def dissimilarity(self) -> float:
+        return dissimilarity(self.likelihood.family.response, self.optimum.mean)
+
+    def within(self, design: Design) -> Self:
+        """The fit of a submodel, for its likelihood only. It starts from this one, projected."""
+        likelihood = replace(self.likelihood, design=design)
+        weights = self.information_weights
+        predictor = self.space.centred(weights, self.space.times(self.optimum.beta))
+        start = design.normal_equations(weights).solve(design.transposed(weights * predictor))
+        return replace(self, likelihood=likelihood, optimum=likelihood.maximum(start))
 
     @property
     def sample_size(self) -> float:
         return self.over_rows(np.ones(self.sample.n_rows))
+
+    @property
+    def has_intercept(self) -> bool:
+        """As in R, the null model has an intercept if this one does."""
+        return self.sample.terms.intercept or bool(self.sample.absorbed)
 
     def over_rows(self, values: Floats | Mask) -> float:
         """The sum with the rows' frequencies, as an integer if it is one."""
@@ -127,8 +162,17 @@ class RowEstimate(Estimate):
         """The design's own coefficients, with the errors that were asked for."""
         root, null = self._inverse
         root = self._sandwich(root) if self.is_robust else root * np.sqrt(self.dispersion)
-        design = self.optimum.design
-        return Parameters.at(design, self.optimum.beta, root, null, self._supported & ~self.face)
+        design, emptied = self.optimum.design, self._supported & ~self.face
+        if isinstance(design, AbsorbedDesign) and emptied.any():
+            # The absorbed effects can run off too, and that bears on which way the slopes do.
+            n_free = design.on(self._supported).factor_rank() - design.factor_rank()
+            if n_free <= _MOST_FREE_EFFECTS:
+                null = np.hstack(
+                    [null, design.null_effects(self.face.astype(np.float64), n_free + 1)]
+                )
+            else:
+                emptied = np.zeros_like(emptied)
+        return Parameters.at(design, self.optimum.beta, root, null, emptied)
 
     def _sandwich(self, root: Floats) -> Floats:
         design, clusters, frequency = (
@@ -161,7 +205,12 @@ class RowEstimate(Estimate):
     @cached_property
     def effects(self) -> Effects:
         reported = self.columns.reported(self.parameters)
-        return Effects(self.columns.terms, reported.estimate, reported.std_error)
+        errors = reported.std_error
+        if self.is_robust:
+            # A coefficient that fits its own rows, or cluster, exactly leaves no residual to go by.
+            usual = self.columns.reported(replace(self.parameters, root=self.root)).std_error
+            errors = np.where(errors > 1e-6 * usual, errors, np.nan)
+        return Effects(self.columns.terms, reported.estimate, errors)
 
     def covariance(self) -> Floats:
         return self.columns.reported(self.parameters).covariance
@@ -169,12 +218,17 @@ class RowEstimate(Estimate):
     def profile(self) -> Profile:
         if self.is_robust:
             raise LoglinError('Robust errors have no likelihood to profile. Use interval="wald".')
-        functions = self.columns.listed(np.eye(self.unscale.shape[0]))
+        functions = self.columns.listed(np.eye(self.columns.unscale.shape[0]))
         return Profile(self.likelihood, self.face, self.parameters, functions)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         notes = [*self.sample.notes, *self.columns.notes(), *self._boundary_notes()]
+        if (
+            self.is_robust
+            and (np.isnan(self.effects.std_error) & np.isfinite(self.effects.estimate)).any()
+        ):
+            notes.append("Some coefficients rest on too few clusters or rows for a robust error.")
         if self.is_testable and self.df > 0:
             remedy, excess = self.remedy_for_overdispersion, self.pearson / self.df
             if (

@@ -9,7 +9,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
-from loglin.core.words import amount, counted, listing
+from loglin.core.words import counted, listing
 from loglin.data.rows import Factor, Rows
 from loglin.formula.atoms import Atom
 from loglin.formula.regression import Terms
@@ -61,6 +61,18 @@ class Sample:
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.kept))
 
+    @property
+    def formula(self) -> str:
+        """With its terms spelled out."""
+        terms = self.terms
+        parts = [
+            ":".join(f"C({atom.name})" if atom.kind == "factor" else atom.name for atom in term)
+            for term in terms.terms
+        ]
+        parts += [f"offset({atom.name})" for atom in terms.offsets]
+        text = f"{self.response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
+        return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.frequency is None else values * self.frequency
 
@@ -83,7 +95,7 @@ class RowReader:
 
     def is_factor(self, atom: Atom) -> bool:
         column = self.rows[atom.columns[0]]
-        is_labelled = atom.kind == "variable" and (column.is_declared or not column.is_numeric)
+        is_labelled = atom.kind == "variable" and not column.is_slope
         return atom.kind == "factor" or is_labelled
 
     def factor(self, name: str) -> Factor:
@@ -119,9 +131,7 @@ class RowReader:
     def refuse(self, bad: Mask, name: str, values: Floats, remedy: str) -> None:
         if bad.any():
             row = int(bad.argmax())
-            raise LoglinError(
-                f"{name} is {amount(values[row])} in {self.rows.row_name(row)}. {remedy}"
-            )
+            raise LoglinError(f"{name} is {values[row]:g} in {self.rows.row_name(row)}. {remedy}")
 
     def leave_out(self, rows: Mask, reason: str) -> None:
         if rows.any():

@@ -22,13 +22,18 @@ from loglin.formula.model import Model
 
 
 def decomposable_effects(
-    model: Model, cliques: Sequence[Table], levels: Levels, coding: Coding
+    model: Model,
+    cliques: Sequence[Table],
+    levels: Levels,
+    coding: Coding,
+    fixed: Table | None = None,
 ) -> Effects:
     """From the observed margins of the cliques, in the model's junction order.
 
     The log mean adds the logs of the clique margins and subtracts those of the separators. The
     inverse information is the same sum over saturated models, in which log counts are independent
     with variance 1/count. An empty margin carries through as an infinite or undefined estimate.
+    A margin that the sampling `fixed` adds no variance.
     """
     labels = hierarchical_labels(model.terms, levels, coding)
     signed = [(1, clique) for clique in cliques]
@@ -39,10 +44,13 @@ def decomposable_effects(
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = ((part.variables, sign * np.log(part.array)) for sign, part in signed)
         estimate = summed_contrasts(logs, labels, coding)
+        signed += [] if fixed is None else [(-1, fixed)]
         inverses = ((part.variables, sign / part.array) for sign, part in signed)
         variance = summed_contrasts(inverses, labels, coding, variances=True)
         estimate[0] -= sum(math.log(len(levels[name])) for name in levels.keys() - model.variables)
-        return Effects(labels, estimate, np.where(np.isfinite(estimate), np.sqrt(variance), np.nan))
+        return Effects(
+            labels, estimate, np.where(np.isfinite(estimate), np.sqrt(np.abs(variance)), np.nan)
+        )
 
 
 def effects_without_errors(

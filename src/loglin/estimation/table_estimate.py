@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask, ratio
+from loglin.core.arrays import Floats, Integers, Mask, ratio
 from loglin.core.errors import LoglinError
+from loglin.core.margins import margin
 from loglin.core.memory import require_room
 from loglin.core.table import Table
 from loglin.design.coding import Coding, TermLabels
+from loglin.design.matrices import Matrix
 from loglin.estimation import fit_statistics
 from loglin.estimation.cells import Cells
 from loglin.estimation.emptied_cells import describe_emptied
-from loglin.estimation.estimate import Estimate, Profile
+from loglin.estimation.estimate import CellEstimate, Profile
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 from loglin.formula.model import Model
 from loglin.solvers.families import Poisson
@@ -31,7 +33,7 @@ TableDesign: TypeAlias = "YatesDesign | RowDesign"
 
 
 @dataclass(frozen=True, eq=False)
-class TableEstimate(Estimate):
+class TableEstimate(CellEstimate):
     """All that follows from the fitted counts. Subclasses know the design."""
 
     model: Model
@@ -44,6 +46,14 @@ class TableEstimate(Estimate):
 
     @abstractmethod
     def build_design(self) -> TableDesign: ...
+
+    @abstractmethod
+    def design_rows(self, cells: Integers) -> Matrix:
+        """The rows of X for some cells."""
+
+    @abstractmethod
+    def refitted(self, cells: Cells) -> "TableEstimate":
+        """The same model on other counts."""
 
     @abstractmethod
     def labels(self) -> list[TermLabels]: ...
@@ -67,6 +77,22 @@ class TableEstimate(Estimate):
     @cached_property
     def face(self) -> Mask:
         return self.mean > 0
+
+    @property
+    def possible(self) -> Mask:
+        return self.cells.possible
+
+    @property
+    def offset(self) -> Floats:
+        return self.cells.offset
+
+    @property
+    def n_params(self) -> int:
+        return self.full_rank - self.cells.n_fixed
+
+    @property
+    def dissimilarity(self) -> float:
+        return fit_statistics.dissimilarity(self.counts, self.mean)
 
     @cached_property
     def df(self) -> int:
@@ -140,21 +166,27 @@ class TableEstimate(Estimate):
         root = self.parameters.root
         return self.design.quadratic(root @ root.T)
 
-    def linear_predictor(self) -> tuple[Floats, Floats]:
-        """Each cell's log count, or log rate, and its variance."""
-        eta = np.where(self.face, self.log_rates, -np.inf)
-        variances = np.where(self.face, self.variances(), np.nan)
-        if self.cells.has_exposure and not self.cells.possible.all():
+    def sampled_variances(self) -> Floats:
+        """Of the log of each fitted count under the sampling scheme; NaN where it is 0."""
+        variances = self.variances().reshape(self.observed.shape)
+        if (fixed := self.cells.fixed) is not None:
+            totals = margin(self.observed.array, self.observed.axes(fixed))
+            variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
+        return np.where(self.face, variances.ravel() * self.error_scale, np.nan)
+
+    @property
+    def fitted_errors(self) -> Table:
+        return self.observed.with_values(self.mean * np.sqrt(self.sampled_variances()))
+
+    def linear_predictor(self, cells: Integers) -> tuple[Floats, Floats]:
+        """The log count, or log rate, of some cells, and its standard error."""
+        eta = np.where(self.face, self.log_rates, -np.inf)[cells]
+        errors = np.sqrt(self.sampled_variances()[cells])
+        if self.cells.has_exposure and (unexposed := ~self.possible[cells]).any():
             # A cell without exposure has a rate all the same, if the others determine it.
-            unexposed, parameters = ~self.cells.possible, self.parameters
-
-            def of_unexposed(matrix: Floats) -> Floats:
-                columns = [self.design.times(beta)[unexposed] for beta in matrix.T]
-                return np.reshape(columns, (len(columns), unexposed.sum())).T
-
-            rates = parameters.mapped(of_unexposed)
-            eta[unexposed], variances[unexposed] = rates.estimate, rates.std_error**2
-        return eta, variances * self.error_scale
+            rates = self.sampled_parameters.mapped(self.design_rows(cells[unexposed]).__matmul__)
+            eta[unexposed], errors[unexposed] = rates.estimate, rates.std_error
+        return eta, errors
 
     @property
     def probabilities(self) -> Table:
@@ -164,9 +196,9 @@ class TableEstimate(Estimate):
     def design(self) -> TableDesign:
         """On the facial set."""
         order = sum(term.size for term in self.labels())
-        if self.n_params > MAX_COVARIANCE_ORDER:
+        if self.full_rank > MAX_COVARIANCE_ORDER:
             raise LoglinError(
-                f"This needs the covariance of {self.n_params:,} parameters, and the limit is "
+                f"This needs the covariance of {self.full_rank:,} parameters, and the limit is "
                 f"{MAX_COVARIANCE_ORDER:,}. Merge levels, or fit a smaller model."
             )
         require_room(5 * order**2, "The covariance matrix", "Fit a smaller model.")
@@ -190,28 +222,44 @@ class TableEstimate(Estimate):
         emptied = self.cells.possible & ~self.face
         return Parameters.at(design, beta, factor.root, design.null_space(), emptied)
 
+    @cached_property
+    def sampled_parameters(self) -> Parameters:
+        """Under the sampling scheme: each fixed total takes one direction out of the covariance."""
+        if self.cells.fixed is None:
+            return self.parameters
+        totals = margin(self.observed.array, self.observed.axes(self.cells.fixed))
+        strata = np.broadcast_to(
+            np.arange(totals.size).reshape(totals.shape), self.observed.shape
+        ).ravel()
+        moments = [
+            self.design.transposed(self.mean * (strata == at)) / math.sqrt(totals.flat[at])
+            for at in np.flatnonzero(totals).tolist()
+        ]
+        root = self.parameters.root
+        directions = np.array(moments) @ root
+        return replace(self.parameters, root=root - root @ directions.T @ directions)
+
     def profile(self) -> Profile:
-        if not self.is_testable:
-            raise LoglinError(
-                "Shares have no likelihood to profile. Give the sample size as total=."
-            )
-        with np.errstate(divide="ignore"):
-            offset = np.log(np.ones_like(self.mean) if self.cells.seed is None else self.cells.seed)
-        likelihood = Likelihood(self.design, Poisson(self.counts), offset.ravel())
+        self.cells.origin.require_sample_size()
+        likelihood = Likelihood(self.design, Poisson(self.counts), self.offset)
         each = replace(self.parameters, root=np.eye(self.design.n_columns))
         return Profile(likelihood, self.face, self.parameters, self.reported(each).root)
 
     @cached_property
     def effects(self) -> Effects:
         effects = self.find_effects()
-        return replace(effects, std_error=effects.std_error * self.error_scale)
+        errors = effects.std_error
+        if self.cells.fixed is not None:
+            # What the fixed totals determine has no error, only rounding.
+            errors = np.where(errors**2 * self.sample_size < 1e-12, 0, errors)
+        return replace(effects, std_error=errors * self.error_scale)
 
     def find_effects(self) -> Effects:
-        reported = self.reported(self.parameters)
+        reported = self.reported(self.sampled_parameters)
         return Effects(self.labels(), reported.estimate, reported.std_error)
 
     def covariance(self) -> Floats:
-        return self.reported(self.parameters).covariance * self.error_scale
+        return self.reported(self.sampled_parameters).covariance * self.error_scale
 
     @property
     def error_scale(self) -> float:

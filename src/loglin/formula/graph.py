@@ -104,3 +104,25 @@ def _maximum_cardinality_search(graph: Graph[N]) -> Iterator[tuple[N, list[N]]]:
             if neighbour in waiting:
                 waiting[neighbour].append(node)
                 heapq.heappush(heap, (-len(waiting[neighbour]), rank[neighbour]))
+
+
+def triangulated(graph: Graph[N]) -> dict[N, set[N]]:
+    """A chordal graph that holds this one, by eliminating the node that adds the fewest edges."""
+    left = {node: set(neighbours) for node, neighbours in graph.items()}
+    chordal = {node: set(neighbours) for node, neighbours in graph.items()}
+
+    def cost(node: N) -> tuple[int, int]:
+        around = left[node]
+        return sum(len(around - left[other]) - 1 for other in around), len(around)
+
+    costs = {node: cost(node) for node in left}
+    while costs:
+        node = min(costs, key=costs.__getitem__)
+        adds_edges = costs.pop(node)[0] > 0
+        around = left.pop(node)
+        for other in around:
+            left[other] = (left[other] | around) - {node, other}
+            chordal[other] |= left[other]
+        affected = around.union(*(left[other] for other in around)) if adds_edges else around
+        costs.update({other: cost(other) for other in affected})
+    return chordal

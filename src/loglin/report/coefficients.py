@@ -1,7 +1,7 @@
 """The coefficient table of a summary, which stays short however many there are."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -61,10 +61,12 @@ def coefficient_blocks(
     return [Heading("Coefficients"), grid, *([Paragraph(remark)] if remark else [])]
 
 
-def interval_text(low: float, high: float) -> str:
+def interval_text(
+    low: float, high: float, formatted: Callable[[float], str] = lambda x: significant(x, 3)
+) -> str:
     if math.isnan(low) and math.isnan(high):
         return "-"
-    return f"{significant(low, 3)} to {significant(high, 3)}"
+    return f"{formatted(low)} to {formatted(high)}"
 
 
 def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:

@@ -31,7 +31,7 @@ def estimate_as_dict(estimate: Estimate, interval: str) -> dict[str, Any]:
     columns = coefficient_columns(estimate, interval=interval)
     rows = zip(*map(plain, columns.values()), strict=True)
     described = {
-        "formula": model.formula,
+        "formula": estimate.formula,
         "name": model.name,
         "generators": model.generators,
         "edges": model.edges,

@@ -6,8 +6,6 @@ from loglin.core.document import Block, Fields, Heading, Paragraph
 from loglin.core.words import amount, counted, decimal, listing, significant
 from loglin.estimation.logit_regression import LogitEstimate
 from loglin.estimation.row_estimate import RowEstimate
-from loglin.estimation.sample import Sample
-from loglin.formula.atoms import Atom
 from loglin.report.coefficients import Detail, coefficient_blocks
 from loglin.report.sections import fit_blocks, note_blocks, shortened
 
@@ -40,7 +38,7 @@ def regression_fields(estimate: RowEstimate) -> list[tuple[str, str]]:
             f", which stand for {amount(estimate.sample_size)} (weights {sample.weights_column})"
         )
     fields = [("Data", f"{sample.name}: {size}" if sample.name else size)]
-    fields.append(("Model", shortened(formula_text(sample))))
+    fields.append(("Model", shortened(sample.formula)))
     if isinstance(estimate, LogitEstimate):
         baseline, *others = estimate.outcomes
         odds = f"{sample.response}={listing(others, 'or', most=6)} against {baseline}"
@@ -57,20 +55,6 @@ def regression_fields(estimate: RowEstimate) -> list[tuple[str, str]]:
     elif estimate.is_robust:
         fields.append(("Errors", "robust (HC0)"))
     return fields
-
-
-def formula_text(sample: Sample) -> str:
-    terms = sample.terms
-    parts = [
-        *(":".join(map(_as_typed, term)) for term in terms.terms),
-        *(f"offset({atom.name})" for atom in terms.offsets),
-    ]
-    text = f"{sample.response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
-    return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
-
-
-def _as_typed(atom: Atom) -> str:
-    return f"C({atom.name})" if atom.kind == "factor" else atom.name
 
 
 def _spread(estimate: RowEstimate) -> str | None:

@@ -1,6 +1,5 @@
 """The parts that all summaries share."""
 
-import textwrap
 from collections.abc import Sequence
 
 from loglin.core.document import Block, Bullets, Grid, Heading, Paragraph
@@ -29,6 +28,5 @@ def note_blocks(notes: Sequence[str]) -> list[Block]:
 
 
 def shortened(formula: str, width: int = 300) -> str:
-    return (
-        formula if len(formula) <= width else textwrap.shorten(formula, width, placeholder=" ...")
-    )
+    """Cut at a space where there is one."""
+    return formula if len(formula) <= width else formula[: width - 3].rsplit(" ", 1)[0] + " ..."

@@ -21,6 +21,9 @@ def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
     is_whole = model.name and len(model.variables) == len(levels) and not has_exposure
     unit = "event" if has_exposure else "observation"
     data = data_fields(estimate.cells.origin, levels, estimate.sample_size, unit)
+    if (fixed := estimate.cells.fixed) is not None:
+        scheme = f"product-multinomial, with the totals of {':'.join(fixed)} fixed"
+        data.append(("", scheme if fixed else "multinomial, with the total fixed"))
     blocks: list[Block] = [
         Heading(f"{title}: {model.name}" if is_whole else title),
         Fields([*data, *model_fields(model, levels, has_exposure)]),

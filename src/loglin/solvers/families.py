@@ -5,7 +5,7 @@ predictor. A cell that is fitted as 0 has η = −∞.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Point:
 
 
 class Family(Protocol):
+    can_overflow: ClassVar[bool]
+
     @property
     def response(self) -> Floats: ...
 
@@ -34,6 +36,7 @@ class Family(Protocol):
 
 @dataclass(frozen=True)
 class Poisson:
+    can_overflow: ClassVar[bool] = True
     response: Floats
 
     def at(self, eta: Floats) -> Point:
@@ -50,6 +53,7 @@ class Poisson:
 class NegativeBinomial:
     """With variance μ + μ²/θ, for a fixed θ."""
 
+    can_overflow: ClassVar[bool] = True
     response: Floats
     """Each count times its frequency."""
     frequency: Floats
@@ -73,6 +77,7 @@ class NegativeBinomial:
 class Multinomial:
     """Counts with a fixed total in each row, laid out outcome by outcome."""
 
+    can_overflow: ClassVar[bool] = False
     response: Floats
     totals: Floats
 

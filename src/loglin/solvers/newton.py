@@ -27,7 +27,7 @@ _MAX_STEPS = 200
 _STEPS_TO_SHOW_EXISTENCE = 8
 # X'WX is reused until η has moved this far.
 _STALE = 0.03
-# No step raises η by more, so that nothing overflows.
+# No step raises the largest η by more, so that nothing overflows.
 _LONGEST_RISE = 20.0
 
 
@@ -89,8 +89,8 @@ def climb_to_top(
     optimum = climb(design, family, eta, np.zeros(design.n_columns), True, tolerance)
     if optimum is None:
         raise LoglinError(
-            "The fit did not converge. Look for extreme counts or covariates, merge rare levels, "
-            "or fit a smaller model."
+            "The fit did not converge. Look for extreme covariates, or counts that differ by a "
+            "factor of over 10¹²; merge rare levels; or fit a smaller model."
         )
     return optimum
 
@@ -121,7 +121,11 @@ def climb(
         del point
         if solver is None or drift > _STALE:
             del solver
-            solver, drift = design.normal_equations(weights), 0.0
+            solver, drift, damping = design.normal_equations(weights), 0.0, 1.0
+            if solver.is_degenerate:
+                if not exists:
+                    return None
+                solver, damping = _damped(design, weights, family.response)
         precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
         step = solver.solve(score, precision)
         change = design.times(step)
@@ -136,7 +140,7 @@ def climb(
             return None
 
         # A short step always gains. A long one is halved until it does.
-        length = min(1, _LONGEST_RISE / max(rise, 1))
+        length = _safe_length(eta, change) if family.can_overflow and rise > _LONGEST_RISE else 1.0
         del weights
         if length < 1:
             change *= length
@@ -153,13 +157,28 @@ def climb(
 
         drift += length * size
         shrinkage = max(min(drift, size / previous if done > 1 else 1), precision)
-        at_rounding_level = previous / 2 < size < 1e-6
-        if size * shrinkage < tolerance or at_rounding_level:
+        at_rounding_level = previous / 2 < size < 1e-6 / damping
+        if size * shrinkage * damping < tolerance or at_rounding_level:
             return Optimum(design, beta, point.mean, exists)
         if size > previous / 4:
             drift = math.inf
         previous = size
     return None
+
+
+def _safe_length(eta: Floats, change: Floats) -> float:
+    rising = change > _LONGEST_RISE
+    return min(float(((eta.max() + _LONGEST_RISE - eta[rising]) / change[rising]).min()), 1.0)
+
+
+def _damped(design: Design, weights: Floats, response: Floats) -> tuple[Solver, float]:
+    """For weights too unequal for double precision, a solver that raises the least of them.
+
+    Its steps still climb, but fall short for the smallest counts by up to the factor returned.
+    """
+    floor = 1e-13 * weights.max()
+    smallest = response.min(where=response > 0, initial=np.inf)
+    return design.normal_equations(weights + floor * design.rows), max(1.0, floor / smallest)
 
 
 def _resolves(weights: Floats, rows: Mask, score: Floats, step: Floats, precision: float) -> bool:

@@ -17,15 +17,34 @@ from loglin.solvers.newton import climb
 if TYPE_CHECKING:
     from loglin.design.absorbed import AbsorbedDesign
 
+# With more rows of events than this in the average level, the levels are seldom cut off.
+_SPARSE_EVENTS = 8
 
-def outside_empty_levels(counts: Floats, factors: Sequence[Integers]) -> Mask:
-    """The rows that are in no level without events."""
+
+def within_reach(counts: Floats, factors: Sequence[Integers]) -> Mask:
+    """The rows that absorbed factors, largest first, do not by themselves fit as 0."""
     rows = np.ones(len(counts), bool)
     events = each(lambda codes: sums_by(codes, counts, 0), factors, len(counts))
     for codes, totals in zip(factors, events, strict=True):
         if not totals.all():
             rows &= (totals > 0).take(codes)
+    if len(factors) > 1 and np.count_nonzero(counts) < _SPARSE_EVENTS * len(events[0]):
+        rows &= _on_cycles(counts > 0, factors[0], factors[1] + len(events[0]))
     return rows
+
+
+def _on_cycles(positive: Mask, first: Integers, second: Integers) -> Mask:
+    """Events can be moved into a row only along a cycle that takes them out of positive rows."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    tails, heads = (
+        np.concatenate([first, second[positive]]),
+        np.concatenate([second, first[positive]]),
+    )
+    graph = coo_array((np.ones(len(tails), bool), (tails, heads)), (second.max() + 1,) * 2)
+    _, component = connected_components(graph, connection="strong")
+    return component[first] == component[second]
 
 
 def poisson_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:

@@ -1,0 +1,41 @@
+"""Searching for a model, and testing one by simulation."""
+
+import loglin as ll
+from benchmarks.harness import Result, best, in_r, require_agreement, workload
+from benchmarks.tables import random_table
+
+
+@workload
+def backward_search():
+    table = random_table((2, 2, 3, 3, 3, 3, 4, 4), 20, 0.12)
+    seconds, found = best(lambda: ll.search(table, start=".^3", direction="backward"), 3)
+    mains = " + ".join(table.variables)
+    setup = "library(MASS); dimnames(x) <- setNames(lapply(dim(x), seq_len), paste0('v', 0:7))"
+    job = f"""step(loglm(~ ({mains})^3, as.table(x), eps = 1e-3, iter = 1000),
+        scope = list(lower = ~ {mains}), direction = 'backward', k = log(sum(x)), trace = 0)"""
+    peer_seconds, theirs = in_r(job, "fit$lrt, fit$df", setup=setup, repeats=1, x=table.array)
+    require_agreement([found.best.deviance, found.best.df], theirs)
+    title = "Backward BIC search from all three-way terms, 8 variables, 5,184 cells"
+    remark = f"the same model, after {len(found.steps) - 1} steps"
+    return Result(title, seconds, "R `step(loglm)`", peer_seconds, 100, remark)
+
+
+def monte_carlo(shape, mean, draws=100_000):
+    table = random_table(shape, mean, 0.15)
+    seconds, result = best(lambda: ll.fit("v0 + v1", table).monte_carlo(draws, seed=1))
+    job = f"chisq.test(x, simulate.p.value = TRUE, B = {draws})"
+    peer_seconds, [theirs] = in_r(job, "fit$p.value", x=table.array)
+    ours = result.tests.iloc[1]
+    assert abs(ours.p_value - theirs) < 6 * ours.mc_error + 1e-4
+    title = f"Monte Carlo test, {shape[0]}×{shape[1]} table of {table.total:,.0f}, {draws:,} draws"
+    return Result(title, seconds, "R `chisq.test`", peer_seconds, 2)
+
+
+@workload
+def monte_carlo_sparse():
+    return monte_carlo((8, 10), 2)
+
+
+@workload
+def monte_carlo_dense():
+    return monte_carlo((4, 5), 30)

@@ -1,0 +1,85 @@
+"""Several models of the same data, side by side."""
+
+import math
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
+
+from loglin.analysis.findings import Findings, Part, Row
+from loglin.analysis.nesting import Test, is_nested, nested_test, require_sample_size, wald_test
+from loglin.core.errors import LoglinError
+from loglin.core.words import listing
+from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.row_estimate import RowEstimate
+
+
+def fit_row(estimate: CellEstimate) -> dict[str, float]:
+    names = ("deviance", "df", "p_value", "aic", "bic")
+    return {name: getattr(estimate, name) for name in names}
+
+
+def compare(estimates: Sequence[CellEstimate]) -> Findings:
+    if len(estimates) < 2:
+        raise LoglinError("A comparison needs at least two models. Give another.")
+    for estimate in estimates:
+        require_sample_size(estimate)
+    numbers = range(len(estimates))
+    within = {(i, j) for i, j in permutations(numbers, 2) if is_nested(estimates[i], estimates[j])}
+    strict = {(i, j) for i, j in within if (j, i) not in within}
+    # A test that passes over a model in between adds little, unless the two were listed together.
+    direct = [
+        (i, j)
+        for i, j in sorted(strict)
+        if abs(i - j) == 1 or not any((i, k) in strict and (k, j) in strict for k in numbers)
+    ]
+    tests = {pair: test for pair in direct if (test := _test(*(estimates[i] for i in pair)))}
+
+    models: list[Row] = [
+        {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
+        for i, fit in enumerate(estimates)
+    ]
+    untested = Test(math.nan, math.nan, math.nan)
+    against_previous = [tests.get((i - 1, i)) or tests.get((i, i - 1)) or untested for i in numbers]
+    rows = [
+        {**model, **{f"test_{name}": value for name, value in test.row().items()}}
+        for model, test in zip(models, against_previous, strict=True)
+    ]
+    methods = listing(dict.fromkeys(test.method for test in tests.values()))
+    test_rows = [
+        {"smaller": i + 1, "larger": j + 1, **test.row()} for (i, j), test in tests.items()
+    ]
+    notes = [
+        f"Models {i} and {i + 1} are {relation}, so there is no test between them."
+        for i in numbers[1:]
+        if against_previous[i] is untested
+        for relation in ["the same" if {(i, i - 1), (i - 1, i)} <= within else "not nested"]
+    ]
+    if any(not estimate.mle_exists for estimate in estimates):
+        notes.append(
+            "On the boundary, a test's df is the gain in rank on the smaller model's cells."
+        )
+    parts = {
+        "models": Part("Models", rows, models, _verdict(estimates)),
+        "tests": Part(f"Tests between nested models ({methods})", test_rows),
+    }
+    return Findings(parts, notes)
+
+
+def _test(small: CellEstimate, large: CellEstimate) -> Test | None:
+    if not (isinstance(large, RowEstimate) and large.is_robust):
+        return nested_test(small, large)
+    names, shared = large.effects.names(), set(small.effects.names())
+    if not shared < set(names) or not np.array_equal(small.offset, large.offset):
+        return None
+    return wald_test(large, np.flatnonzero([name not in shared for name in names]))
+
+
+def _verdict(estimates: Sequence[CellEstimate]) -> str | None:
+    criteria = np.array([(estimate.aic, estimate.bic) for estimate in estimates])
+    if np.isnan(criteria).any():
+        return None
+    aic, bic = criteria.argmin(axis=0) + 1
+    if aic == bic:
+        return f"AIC and BIC both prefer model {aic}."
+    return f"AIC prefers model {aic}, and BIC model {bic}."

@@ -1,0 +1,139 @@
+"""Whether one fit is a special case of another, and the test between them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from loglin.core.arrays import Integers
+from loglin.core.distributions import chi2_tail
+from loglin.core.errors import LoglinError
+from loglin.core.table import Table
+from loglin.core.words import listing
+from loglin.estimation.estimate import CellEstimate, Estimate
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.estimation.table_estimate import TableEstimate
+
+
+@dataclass(frozen=True)
+class Test:
+    statistic: float
+    df: float
+    p_value: float
+    method: str = "likelihood ratio"
+
+    def row(self) -> dict[str, float]:
+        return {"statistic": self.statistic, "df": self.df, "p_value": self.p_value}
+
+
+def require_sample_size(estimate: Estimate) -> None:
+    if isinstance(estimate, TableEstimate):
+        estimate.cells.origin.require_sample_size()
+
+
+def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
+    """For each of the first fit's cells, its position in the second. Refuses different data."""
+    if isinstance(first, TableEstimate) and isinstance(second, TableEstimate):
+        order = (
+            slice(None)
+            if first.cells is second.cells
+            else _matching(first.observed, second.observed)
+        )
+        if not np.allclose(first.counts, second.counts[order], rtol=1e-12, atol=0):
+            raise _different("Their counts differ.")
+        if not np.array_equal(first.possible, second.possible[order]):
+            raise _different("They leave out different cells, as structural zeros or unexposed.")
+        if set(first.cells.fixed or ()) != set(second.cells.fixed or ()) or (
+            (first.cells.fixed is None) != (second.cells.fixed is None)
+        ):
+            raise _different("Their sampling schemes differ.")
+        return order
+    if not (isinstance(first, RowEstimate) and isinstance(second, RowEstimate)):
+        raise _different("One is of a table's cells and the other of rows.")
+    if not np.array_equal(first.sample.kept, second.sample.kept):
+        raise _different(
+            f"One uses {first.sample.n_rows:,} rows and the other {second.sample.n_rows:,}, or "
+            "other rows. Leave out the rows with missing values before fitting either."
+        )
+    one, other = (fit.likelihood.family.response for fit in (first, second))
+    if not (np.array_equal(first.counts, second.counts) and np.array_equal(one, other)):
+        raise _different("Their responses or weights differ.")
+    return slice(None)
+
+
+def _different(how: str) -> LoglinError:
+    return LoglinError(f"These fits are to different data, so they cannot be compared. {how}")
+
+
+def _matching(first: Table, second: Table) -> Integers:
+    if extra := set(first.variables) ^ set(second.variables):
+        raise _different(
+            f"Only one table has {listing(sorted(extra))}. Give both fits the same variables=."
+        )
+    positions = (
+        np.arange(second.array.size).reshape(second.shape).transpose(second.axes(first.variables))
+    )
+    for axis, (name, labels) in enumerate(first.levels.items()):
+        at = {label: position for position, label in enumerate(second.levels[name])}
+        if at.keys() != set(labels):
+            raise _different(f"The levels of {name} differ. Give both fits the same levels=.")
+        positions = positions.take([at[label] for label in labels], axis)
+    return positions.ravel()
+
+
+def is_nested(small: CellEstimate, large: CellEstimate) -> bool:
+    """Whether every set of means that the small model allows, the large one does too."""
+    order = cell_order(large, small)
+    if isinstance(small, RowEstimate) and isinstance(large, RowEstimate):
+        logits = {"binomial", "multinomial"}
+        families = (small.family, large.family)
+        if len(set(families)) > 1 and families != ("poisson", "negbin") and set(families) != logits:
+            return False
+    elif not (
+        small.model.special or large.model.special or small.offset.any() or large.offset.any()
+    ):
+        return all(map(large.model.includes, small.model.generators))
+    # A random member of the small model is, almost surely, as good as all of them.
+    beta = np.random.default_rng(0).standard_normal(small.space.n_columns)
+    offsets = (np.where(fit.possible, fit.own_offset, 0) for fit in (small, large))
+    member = (small.space.times(beta) + next(offsets))[order] - next(offsets)
+    residuals = large.space.least_squares(large.possible.astype(np.float64))(member)
+    return bool(np.abs(residuals[large.possible]).max() < 1e-6)
+
+
+def nested_test(small: CellEstimate, large: CellEstimate) -> Test:
+    """The likelihood-ratio test, or the F test where a dispersion is estimated.
+
+    On the boundary, only the parameters that act on the small model's facial set count.
+    """
+    if small.mle_exists:
+        df = large.full_rank - small.full_rank
+    else:
+        df = large.space.on(small.face[cell_order(large, small)]).rank - small.rank
+    if large.theta is None:
+        statistic = max(small.deviance - large.deviance, 0)
+    else:
+        statistic = max(2 * (large.loglik - small.loglik), 0)
+    if large.t_df is not None:
+        from scipy.special import fdtrc
+
+        ratio = statistic / df / large.dispersion if df else math.nan
+        return Test(ratio, df, float(fdtrc(df, large.t_df, ratio)), "F")
+    if large.theta is not None and small.theta is None:
+        # The Poisson lies on the edge of the negative binomial, which halves the added df.
+        below = chi2_tail(statistic, df) if df else float(statistic < 1e-9)
+        return Test(statistic, df + 1, (below + chi2_tail(statistic, df + 1)) / 2)
+    return Test(statistic, df, chi2_tail(statistic, df))
+
+
+def wald_test(estimate: Estimate, rows: Integers) -> Test:
+    """That these coefficients are 0. Robust errors allow no likelihood ratio."""
+    values = estimate.effects.estimate[rows]
+    if np.isinf(values).any():
+        return Test(math.nan, len(values), math.nan, "Wald")
+    rows, values = rows[~np.isnan(values)], values[~np.isnan(values)]
+    errors = estimate.effects.std_error[rows]
+    correlation = estimate.covariance()[np.ix_(rows, rows)] / errors / errors[:, None]
+    solution, _, df, _ = np.linalg.lstsq(correlation, values / errors, rcond=1e-10)
+    statistic = float(values / errors @ solution)
+    return Test(statistic, int(df), chi2_tail(statistic, int(df)), "Wald")

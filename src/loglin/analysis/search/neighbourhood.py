@@ -1,0 +1,121 @@
+"""Rule out most neighbours of a hierarchical model without fitting them.
+
+Any table t ≥ 0 that has a model's observed margins bounds its log-likelihood from above, by
+Σ t log t − t. One Newton step Δ from the current fit μ towards a neighbour gives such a table,
+μ(1 + Δ), and the bound is tight to second order. So the search fits only the neighbours whose
+bound could win, and still takes exactly the steps that fitting them all would.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from loglin.analysis.search.scoring import Scorer
+from loglin.analysis.search.spaces import Generators, Move, Term, closure
+from loglin.core.arrays import Floats, Integers, ratio
+from loglin.design.linear import Cholesky
+from loglin.design.yates import YatesDesign
+from loglin.estimation.fit_statistics import poisson_deviance
+from loglin.estimation.hierarchical import fit_hierarchical
+from loglin.solvers.families import Poisson
+from loglin.solvers.newton import climb
+
+MOST_COLUMNS = 3000
+
+
+class Neighbourhood:
+    """One design holds the terms of the current model and of its neighbours."""
+
+    _design: YatesDesign
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._cells = scorer, scorer.cells
+        self._counts = scorer.cells.observed.array.ravel()
+        self._spans: dict[Term, Integers] = {}
+        self._means: dict[Generators, Floats] = {}
+        self._starts: dict[Generators, tuple[Floats, Integers]] = {}
+
+    def least_deviances(self, model: Generators, moves: Sequence[Move]) -> list[float]:
+        """A lower bound on the deviance after each move."""
+        terms = closure(model)
+        mean = self._means.get(model)
+        self._means, self._starts = {}, {}
+        if not self._cover(terms | {move.term for move in moves}):
+            return [0.0] * len(moves)
+        if mean is None:
+            mean = fit_hierarchical(self._scorer.model(model), self._cells).mean
+        design, deviance = self._design, self._scorer.deviance(model)
+        columns = np.sort(np.concatenate([self._spans[term] for term in terms]))
+        gram = design.gram(mean)
+        factor = Cholesky(gram, columns)
+        seed = self._cells.seed
+        log_rates = np.log((mean if seed is None else ratio(mean, seed.ravel())) + (mean == 0))
+        moments, score = design.transposed(mean * log_rates), design.transposed(self._counts - mean)
+        beta, covariance = factor.solve(moments), factor.root @ factor.root.T
+        is_regular = factor.is_exact and mean.all()
+
+        bounds = []
+        for move in moves:
+            own = self._spans[move.term]
+            if move.adds:
+                directions = -(covariance @ gram[:, own])
+                directions[own, np.arange(len(own))] = 1
+                step = directions @ _solved(gram[own] @ directions, score[own])
+                kept = np.sort(np.concatenate([columns, own]))
+            else:
+                step = -covariance[:, own] @ _solved(covariance[own[:, None], own], beta[own])
+                kept = columns[(columns < own[0]) | (columns > own[-1])] if len(own) else columns
+            if is_regular:
+                start = beta + step
+                start[own] *= move.adds
+                self._starts[move.model] = (start, kept)
+            elif not np.allclose(
+                (gram @ step)[kept], score[kept], atol=1e-7 * np.abs(gram @ step).max()
+            ):
+                bounds.append(0.0)
+                continue
+            bounds.append(deviance - 2 * self._most_gain(mean, step, moments, move.adds))
+        return bounds
+
+    def _most_gain(self, mean: Floats, step: Floats, moments: Floats, adds: bool) -> float:
+        change = self._design.times(step)
+        if (fall := -float(change.min(where=mean > 0, initial=0))) >= 1:
+            if adds:
+                return math.inf
+            # Any part of a step that drops a term keeps the other margins.
+            change, step = change * (0.9 / fall), step * (0.9 / fall)
+        growth = np.maximum(1 + change, 1e-300)
+        return float(mean @ (growth * np.log(growth) - change) + step @ moments)
+
+    def fit(self, model: Generators) -> None:
+        """Give the scorer a neighbour's deviance, from the step already taken, if that works."""
+        if model not in self._starts:
+            return
+        start, columns = self._starts.pop(model)
+        design = copy.copy(self._design)
+        design.rows, design.columns = self._cells.possible, columns
+        eta = design.times(start) + self._cells.offset
+        if eta.max() < 100:
+            optimum = climb(design, Poisson(self._counts), eta, start, exists=False, tolerance=1e-8)
+            if optimum and optimum.is_proven:
+                self._means[model] = optimum.mean
+                self._scorer.deviances[model] = poisson_deviance(self._counts, optimum.mean)
+
+    def _cover(self, terms: set[Term]) -> bool:
+        """Keep the design while it has these terms and not too many more."""
+        needed = sum(map(self._scorer.size, terms))
+        if needed > MOST_COLUMNS:
+            return False
+        if not (terms <= self._spans.keys() and needed > 0.7 * self._design.n_columns):
+            ordered = sorted(terms, key=lambda term: (len(term), sorted(term)))
+            ends = np.cumsum([self._scorer.size(term) for term in ordered])
+            self._spans = dict(zip(ordered, np.split(np.arange(needed), ends[:-1]), strict=True))
+            axes = [tuple(sorted(term)) for term in ordered[1:]]
+            self._design = YatesDesign(self._cells.observed.shape, axes)
+        return True
+
+
+def _solved(matrix: Floats, vector: Floats) -> Floats:
+    return Cholesky(matrix).solve(vector)

@@ -1,0 +1,83 @@
+"""Draws from a fitted model."""
+
+import math
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.core.errors import LoglinError
+from loglin.core.memory import require_room
+from loglin.core.records import Records
+from loglin.core.table import Table
+from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.logit_regression import LogitEstimate
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.estimation.table_estimate import TableEstimate
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise LoglinError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
+
+
+def require_draws(draws: object, option: str = "draws", floats_each: int = 2) -> None:
+    if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or draws < 1:
+        raise LoglinError(f"{option} must be a whole number, 1 or more, not {draws!r}.")
+    require_room(int(draws) * floats_each, f"{option}={draws:,}", "Ask for fewer.")
+
+
+def simulate(
+    estimate: CellEstimate, draws: int | None, seed: int | None, records: int | None
+) -> Table | Floats | Records | list[Table]:
+    random = generator(seed)
+    if records is not None:
+        if draws is not None or not isinstance(estimate, TableEstimate):
+            raise LoglinError("records= draws one set of records, from the model of a table.")
+        return simulated_records(estimate, records, random)
+    require_draws(1 if draws is None else draws, floats_each=estimate.face.size)
+    if isinstance(estimate, TableEstimate):
+        estimate.cells.origin.require_sample_size()
+        tables = [simulated_counts(estimate, random) for _ in range(draws or 1)]
+        return tables if draws else tables[0]
+    assert isinstance(estimate, RowEstimate)
+    responses = np.array([_simulated_responses(estimate, random) for _ in range(draws or 1)])
+    return responses if draws else responses[0]
+
+
+def simulated_counts(estimate: TableEstimate, random: np.random.Generator) -> Table:
+    """One table, under the sampling scheme of the fit."""
+    fitted, fixed = estimate.fitted, estimate.cells.fixed
+    if fixed is None:
+        return fitted.with_values(random.poisson(fitted.array).astype(np.float64))
+    totals = estimate.observed.margin(*fixed).array.reshape(-1, 1)
+    strata = fitted.margin(*fixed, *(name for name in fitted.variables if name not in fixed))
+    counts = _multinomial(totals, strata.array.reshape(len(totals), -1), random)
+    return strata.with_values(counts).margin(*fitted.variables)
+
+
+def simulated_records(estimate: TableEstimate, n: int, random: np.random.Generator) -> Records:
+    table = estimate.observed
+    require_draws(n, "records", len(table.shape) + 2)
+    cells = random.choice(estimate.mean.size, n, p=estimate.mean / estimate.mean.sum())
+    codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
+    return Records(dict(table.levels), codes, None, table.ordered)
+
+
+def _multinomial(totals: Floats, means: Floats, random: np.random.Generator) -> Floats:
+    """A draw for each row of `means`."""
+    shares = ratio(means, means.sum(axis=1, keepdims=True))
+    return random.multinomial(np.rint(totals).astype(np.int64).ravel(), shares).astype(np.float64)
+
+
+def _simulated_responses(estimate: RowEstimate, random: np.random.Generator) -> Floats:
+    mean = estimate.mean
+    if isinstance(estimate, LogitEstimate):
+        means = mean.reshape(estimate.counts.shape).T
+        return estimate.by_row(_multinomial(means.sum(axis=1), means, random).T)
+    if estimate.family == "quasipoisson":
+        raise LoglinError('A quasi-Poisson fit has no distribution to draw from. Use "negbin".')
+    if (theta := estimate.theta or math.inf) < math.inf:
+        mean = random.gamma(theta, mean / theta)
+    return estimate.sample.aligned(random.poisson(mean).astype(np.float64))

@@ -1,0 +1,91 @@
+"""The test of each term that a model could do without."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from loglin.analysis.findings import Findings, Part
+from loglin.analysis.nesting import Test, nested_test, require_sample_size, wald_test
+from loglin.design.coding import term_slices
+from loglin.design.submodels import recoded
+from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.estimation.structured import StructuredEstimate
+from loglin.estimation.table_estimate import TableEstimate
+from loglin.estimation.tables import fit_table
+from loglin.formula.atoms import columns_in, term_name
+from loglin.formula.model import Model
+
+
+def without(model: Model, generator: tuple[str, ...]) -> Model:
+    """The model less one highest-order term."""
+    rest = [other for other in model.generators if other != generator]
+    below = combinations(generator, len(generator) - 1)
+    return Model.assemble(model.variables, [*rest, *filter(None, below)], model.special)
+
+
+def term_tests(estimate: CellEstimate) -> Findings:
+    require_sample_size(estimate)
+    if isinstance(estimate, RowEstimate):
+        found = list(_of_regression(estimate))
+    else:
+        assert isinstance(estimate, TableEstimate)
+        found = [(name, nested_test(less, estimate), less) for name, less in _submodels(estimate)]
+    rows = [
+        {"term": name, **test.row(), **({"aic": less.aic, "bic": less.bic} if less else {})}
+        for name, test, less in found
+    ]
+    if not rows:
+        return Findings({"terms": Part("Term tests", rows)}, ["The model has no term to drop."])
+    lead = "Each row drops one term" + (
+        "; AIC and BIC are those without it." if found[0][2] else "."
+    )
+    return Findings({"terms": Part(f"Term tests ({found[0][1].method})", rows, lead=lead)})
+
+
+def _submodels(estimate: TableEstimate) -> Iterator[tuple[str, TableEstimate]]:
+    model, fixed = estimate.model, set(estimate.cells.fixed or ())
+    scores: dict[str, dict[object, float]] | None = None
+    if isinstance(estimate, StructuredEstimate):
+        levels = estimate.observed.levels
+        scores = {k: dict(zip(levels[k], v, strict=True)) for k, v in estimate.scores.items()}
+    smaller = [
+        (":".join(generator), without(model, generator))
+        for generator in model.generators
+        if set(generator) != fixed
+        and not any({*generator} <= {*columns_in(t)} for t in model.special)
+    ]
+    for term in model.special:
+        if not any(set(term) < set(other) for other in model.special):
+            rest = [other for other in model.special if other != term]
+            smaller.append(
+                (term_name(term), Model.assemble(model.variables, model.generators, rest))
+            )
+    for name, less in smaller:
+        yield name, fit_table(less, estimate.cells, scores=scores)
+
+
+def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, CellEstimate | None]]:
+    from scipy.linalg import null_space
+
+    layout, columns = estimate.layout, estimate.columns
+    terms = [frozenset(name for name, _ in block.labels.parts) for block in layout.blocks]
+    # The spans of the listed coefficients, less any intercept that absorbed factors hide.
+    listed = list(term_slices(columns.terms).values())
+    listed = [slice(0)] * (len(terms) - len(listed)) + listed
+    for at, (block, term) in enumerate(zip(layout.blocks, terms, strict=True)):
+        if not term or any(term < other for other in terms):
+            continue
+        if estimate.is_robust:
+            rows = np.arange(listed[at].start, listed[at].stop)
+            yield block.labels.name, wald_test(estimate, rows), None
+            continue
+        order = columns.unscale.shape[0]
+        own = np.arange(order).reshape(-1, layout.n_columns)[
+            :, layout.starts[at] : layout.starts[at + 1]
+        ]
+        functions = columns.unscale[own.ravel()] @ np.eye(order)
+        functions /= np.abs(functions).max(axis=1, keepdims=True, initial=0)
+        less = estimate.within(recoded(estimate.space, null_space(functions)))
+        yield block.labels.name, nested_test(less, estimate), less

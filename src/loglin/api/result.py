@@ -1,0 +1,54 @@
+"""`Result`: what users hold after an analysis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from loglin.analysis.findings import Findings
+from loglin.core.document import Block, Displayed
+from loglin.core.errors import require_choice
+from loglin.report.findings import findings_blocks
+from loglin.report.plain_data import plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Displayed):
+    """A few tables, with notes. Each table, and each single value, is an attribute."""
+
+    _findings: Findings
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._findings.notes)
+
+    def to_frame(self, part: str | None = None) -> pd.DataFrame:
+        """One of the tables, by default the main one."""
+        import pandas as pd
+
+        parts = self._findings.parts
+        part = part or next(iter(parts))
+        require_choice("part", part, parts)
+        return pd.DataFrame(list(parts[part].rows))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything in JSON's types, with None for what is not finite."""
+        tables = {name: part.rows for name, part in self._findings.parts.items()}
+        return plain({**self._findings.values, **tables, "notes": self.notes})
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            if name in self._findings.parts:
+                return self.to_frame(name)
+            if name in self._findings.values:
+                return self._findings.values[name]
+        raise AttributeError(f"This result has no {name!r}.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._findings.parts, *self._findings.values]
+
+    def _blocks(self, full: bool = False) -> list[Block]:
+        return findings_blocks(self._findings, full)

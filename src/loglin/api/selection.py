@@ -1,0 +1,119 @@
+"""The verbs for choosing among models."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from loglin.analysis import comparison, homogeneity, screening
+from loglin.analysis.search.plan import Plan
+from loglin.analysis.search.stepwise import search_table
+from loglin.api.fit_result import Fit
+from loglin.api.result import Result
+from loglin.core.errors import LoglinError
+from loglin.data.options import ReadOptions
+from loglin.estimation.cells import StructuralZeros, cells_of, fixed_margin
+from loglin.estimation.reading import ModelLike, Names, read_counts
+from loglin.estimation.special_terms import Scores, squared
+from loglin.estimation.tables import fit_table
+
+
+def compare(*fits: Fit) -> Result:
+    """Fits to the same data side by side (`.models`), with tests of the nested ones (`.tests`)."""
+    if not all(isinstance(fit, Fit) for fit in fits):
+        raise LoglinError("compare takes fits, as in compare(first, second), or compare(*fits).")
+    return Result(comparison.compare([fit._estimate for fit in fits]))
+
+
+def fit_all(
+    models: list[ModelLike],
+    data: object,
+    *,
+    count: str | bool | None = None,
+    variables: Names = None,
+    exposure: Any = None,
+    structural_zeros: StructuralZeros | None = None,
+    scores: Scores | None = None,
+    sampling: str = "poisson",
+    fixed: Names = None,
+    **options: Unpack[ReadOptions],
+) -> list[Fit]:
+    """Fit several models to one table, over all the variables that they name."""
+    found, counts = read_counts(data, models, variables, count, exposure, options, fixed)
+    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
+    cells = squared(cells, found)
+    return [Fit(fit_table(model, cells, scores=scores)) for model in found]
+
+
+def screen(
+    data: object,
+    variables: Names = None,
+    *,
+    max_order: int | None = None,
+    count: str | bool | None = None,
+    exposure: Any = None,
+    structural_zeros: StructuralZeros | None = None,
+    **options: Unpack[ReadOptions],
+) -> Result:
+    """Test each order of interaction (`.orders`), and each term's association (`.terms`)."""
+    _, counts = read_counts(data, [], variables, count, exposure, options)
+    return Result(screening.screen(cells_of(counts, structural_zeros, exposure), max_order))
+
+
+def marginal_homogeneity(
+    data: object,
+    variables: Names = None,
+    *,
+    count: str | bool | None = None,
+    **options: Unpack[ReadOptions],
+) -> Result:
+    """Test that the two variables of a square table have the same distribution."""
+    _, counts = read_counts(data, [], variables, count, None, options)
+    return Result(homogeneity.marginal_homogeneity(cells_of(counts)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search(Result):
+    """The `best` fit, the `steps` that led to it, and the `runners_up`."""
+
+    best: Fit
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"best": self.best.to_dict(), **super().to_dict()}
+
+
+def search(
+    data: object,
+    variables: Names = None,
+    *,
+    space: str = "hierarchical",
+    start: ModelLike | None = None,
+    direction: str = "both",
+    criterion: str = "bic",
+    keep: ModelLike | None = None,
+    alpha: float = 0.05,
+    count: str | bool | None = None,
+    exposure: Any = None,
+    structural_zeros: StructuralZeros | None = None,
+    sampling: str = "poisson",
+    fixed: Names = None,
+    **options: Unpack[ReadOptions],
+) -> Search:
+    """Search for the model that describes a table best. Every model has all main effects.
+
+    Args:
+        space: `hierarchical`, `graphical` or `decomposable`.
+        start: The model to start from.
+        direction: `forward`, `backward` or `both`, which tries every model if they are few.
+        criterion: `bic`, `aic`, or `test` for likelihood-ratio tests at the level `alpha`.
+        keep: Terms that every model must have, as a formula or a list of them.
+    """
+    plan = Plan(space, direction, criterion, alpha)
+    if isinstance(keep, list | tuple) and all(isinstance(term, str) for term in keep):
+        keep = " + ".join(map(str, keep)) or None
+    given = {role: model for role, model in (("start", start), ("keep", keep)) if model is not None}
+    found, counts = read_counts(data, [".", *given.values()], variables, count, exposure, options)
+    models = dict(zip(given, found[1:], strict=True))
+    if any(model.special for model in found):
+        raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")
+    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
+    best, findings = search_table(cells, plan, models.get("start"), models.get("keep"))
+    return Search(findings, Fit(best))

@@ -1,0 +1,85 @@
+"""The tables of an analysis, as blocks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from loglin.analysis.findings import Findings, Row
+from loglin.core.document import Block, Grid, Heading, Paragraph
+from loglin.core.words import amount, decimal, probability, significant
+from loglin.report.coefficients import interval_text
+from loglin.report.sections import note_blocks, shortened
+
+_MOST_ROWS = 80
+_LONGEST_LABEL = 56
+
+Format = Callable[[Any], str]
+_COLUMNS: dict[str, tuple[str, Format]] = {
+    "number": ("", str),
+    "deviance": ("G²", decimal),
+    "statistic": ("statistic", decimal),
+    "own_statistic": ("own G²", decimal),
+    "partial_statistic": ("partial G²", decimal),
+    "marginal_statistic": ("marginal G²", decimal),
+    "n_params": ("parameters", amount),
+    "aic": ("AIC", lambda value: decimal(value, 2)),
+    "bic": ("BIC", lambda value: decimal(value, 2)),
+    "behind": ("behind", lambda value: decimal(value, 2)),
+    "dissimilarity": ("dissim.", lambda value: decimal(value, 4)),
+    "estimate": ("estimate", lambda value: significant(value, 3)),
+    "marginal": ("marginal", lambda value: significant(value, 3)),
+    "mc_error": ("Monte Carlo error", lambda value: decimal(value, 4)),
+    "asymptotic": ("chi-squared p", probability),
+}
+_ENDINGS: dict[str, tuple[str, Format]] = {"df": ("df", amount), "p_value": ("p", probability)}
+
+
+def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
+    blocks: list[Block] = []
+    for part in findings.parts.values():
+        rows = part.rows if part.shown is None else part.shown
+        if rows:
+            blocks += [
+                Heading(part.title),
+                *([Paragraph(shortened(part.lead, 600))] if part.lead else []),
+            ]
+            blocks.append(grid_of(rows if full else rows[:_MOST_ROWS], findings.level, full))
+        if len(rows) > _MOST_ROWS and not full:
+            remark = (
+                f"{_MOST_ROWS} of {len(rows):,} rows are shown; to_frame() or --full gives all."
+            )
+            blocks.append(Paragraph(remark))
+    return blocks + note_blocks(findings.notes)
+
+
+def grid_of(rows: Sequence[Row], level: float = 0.95, full: bool = False) -> Grid:
+    """Known columns get their usual heading and format, and two limits become one interval."""
+    columns: list[list[str]] = []
+    header, n_labels = [], 0
+    for name in {name: None for row in rows for name in row}:
+        values = [row.get(name) for row in rows]
+        heading, formatted = _column(name)
+        if any(isinstance(value, str) for value in values):
+            heading, n_labels = name, len(columns) + 1
+            cells = [
+                value if full else shortened(value, _LONGEST_LABEL) for value in map(str, values)
+            ]
+        elif name.endswith("conf_high"):
+            continue
+        elif name.endswith("conf_low"):
+            heading = f"{100 * level:g}% interval"
+            cells = [
+                interval_text(row[name], row[name.replace("_low", "_high")], formatted)
+                for row in rows
+            ]
+        else:
+            cells = ["" if value is None else formatted(value) for value in values]
+        header.append(heading)
+        columns.append(cells)
+    return Grid([header], list(zip(*columns, strict=True)), n_labels)
+
+
+def _column(name: str) -> tuple[str, Format]:
+    if name.endswith("conf_low"):
+        return _COLUMNS["estimate"]
+    ending = next((ending for ending in _ENDINGS if name.endswith(ending)), "")
+    return _COLUMNS.get(name) or _ENDINGS.get(ending) or (name.replace("_", " "), amount)
