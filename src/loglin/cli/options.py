@@ -115,6 +115,7 @@ READING = (
     Option("missing", "X,Y", "What stands for a missing value, in place of NA.", convert=split),
     Option("keep_missing", None, "Keep missing values as a level.", bool),
     Option("case", "merge|keep", "What to do with labels that differ only in case."),
+    Option("sheet", "NAME|N", "The sheet of a workbook: its name, or its number from 1."),
     Option("separator", "CHAR", "The separator of fields: a character, tab or space."),
     Option("decimal", ".|,", "The decimal mark."),
     Option("encoding", "NAME", "The encoding of a text file."),

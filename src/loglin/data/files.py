@@ -1,30 +1,29 @@
-"""From a path to the store for its format, which is told by its content, not its name."""
+"""From a path to the store for its format."""
 
 import glob
 import shutil
 import sys
 import tempfile
 import weakref
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from loglin.core.errors import LoglinError, suggestion
 from loglin.data.column import Reading
+from loglin.data.formats import (
+    is_parquet,
+    is_workbook,
+    labelled_format,
+    refuse_unreadable,
+    signature_of,
+)
+from loglin.data.options import Settings
 from loglin.data.store import Store
 from loglin.data.text_file import open_text
 
 STANDARD_INPUT = "-"
-
-_PARQUET = b"PAR1"
-_UNSUPPORTED = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"$FL": "an SPSS file",
-    b"<stata_dta>": "a Stata file",
-    b"\0" * 12 + b"\xc2\xea": "a SAS file",
-    b"ARROW1": "an Arrow file",
-    b"%PDF": "a PDF document",
-}
 
 
 def file_store(name: str, reading: Reading) -> Store:
@@ -49,28 +48,26 @@ def file_store(name: str, reading: Reading) -> Store:
         raise LoglinError(f"{name[:200]} cannot be read: {error.strerror or error}.") from None
 
 
-def _signature(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(16)
-
-
-def _is_parquet(signature: bytes) -> bool:
-    # A header may start with a column named PAR1; Parquet goes on with a control character.
-    return signature.startswith(_PARQUET) and signature[4:5] not in b"0123456789,;\t\r\n _"
-
-
 def _store(path: Path, reading: Reading) -> Store:
-    signature = _signature(path)
-    if _is_parquet(signature):
+    signature = signature_of(path)
+    refuse_unreadable(signature)
+    if is_workbook(signature):
+        return _sheet_store(path, reading.settings)
+    if reading.settings.sheet is not None:
+        raise LoglinError("The file is not a workbook, so it has no sheets. Leave out sheet=.")
+    if is_parquet(signature):
         from loglin.data.parquet import ParquetStore
 
         return ParquetStore([path], False, reading)
-    for start, kind in _UNSUPPORTED.items():
-        if signature.startswith(start):
-            raise LoglinError(
-                f"The file is {kind}, which cannot be read. Save it as CSV or Parquet."
-            )
-    file = open_text(path, signature, reading.settings)
+    if found := labelled_format(signature):
+        from loglin.data.labelled import labelled_store
+
+        return labelled_store(path, *found, reading)
+    return _text_store(path, reading.settings)
+
+
+def _text_store(path: Path, settings: Settings) -> Store:
+    file = open_text(path, signature_of(path), settings)
     if file.is_small:
         return file.first_rows()
     from loglin.data.large_text import LargeTextStore
@@ -78,17 +75,38 @@ def _store(path: Path, reading: Reading) -> Store:
     return LargeTextStore(file)
 
 
+def _sheet_store(path: Path, settings: Settings) -> Store:
+    from loglin.data.workbook import write_sheet
+
+    as_csv = replace(settings, encoding="utf-8", separator=",")
+
+    def open_copy(copy: Path) -> Store:
+        write_sheet(path, copy, as_csv)
+        return _text_store(copy, as_csv)
+
+    return _temporary_store(open_copy)
+
+
 def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
-    """A stream can be read only once, so it is copied to a file that lasts as long as the store."""
+    """A stream can be read only once, so it is copied."""
+
+    def open_copy(copy: Path) -> Store:
+        with copy.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        return _store(copy, reading)
+
+    return _temporary_store(open_copy)
+
+
+def _temporary_store(open_copy: Callable[[Path], Store]) -> Store:
+    """The store that `open_copy` makes in a temporary file, which lasts as long as the store."""
     with tempfile.NamedTemporaryFile(prefix="loglin-", delete=False) as copy:
         path = Path(copy.name)
-        try:
-            shutil.copyfileobj(stream, copy)
-            copy.close()
-            store = _store(path, reading)
-        except BaseException:
-            path.unlink()
-            raise
+    try:
+        store = open_copy(path)
+    except BaseException:
+        path.unlink()
+        raise
     weakref.finalize(store, path.unlink)
     return store
 
@@ -103,7 +121,7 @@ def _parts_store(path: Path, reading: Reading) -> Store:
         hint = suggestion(path.name, siblings, "files")
         remedy = hint if hint.endswith("?") else "Check the path."
         raise LoglinError(f"There is no file {str(path)!r}. {remedy}")
-    if others := [part for part in parts if not _is_parquet(_signature(part))]:
+    if others := [part for part in parts if not is_parquet(signature_of(part))]:
         raise LoglinError(
             f"{others[0]} is not Parquet, and only Parquet is read in parts. Name one file."
         )

@@ -18,7 +18,7 @@ from loglin.data.total_words import is_total_word
 UNNAMED_ROWS = "row"
 
 _MAX_TITLE_LINES = 20
-_FOOTNOTE = re.compile(r"(source|note|quelle)s? ?:", re.IGNORECASE)
+FOOTNOTE = re.compile(r"(source|note|quelle)s? ?:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Layout:
         for number, fields in split_lines(lines, self.separator, tuple(missing)):
             if number <= self.header_line or not fields:
                 continue
-            if not fields[-1] and _FOOTNOTE.match(fields[0]) and not any(fields[1:]):
+            if not fields[-1] and FOOTNOTE.match(fields[0]) and not any(fields[1:]):
                 footnotes.append(number)
             elif len(fields) == self.width or self._has_empty_excess(fields):
                 if footnotes:
@@ -78,8 +78,8 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
         raise LoglinError("The file is empty. It needs a header and at least one row.")
 
     is_row_name = _row_name_test(lines, separator, bool(settings.across))
-    first = _first_header_row(filled, is_row_name)
-    first, last = _header_span(filled, first, max(len(settings.across), 1))
+    depth = max(len(settings.across), 1)
+    first, last = _header_span(filled, _first_header_row(filled, depth, is_row_name), depth)
     header = [fields for _, fields in filled[first : last + 1]]
     if settings.across and last + 1 < len(filled):
         header, is_used = _with_stub_names(header, filled[last + 1][1], settings.across)
@@ -117,7 +117,7 @@ def _row_name_test(
     return lambda name: name.isdigit() and separator != ","
 
 
-def _first_header_row(rows: list[Line], is_row_name: Callable[[str], bool]) -> int:
+def _first_header_row(rows: list[Line], depth: int, is_row_name: Callable[[str], bool]) -> int:
     """The first row that has a name for each column in use, unless a clearer header follows."""
     body = [fields for _, fields in rows[len(rows) // 2 :]]
     width = _usual_width([*(fields for _, fields in rows), *body])
@@ -129,7 +129,9 @@ def _first_header_row(rows: list[Line], is_row_name: Callable[[str], bool]) -> i
         if _lacks_corner(fields, [row for _, row in rows[at + 1 :]], is_row_name):
             return True
         is_title = width > 1 and not any(fields[1:])
-        covers = all(column < len(fields) and fields[column] for column in in_use)
+        # In a header of several rows, a column of labels may be named on an upper one.
+        header = [row for _, row in rows[max(at - depth + 1, 0) : at + 1]]
+        covers = all(any(row[column:] and row[column] for row in header) for column in in_use)
         return covers and not is_title and not any(fields[width:])
 
     first = next(filter(is_full, range(len(rows))), 0)

@@ -4,7 +4,7 @@ import codecs
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 from loglin.core.errors import LoglinError, require_choice, suggestion
@@ -22,6 +22,8 @@ class ReadOptions(TypedDict, total=False):
     """The levels of some variables, in order."""
     total: float | None
     """The sample size, to which the counts are scaled."""
+    sheet: str | int | None
+    """A workbook's sheet: its name, or its number from 1."""
     encoding: str | None
     separator: str | None
     decimal: Literal[".", ","] | None
@@ -40,6 +42,7 @@ class Settings:
     across: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     total: float | None = None
+    sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -89,6 +92,12 @@ def _total(value: Any) -> float:
     return float(value)
 
 
+def _sheet(value: Any) -> str | int:
+    if isinstance(value, bool) or not isinstance(value, str | Integral) or value == 0:
+        raise LoglinError(f"sheet must be a name, or a number from 1, not {value!r}.")
+    return value if isinstance(value, str) else int(value)
+
+
 def _encoding(value: Any) -> str:
     try:
         "".encode(value)
@@ -126,6 +135,7 @@ _CHECKS: dict[str, Any] = {
     "across": _across,
     "levels": _levels,
     "total": _total,
+    "sheet": _sheet,
     "encoding": _encoding,
     "separator": _separator,
     "decimal": lambda value: _choice("decimal", value, ".", ","),

@@ -9,6 +9,12 @@ import numpy as np
 from loglin.data.cells import Cells, Coded, Numbers
 from loglin.data.column import Reading
 from loglin.data.engine import EngineStore, path_literal
+from loglin.data.parquet_categories import (
+    NEEDS_PYARROW,
+    has_categories,
+    in_stored_order,
+    stored_categories,
+)
 from loglin.data.store import Rows, column_names, numbered_row
 
 _FLOAT_TYPES = ("FLOAT", "DOUBLE", "DECIMAL")
@@ -30,6 +36,15 @@ class ParquetStore(EngineStore):
         self._types = {
             name: str(column[1]) for name, column in zip(self.columns, schema, strict=True)
         }
+        self._categories = self._stored_categories(paths[0])
+
+    def _stored_categories(self, path: Path) -> dict[str, Coded]:
+        metadata = self._run(f"SELECT key, value FROM parquet_kv_metadata({path_literal(path)})")
+        try:
+            return stored_categories(path) if has_categories(dict(metadata)) else {}
+        except ImportError:
+            self._notes = (NEEDS_PYARROW,)
+            return {}
 
     def head(self, n_rows: int) -> Rows:
         return self._rows(self.columns, (), f"LIMIT {n_rows}")
@@ -61,6 +76,8 @@ class ParquetStore(EngineStore):
         others = {name: f"{self._id(name)}::VARCHAR" for name in names if name not in cells}
         for name, coded in self._texts(table, n_rows, others).items():
             cells[name] = _booleans(coded) if self._types[name] == "BOOLEAN" else coded
+            if name in self._categories and self._holds_words(name):
+                cells[name] = in_stored_order(coded, self._categories[name])
         return {name: cells[name] for name in names}
 
 

@@ -12,6 +12,7 @@ from loglin.core.words import amount, counted, listing
 from loglin.data.amounts import checked_amounts, sample_size_note
 from loglin.data.factor import Factor
 from loglin.data.outline import filled_down
+from loglin.data.row_order import order_may_matter, rows_in_order
 from loglin.data.store import Rows, Store, require_rows
 from loglin.data.totals import records_without_totals, without_totals, without_unnamed_total
 
@@ -43,6 +44,8 @@ def tabulate_store(
 
     rows = store.groups(variables, amounts, hints, numbered=False)
     try:
+        if order_may_matter(rows, labels, count):
+            rows = rows_in_order(store, rows)
         return tabulated(rows)
     except LoglinError:
         if rows.repeats is None:
@@ -117,12 +120,18 @@ def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) 
 def _refuse_identifiers(rows: Rows, factors: dict[str, Factor]) -> None:
     n_records = rows.n_rows if rows.repeats is None else rows.repeats.sum()
     for name, factor in factors.items():
-        if _MANY_RECORDS <= n_records <= factor.n_levels / 0.95 and not rows[name].is_declared:
-            raise LoglinError(
-                f"{name} has {factor.n_levels:,} different values in {amount(n_records)} rows, so "
-                "it is an identifier or a measurement, not a categorical variable. "
-                "Leave it out, or group its values."
-            )
+        if not rows[name].is_declared:
+            refuse_identifier(name, factor.n_levels, n_records)
+
+
+def refuse_identifier(name: str, n_values: int, n_records: float) -> None:
+    """Refuse a variable that has a value of its own for nearly every record."""
+    if _MANY_RECORDS <= n_records <= n_values / 0.95:
+        raise LoglinError(
+            f"{name} has {n_values:,} different values in {amount(n_records)} rows, so "
+            "it is an identifier or a measurement, not a categorical variable. "
+            "Leave it out, or group its values."
+        )
 
 
 def _refuse_repeated_header(rows: Rows, factors: dict[str, Factor]) -> None:

@@ -6,7 +6,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -24,7 +24,12 @@ from loglin.data.store import MemoryStore
 HEAD_BYTES = 2**19
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
+# A table has too few words to tell code pages apart: with more of them, Western files get garbled.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ASSUMED_WESTERN = (
+    "The file is not UTF-8, and is read as Western European text. "
+    "If letters look wrong, give encoding=, such as 'cp1250' or 'cp1251'."
+)
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,8 @@ def open_text(path: Path, signature: bytes, settings: Settings) -> TextFile:
     if lines and "\0" in lines[0].rstrip("\0\r\n"):
         raise _not_text()
     layout = find_layout(lines, settings)
+    if encoding == "cp1252" and settings.encoding is None:
+        layout = replace(layout, notes=(*layout.notes, _ASSUMED_WESTERN))
     reading = Reading(settings, is_text=True, decimal=layout.decimal)
     return TextFile(path, is_gzip, encoding, lines, is_small, layout, reading)
 
