@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/installed
 	$(BIN)/loglin fit "(DeathPen + Defendant + Victim)^2" src/loglin/datasets/death_penalty.csv
@@ -17,6 +17,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/installed-test
+	$(BIN)/python tests/doc_examples.py
+	$(BIN)/python docs/figures.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.harness import WORKLOADS, PeerMissing
 
-MODULES = ["tables", "regression", "selection"]
+MODULES = ["tables", "regression", "selection", "tabulation"]
 
 
 def duration(seconds):

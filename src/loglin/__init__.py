@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from loglin import datasets
+    from loglin import datasets, plot
     from loglin.api.fit_result import Fit
     from loglin.api.regression import glm
     from loglin.api.selection import compare, marginal_homogeneity, screen, search
@@ -24,6 +24,7 @@ __all__ = [
     "fit",
     "glm",
     "marginal_homogeneity",
+    "plot",
     "screen",
     "search",
     "table",

@@ -55,7 +55,7 @@ def compare(estimates: Sequence[CellEstimate]) -> Findings:
         if against_previous[i] is untested
         for relation in ["the same" if {(i, i - 1), (i - 1, i)} <= within else "not nested"]
     ]
-    if any(not estimate.mle_exists for estimate in estimates):
+    if any(not estimates[i].mle_exists for i, _ in tests):
         notes.append(
             "On the boundary, a test's df is the gain in rank on the smaller model's cells."
         )

@@ -11,7 +11,6 @@ from loglin.design.coding import term_slices
 from loglin.design.submodels import recoded
 from loglin.estimation.estimate import CellEstimate
 from loglin.estimation.row_estimate import RowEstimate
-from loglin.estimation.structured import StructuredEstimate
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.estimation.tables import fit_table
 from loglin.formula.atoms import columns_in, term_name
@@ -46,10 +45,6 @@ def term_tests(estimate: CellEstimate) -> Findings:
 
 def _submodels(estimate: TableEstimate) -> Iterator[tuple[str, TableEstimate]]:
     model, fixed = estimate.model, set(estimate.cells.fixed or ())
-    scores: dict[str, dict[object, float]] | None = None
-    if isinstance(estimate, StructuredEstimate):
-        levels = estimate.observed.levels
-        scores = {k: dict(zip(levels[k], v, strict=True)) for k, v in estimate.scores.items()}
     smaller = [
         (":".join(generator), without(model, generator))
         for generator in model.generators
@@ -63,7 +58,7 @@ def _submodels(estimate: TableEstimate) -> Iterator[tuple[str, TableEstimate]]:
                 (term_name(term), Model.assemble(model.variables, model.generators, rest))
             )
     for name, less in smaller:
-        yield name, fit_table(less, estimate.cells, scores=scores)
+        yield name, fit_table(less, estimate.cells, scores=estimate.given_scores)
 
 
 def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, CellEstimate | None]]:

@@ -211,6 +211,12 @@ class Fit(Displayed):
 
         return Result(term_tests(self._estimate))
 
+    def edge_tests(self) -> Result:
+        """Test each edge of a table's model, by dropping all terms that hold both its variables."""
+        from loglin.analysis.edges import edge_tests
+
+        return Result(edge_tests(self._estimate))
+
     def monte_carlo(self, draws: int = 9999, seed: int | None = None) -> Result:
         """Test the fit of a table's model by simulation, for counts too small for chi-squared."""
         from loglin.analysis.monte_carlo import monte_carlo

@@ -1,9 +1,10 @@
 """Results on standard output."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
-from loglin.core.document import Heading, as_text
+from loglin.core.document import Bullets, Heading, as_text
 
 _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 
@@ -11,6 +12,11 @@ _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-",
 def show(text: object) -> None:
     # Flushing here lets the command-line library see a closed pipe, and end quietly.
     print(text, flush=True)
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        show(as_text([Bullets(notes)]))
 
 
 def show_json(data: dict[str, Any]) -> None:

@@ -1,12 +1,14 @@
 """`loglin table`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_result
+from loglin.cli.output import show_notes, show_result
+from loglin.core.output_file import require_not_input
 
 
 @opt.passing(*opt.COUNTING)
@@ -20,6 +22,9 @@ def table(
         str | None, typer.Option(metavar="A,B", help="Show shares within these variables.")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Show every cell.")] = False,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write CSV, a row a cell.")
+    ] = None,
     as_json: opt.Json = False,
     **reading: Any,
 ) -> None:
@@ -27,4 +32,9 @@ def table(
     counts = loglin.table(file, **opt.with_variables(names, reading))
     if proportions or given:
         counts = counts.proportions(opt.split(given))
-    show_result(counts, as_json, full)
+    if output is None:
+        show_result(counts, as_json, full)
+    else:
+        require_not_input(Path(output), [file])
+        counts.to_csv(output, "share" if proportions or given else "count")
+        show_notes(counts.notes)

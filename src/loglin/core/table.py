@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -126,10 +128,21 @@ class Table(Displayed):
         positions = zip(self._levels, np.indices(self.shape, sparse=True), strict=True)
         codes = {variable: np.broadcast_to(at, self.shape).ravel() for variable, at in positions}
         frame = categorical_frame(codes, self._levels, self._ordered)
-        while name in codes:
-            name += "_"
-        frame[name] = self._array.ravel()
+        frame[self._unused(name)] = self._array.ravel()
         return frame
+
+    def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
+        """Write one row for each cell. The file is written whole or not at all."""
+        from loglin.core.csv_text import write_csv
+        from loglin.core.output_file import whole_file
+
+        cells = zip(product(*self._levels.values()), map(float, self._array.flat), strict=True)
+        with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+            write_csv(stream, [[*self._levels, self._unused(name)]])
+            write_csv(stream, ([*labels, value] for labels, value in cells))
+
+    def _unused(self, name: str) -> str:
+        return self._unused(name + "_") if name in self._levels else name
 
     def to_xarray(self) -> Any:
         """The table as an xarray `DataArray`."""

@@ -18,7 +18,7 @@ from loglin.design.terms import Layout, lay_out
 from loglin.estimation.cells import Cells
 from loglin.estimation.columns import Columns, standardised_design
 from loglin.estimation.parameters import Parameters
-from loglin.estimation.special_terms import diagonal_factor, symmetric_factor
+from loglin.estimation.special_terms import Scores, diagonal_factor, symmetric_factor
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.atoms import Atom, Term, columns_in
 from loglin.formula.model import Model
@@ -91,6 +91,14 @@ class StructuredEstimate(TableEstimate):
     layout: Layout
     whole_design: RowDesign
     unscale: Matrix
+
+    @property
+    def given_scores(self) -> Scores:
+        levels = self.observed.levels
+        return {
+            name: dict(zip(levels[name], values, strict=True))
+            for name, values in self.scores.items()
+        }
 
     @property
     def space(self) -> Design:

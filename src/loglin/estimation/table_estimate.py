@@ -21,6 +21,7 @@ from loglin.estimation.cells import Cells
 from loglin.estimation.emptied_cells import describe_emptied
 from loglin.estimation.estimate import CellEstimate, Profile
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
+from loglin.estimation.special_terms import Scores
 from loglin.formula.model import Model
 from loglin.solvers.families import Poisson
 from loglin.solvers.newton import Likelihood
@@ -61,6 +62,11 @@ class TableEstimate(CellEstimate):
     @abstractmethod
     def reported(self, parameters: Parameters) -> Parameters:
         """The design's coefficients in the coding that was asked for."""
+
+    @property
+    def given_scores(self) -> Scores | None:
+        """What a submodel needs to use the same scores."""
+        return None
 
     @property
     def counts(self) -> Floats:

@@ -9,6 +9,7 @@ bound could win, and still takes exactly the steps that fitting them all would.
 import copy
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Neighbourhood:
         self._counts = scorer.cells.observed.array.ravel()
         self._spans: dict[Term, Integers] = {}
         self._means: dict[Generators, Floats] = {}
-        self._starts: dict[Generators, tuple[Floats, Integers]] = {}
+        self._starts: dict[Move, tuple[Floats, Integers]] = {}
 
     def least_deviances(self, model: Generators, moves: Sequence[Move]) -> list[float]:
         """A lower bound on the deviance after each move."""
@@ -54,23 +55,24 @@ class Neighbourhood:
         log_rates = np.log((mean if seed is None else ratio(mean, seed.ravel())) + (mean == 0))
         moments, score = design.transposed(mean * log_rates), design.transposed(self._counts - mean)
         beta, covariance = factor.solve(moments), factor.root @ factor.root.T
-        is_regular = factor.is_exact and mean.all()
+        is_regular = bool(factor.is_exact and mean.all())
 
         bounds = []
         for move in moves:
             own = self._spans[move.term]
+            span = slice(own[0], own[-1] + 1) if len(own) else slice(0)
             if move.adds:
-                directions = -(covariance @ gram[:, own])
-                directions[own, np.arange(len(own))] = 1
-                step = directions @ _solved(gram[own] @ directions, score[own])
+                directions = -(gram[span] @ covariance)
+                directions[:, span] = np.eye(len(own))
+                step = _solved(directions @ gram[span].T, score[span], is_regular) @ directions
                 kept = np.sort(np.concatenate([columns, own]))
             else:
-                step = -covariance[:, own] @ _solved(covariance[own[:, None], own], beta[own])
-                kept = columns[(columns < own[0]) | (columns > own[-1])] if len(own) else columns
+                step = -_solved(covariance[span, span], beta[span], is_regular) @ covariance[span]
+                kept = columns[(columns < (span.start or 0)) | (columns >= span.stop)]
             if is_regular:
                 start = beta + step
                 start[own] *= move.adds
-                self._starts[move.model] = (start, kept)
+                self._starts[move] = (start, kept)
             elif not np.allclose(
                 (gram @ step)[kept], score[kept], atol=1e-7 * np.abs(gram @ step).max()
             ):
@@ -81,27 +83,28 @@ class Neighbourhood:
 
     def _most_gain(self, mean: Floats, step: Floats, moments: Floats, adds: bool) -> float:
         change = self._design.times(step)
-        if (fall := -float(change.min(where=mean > 0, initial=0))) >= 1:
+        change *= mean > 0
+        if (fall := -float(change.min())) >= 1:
             if adds:
                 return math.inf
             # Any part of a step that drops a term keeps the other margins.
             change, step = change * (0.9 / fall), step * (0.9 / fall)
-        growth = np.maximum(1 + change, 1e-300)
+        growth = 1 + change
         return float(mean @ (growth * np.log(growth) - change) + step @ moments)
 
-    def fit(self, model: Generators) -> None:
+    def fit(self, move: Move) -> None:
         """Give the scorer a neighbour's deviance, from the step already taken, if that works."""
-        if model not in self._starts:
+        if move not in self._starts:
             return
-        start, columns = self._starts.pop(model)
+        start, columns = self._starts.pop(move)
         design = copy.copy(self._design)
         design.rows, design.columns = self._cells.possible, columns
         eta = design.times(start) + self._cells.offset
         if eta.max() < 100:
             optimum = climb(design, Poisson(self._counts), eta, start, exists=False, tolerance=1e-8)
             if optimum and optimum.is_proven:
-                self._means[model] = optimum.mean
-                self._scorer.deviances[model] = poisson_deviance(self._counts, optimum.mean)
+                self._means[move.model] = optimum.mean
+                self._scorer.deviances[move.model] = poisson_deviance(self._counts, optimum.mean)
 
     def _cover(self, terms: set[Term]) -> bool:
         """Keep the design while it has these terms and not too many more."""
@@ -117,5 +120,5 @@ class Neighbourhood:
         return True
 
 
-def _solved(matrix: Floats, vector: Floats) -> Floats:
-    return Cholesky(matrix).solve(vector)
+def _solved(matrix: Floats, vector: Floats, is_regular: bool) -> Any:
+    return np.linalg.solve(matrix, vector) if is_regular else Cholesky(matrix).solve(vector)

@@ -43,22 +43,24 @@ class _Search:
     def value(self, model: Generators) -> float:
         return self.scorer.deviance(model) + self.penalty * self.scorer.n_params(model)
 
-    def walk(self, model: Generators) -> tuple[Generators, list[Move]]:
-        path, visited = [], {model}
-        while move := self._best_move(model, visited):
-            path.append(move)
-            model = move.model
-            visited.add(model)
+    def walk(self, model: Generators, prunes_first: bool = False) -> tuple[Generators, list[Move]]:
+        path: list[Move] = []
+        for sides in [[False]] * prunes_first + [self.plan.sides]:
+            while move := self._best_move(model, sides, path):
+                path.append(move)
+                model = move.model
         return model, path
 
-    def _best_move(self, model: Generators, visited: set[Generators]) -> Move | None:
-        groups = [self.space.moves(model, adds) for adds in self.plan.sides]
+    def _best_move(self, model: Generators, sides: list[bool], path: list[Move]) -> Move | None:
+        groups = [self.space.moves(model, adds) for adds in sides]
         if self.plan.criterion != "test":
             groups = [[move for group in groups for move in group]]
+        else:
+            # A criterion falls at every step, but tests could lead in a circle.
+            visited = {move.origin for move in path}
+            groups = [[move for move in group if move.model not in visited] for group in groups]
         for group in groups:
-            if ranked := self.ranked(
-                model, [move for move in group if move.model not in visited], 1
-            ):
+            if ranked := self.ranked(model, group, 1):
                 return ranked[0]
         return None
 
@@ -74,7 +76,7 @@ class _Search:
         for at in sorted(range(len(moves)), key=hopes.__getitem__):
             if hopes[at] > (found[n - 1][0] + _TIE if len(found) >= n else cut):
                 break
-            self.neighbourhood.fit(moves[at].model)
+            self.neighbourhood.fit(moves[at])
             loss = self._loss(moves[at], self.scorer.deviance(moves[at].model), True)
             self.advance(len(self.scorer.deviances))
             if loss < cut:
@@ -154,9 +156,8 @@ def search_table(
                 if start
                 else _starts(cells, space, plan)
             )
-            best, path = min(
-                map(search.walk, starts), key=lambda end: round(search.value(end[0]), 4)
-            )
+            ends = [search.walk(model, prunes_first=at > 0) for at, model in enumerate(starts)]
+            best, path = min(ends, key=lambda end: round(search.value(end[0]), 4))
             if plan.criterion != "test":
                 around = [move for adds in plan.sides for move in space.moves(best, adds)]
                 search.ranked(best, around, N_RUNNERS_UP, math.inf)

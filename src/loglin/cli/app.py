@@ -1,4 +1,4 @@
-"""The entry point: the list of commands, and how a failure reaches the user."""
+"""The list of commands, and how a failure reaches the user."""
 
 import codecs
 import io
@@ -45,7 +45,7 @@ def _loglin(
     """Log-linear models for counts and contingency tables."""
 
 
-def main() -> None:
+def run() -> None:
     codecs.register_error("loglin", closest_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -54,4 +54,7 @@ def main() -> None:
         app(prog_name="loglin")
     except loglin.LoglinError as error:
         print(f"loglin: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("loglin: Out of memory. Use fewer variables, or a smaller model.", file=sys.stderr)
         sys.exit(2)

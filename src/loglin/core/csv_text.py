@@ -1,0 +1,30 @@
+"""CSV that a spreadsheet opens as text and numbers, never as formulas."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable
+from typing import TextIO
+
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+# A signed number, or a bare sign such as a test's result, computes nothing.
+_HARMLESS = re.compile(r"[+-]+|[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?", re.ASCII)
+
+
+def inert(text: str) -> str:
+    """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
+    is_formula = text.lstrip(" ").startswith(_FORMULA_START) and not _HARMLESS.fullmatch(
+        text.strip(" ")
+    )
+    return f"'{text}" if is_formula else text
+
+
+def write_csv(stream: TextIO, rows: Iterable[Iterable[object]], separator: str = ",") -> None:
+    writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
+    writer.writerows(map(_field, row) for row in rows)
+
+
+def _field(value: object) -> object:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else int(value) if value.is_integer() else value
+    return inert(value) if isinstance(value, str) else value
