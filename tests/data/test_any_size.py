@@ -26,3 +26,7 @@ def test_an_assumed_code_page_is_noted(write):
     path = write("a,n\nдж,10\nщи,20\n".encode("cp1251"))
     assert any("encoding=" in note for note in counts_of(path).notes)
     assert not any("encoding=" in note for note in counts_of(path, encoding="cp1251").notes)
+
+
+def test_an_outline_above_a_total_under_an_unknown_label(write):
+    assert cells_of(write("a,b,n\nx,u,1\n,v,2\ny,u,3\n,v,5\nBase,,11\n"), "a b") == CELLS

@@ -85,3 +85,11 @@ def test_parquet_keeps_the_order_of_categories(tmp_path, monkeypatch, library):
     assert (list(table.levels["dose"]), table.array.tolist()) == (ORDER, [1, 0, 2])
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert any("pyarrow" in note for note in counts_of(path).notes)
+
+
+def test_damaged_parquet_metadata_is_refused(tmp_path):
+    path = tmp_path / "doses.parquet"
+    pd.DataFrame({"dose": pd.Categorical(ORDER)}).to_parquet(path)
+    path.write_bytes(path.read_bytes().replace(b"/////", b"////!"))
+    with refused("damaged"):
+        cells_of(path)

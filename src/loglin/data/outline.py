@@ -32,9 +32,11 @@ def filled_down(rows: Rows, names: Sequence[str]) -> Rows:
 def _filled(cells: Coded, is_total: Mask) -> Coded | None:
     """The filled cells, if there are several labels and an empty cell follows every one."""
     is_empty = cells.spread([value == "" for value in cells.values], False, bool) & ~is_total
+    # A label on the last row has no row to fill, and may be a total under any name.
     starts = np.flatnonzero(~is_empty & ~is_total)
-    if not is_empty.any() or is_empty[0] or len(set(cells.codes[starts].tolist())) < 2:
+    followed = starts[starts < len(is_empty) - 1]
+    if not is_empty.any() or is_empty[0] or len(set(cells.codes[followed].tolist())) < 2:
         return None
-    if not np.append(is_empty, False)[starts + 1].all():
+    if not is_empty[followed + 1].all():
         return None
     return cells.take(np.maximum.accumulate(np.where(is_empty, 0, np.arange(len(is_empty)))))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from loglin.core.errors import LoglinError
 from loglin.data.cells import Cells, Coded, Numbers
 from loglin.data.column import Reading
 from loglin.data.engine import EngineStore, path_literal
@@ -45,6 +46,8 @@ class ParquetStore(EngineStore):
         except ImportError:
             self._notes = (NEEDS_PYARROW,)
             return {}
+        except ValueError:
+            raise LoglinError(f"{path.name} has damaged metadata. Get a whole copy.") from None
 
     def head(self, n_rows: int) -> Rows:
         return self._rows(self.columns, (), f"LIMIT {n_rows}")
