@@ -112,7 +112,6 @@ def test_faults_in_parquet(tmp_path):
     [
         (np.ones((2, 2)), "ndarray.*Table"),
         (None, "NoneType"),
-        (pl.LazyFrame({"a": [1]}), "lazy"),
         ({}, "no columns"),
         ({"a": [1, 2], "b": [1]}, "same length"),
         ({"a": "xy"}, "list"),

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from operator import methodcaller
 from pathlib import Path
@@ -21,15 +21,19 @@ import duckdb
 import numpy as np
 
 from loglin.core.errors import LoglinError
-from loglin.core.memory import require_room
 from loglin.core.progress import progress
-from loglin.data.cells import Cells, Coded, code_objects, code_type
+from loglin.data.cells import Cells, Coded, code_numbers, code_objects
 from loglin.data.column import Reading
-from loglin.data.store import Rows
-from loglin.data.total_words import TOTAL_PATTERN
+from loglin.data.store import Rows, require_room_for_groups
+from loglin.data.total_words import ORDINARY, ORDINARY_HINT, TOTAL_PATTERN, total_mark
 
 # Below this, Python codes the text of a result sooner than DuckDB builds a dictionary.
 _FEW_ROWS = 4096
+_SAMPLE_ROWS = 500
+# With more keys than this, rows may be too varied for grouping to merge any.
+_FEW_KEYS = 30
+# Up to this many labels, comparing a cell with each is quicker than a regular expression.
+_FEW_LABELS = 50
 _PROGRESS_SECONDS = 0.25
 _AS_ROWS, _AS_ARRAYS = methodcaller("fetchall"), methodcaller("fetchnumpy")
 
@@ -70,6 +74,9 @@ class EngineStore(ABC):
         self._run("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
 
     @abstractmethod
+    def head(self, n_rows: int) -> Rows: ...
+
+    @abstractmethod
     def _scan(self) -> str:
         """The rows, as SQL that can follow FROM."""
 
@@ -88,6 +95,14 @@ class EngineStore(ABC):
     def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
         """Fetch columns from a table of rows or groups."""
 
+    def _labels(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
+        """Fetch columns that are wanted only as labels."""
+        return self._cells(table, n_rows, names)
+
+    @cached_property
+    def _sample(self) -> Rows:
+        return self.head(_SAMPLE_ROWS)
+
     def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
         return self._rows(names, hints, "")
 
@@ -95,7 +110,9 @@ class EngineStore(ABC):
         self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
     ) -> Rows:
         blurred = self._blurred(hints)
-        terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
+        merges = numbered or self._may_merge(keys)
+        size, total, grouping = ("count(*)", "fsum", "GROUP BY ALL") if merges else ("1", "", "")
+        terms = [*map(self._id, keys), *blurred.values(), f"{size}::DOUBLE AS repeats"]
         for name in amounts:
             # What is not a plain amount stays a key, to be read or refused like any cell.
             column, number = self._id(name), self._number(name)
@@ -103,7 +120,7 @@ class EngineStore(ABC):
             terms.append(
                 f"CASE WHEN {is_plain} THEN '0' ELSE {column}::VARCHAR END AS odd_{column}"
             )
-            terms.append(f"fsum(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
+            terms.append(f"{total}(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
         if numbered:
             table, n_rows = self._materialize(
                 lambda scan: (
@@ -114,14 +131,10 @@ class EngineStore(ABC):
             )
         else:
             table, n_rows = self._materialize(
-                lambda scan: f"SELECT {', '.join(terms)} FROM {scan} GROUP BY ALL"
+                lambda scan: f"SELECT {', '.join(terms)} FROM {scan} {grouping}"
             )
-        require_room(
-            n_rows * (len(terms) + 16),
-            f"Holding the {n_rows:,} distinct rows of these variables",
-            "Leave out any identifier or measurement.",
-        )
-        cells = self._cells(table, n_rows, keys)
+        require_room_for_groups(n_rows, len(terms))
+        cells = self._labels(table, n_rows, keys)
         cells |= self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in blurred})
         cells |= self._texts(table, n_rows, {name: f"odd_{self._id(name)}" for name in amounts})
         sums = [f"sum_{self._id(name)}" for name in amounts]
@@ -134,6 +147,13 @@ class EngineStore(ABC):
         return replace(
             rows, notes=self._notes, repeats=repeats, sums=dict(zip(amounts, others, strict=False))
         )
+
+    def _may_merge(self, keys: Sequence[str]) -> bool:
+        """Whether grouping is worth its cost. It is not for wide rows that never repeat."""
+        if len(keys) <= _FEW_KEYS:
+            return True
+        codes = np.column_stack([self._sample[name].coded.codes for name in keys])
+        return len(set(map(bytes, codes))) < len(codes)
 
     def _rows(self, names: Sequence[str], hints: Sequence[str], limit: str) -> Rows:
         blurred = self._blurred(hints)
@@ -148,13 +168,16 @@ class EngineStore(ABC):
 
     def _blurred(self, hints: Sequence[str]) -> dict[str, str]:
         """SQL for each hint that keeps only blanks and the words for totals."""
-        pattern = literal(rf"{TOTAL_PATTERN}|\s*")
-        columns = {name: self._id(name) for name in hints if self._holds_words(name)}
-        return {
-            name: f"CASE WHEN NOT regexp_full_match({column}, {pattern}) THEN '(other)' "
-            f"ELSE {column} END AS hint_{column}"
-            for name, column in columns.items()
-        }
+        return {name: self._blur(name) for name in hints if self._holds_words(name)}
+
+    def _blur(self, name: str) -> str:
+        column, pattern = self._id(name), literal(rf"{TOTAL_PATTERN}|\s*")
+        labels = [label for label in self._sample[name].labels if total_mark(label) == ORDINARY]
+        known = [literal(label) for label in labels if label and label.isprintable()]
+        tests = [f"{column} IN ({', '.join(known)})"] if 0 < len(known) <= _FEW_LABELS else []
+        tests.append(f"NOT regexp_full_match({column}, {pattern})")
+        branches = " ".join(f"WHEN {test} THEN '{ORDINARY_HINT}'" for test in tests)
+        return f"CASE {branches} ELSE {column} END AS hint_{column}"
 
     def _materialize(self, query: Callable[[str], str]) -> tuple[str, int]:
         """Run a query over the file, and return the name and length of its result."""
@@ -196,16 +219,17 @@ class EngineStore(ABC):
 
     def _texts(self, table: str, n_rows: int, terms: dict[str, str]) -> dict[str, Coded]:
         """Fetch text, coded."""
-        if n_rows <= _FEW_ROWS:
+        if n_rows <= _FEW_ROWS or not terms:
             arrays = self._arrays(table, list(terms.values()))
             return {name: code_objects(a.tolist()) for name, a in zip(terms, arrays, strict=True)}
-        return {name: self._coded(table, term) for name, term in terms.items()}
-
-    def _coded(self, table: str, term: str) -> Coded:
+        # One dictionary serves all columns, since a query for each would outweigh the work.
         enum = f"labels_{next(self._table_names)}"
-        self._run(
-            f"CREATE TEMP TYPE {enum} AS ENUM (SELECT DISTINCT coalesce({term}, '') FROM {table})"
-        )
+        texts = [f"coalesce({term}, '')" for term in terms.values()]
+        distinct = f"SELECT DISTINCT unnest([{', '.join(texts)}]) FROM {table}"
+        self._run(f"CREATE TEMP TYPE {enum} AS ENUM ({distinct})")
         [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})")
-        [codes] = self._arrays(table, [f"enum_code(coalesce({term}, '')::{enum})"])
-        return Coded(np.asarray(codes).astype(code_type(len(values))), values)
+        arrays = self._arrays(table, [f"enum_code({text}::{enum})" for text in texts])
+        return {
+            name: Coded(own.codes, [values[at] for at in own.values])
+            for name, own in zip(terms, map(code_numbers, arrays), strict=True)
+        }

@@ -30,10 +30,6 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise LoglinError(
-            "A lazy frame cannot be read. Collect it, or write it to Parquet and give the path."
-        )
     if not isinstance(frame, nw.DataFrame):
         raise LoglinError(
             f"The data cannot be of type {type(data).__name__}. Give a file's path, a data frame, "
@@ -46,6 +42,15 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
         lambda name, n_rows: _narwhals_cells(frame[originals[name]].head(n_rows)),
         reading,
     )
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether the data are a frame whose engine has yet to compute its rows."""
+    if _is_pandas(data, "DataFrame", "Series") or isinstance(data, Mapping):
+        return False
+    import narwhals as nw
+
+    return isinstance(nw.from_native(data, pass_through=True), nw.LazyFrame)
 
 
 def _is_pandas(data: object, *types: str) -> bool:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,6 @@ from loglin.data.engine import EngineStore, literal, path_literal
 from loglin.data.fields import SPACES, WIDE_SPACES, sample
 from loglin.data.store import Rows
 from loglin.data.text_file import TextFile
-
-_SAMPLE_ROWS = 500
 
 
 class LargeTextStore(EngineStore):
@@ -72,7 +70,10 @@ class LargeTextStore(EngineStore):
         # Without some word for NULL, a blank row would be a row of missing values.
         missing = ", ".join(map(literal, self.reading.missing - {""} or ["\x01"]))
         kept = ", ".join(f"f{at} AS {self._id(name)}" for name, at in layout.positions.items())
-        wanted = " OR ".join(f"trim({field}) IS DISTINCT FROM ''" for field in fields)
+        # Trimming is slow, and a first field that sorts after the blanks nearly always saves it.
+        listed = ", ".join(fields)
+        is_filled = f"list_count([{listed}]) < {len(fields)} OR trim(concat({listed})) <> ''"
+        wanted = f"CASE WHEN f0 >= '!' THEN true ELSE {is_filled} END"
         if excess := ", ".join(fields[layout.width :]):
             wanted = f"CASE WHEN trim(concat({excess})) = '' THEN {wanted} ELSE error('') END"
         return (
@@ -84,10 +85,6 @@ class LargeTextStore(EngineStore):
 
     def _row_name(self, row: int) -> str:
         return self._file.line_name(row)
-
-    @cached_property
-    def _sample(self) -> Rows:
-        return self.head(_SAMPLE_ROWS)
 
     def _holds_words(self, name: str) -> bool:
         return name == self.columns[0] or not self._sample[name].is_numeric
@@ -106,16 +103,21 @@ class LargeTextStore(EngineStore):
         return f"(CASE WHEN NOT ({' OR '.join(doubts)}) THEN {number} END)"
 
     def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
-        return {name: self._column(table, n_rows, name) for name in names}
+        numeric = [name for name in names if self._sample[name].is_numeric]
+        numbers = [
+            f"if(coalesce({self._id(name)}, '') = '', 'nan', {self._number(name)})"
+            for name in numeric
+        ]
+        cells: dict[str, Cells] = {
+            name: Numbers(np.asarray(parsed), partial(self._text, table, n_rows, name))
+            for name, parsed in zip(numeric, self._arrays(table, numbers), strict=True)
+            if not np.ma.is_masked(parsed)
+        }
+        cells |= self._labels(table, n_rows, [name for name in names if name not in cells])
+        return {name: cells[name] for name in names}
 
-    def _column(self, table: str, n_rows: int, name: str) -> Cells:
-        as_typed = partial(self._text, table, n_rows, name)
-        if not self._sample[name].is_numeric:
-            return as_typed()
-        is_blank = f"coalesce({self._id(name)}, '') = ''"
-        number = f"CASE WHEN {is_blank} THEN 'nan' ELSE {self._number(name)} END"
-        [parsed] = self._arrays(table, [number])
-        return as_typed() if np.ma.is_masked(parsed) else Numbers(np.asarray(parsed), as_typed)
+    def _labels(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
+        return {**self._texts(table, n_rows, {name: self._id(name) for name in names})}
 
     def _text(self, table: str, n_rows: int, name: str) -> Coded:
         return self._texts(table, n_rows, {name: self._id(name)})[name]

@@ -11,7 +11,7 @@ from loglin.data.arrays import as_table
 from loglin.data.column import Reading
 from loglin.data.crosstab import crosstab_columns
 from loglin.data.files import STANDARD_INPUT, file_store
-from loglin.data.frames import frame_store
+from loglin.data.frames import frame_store, is_lazy
 from loglin.data.options import ReadOptions, Settings, settle
 from loglin.data.store import Store
 
@@ -43,6 +43,10 @@ def open_source(data: Any, options: ReadOptions | Mapping[str, Any] | None = Non
         path = os.fsdecode(data)
         name = "standard input" if path == STANDARD_INPUT else os.path.basename(path.rstrip("/"))
         store = file_store(path, reading)
+    elif is_lazy(data):
+        from loglin.data.lazy import LazyStore
+
+        name, store = None, LazyStore(data, reading)
     else:
         name, store = None, frame_store(data, reading)
     if not store.columns:

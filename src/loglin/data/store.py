@@ -9,6 +9,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, match_name
+from loglin.core.memory import require_room
 from loglin.data.cells import Cells
 from loglin.data.column import Column, Reading
 
@@ -150,6 +151,14 @@ def column_names(headings: Sequence[object]) -> tuple[str, ...]:
             raise LoglinError(f"Two columns are named {name!r}. Give each column its own name.")
         names[name] = None
     return tuple(names)
+
+
+def require_room_for_groups(n_groups: int, n_columns: int) -> None:
+    require_room(
+        n_groups * (n_columns + 16),
+        f"Holding the {n_groups:,} distinct rows of these variables",
+        "Leave out any identifier or measurement.",
+    )
 
 
 def require_rows(rows: Rows) -> None:

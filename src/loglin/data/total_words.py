@@ -6,12 +6,14 @@ _CERTAIN = (
     *("total", "totals", "subtotal", "sub-total", "grand total", "sum"),
     *("gesamt", "insgesamt", "summe", "totale", "totaal", "totalt", "итого", "合計", "合计"),
 )
-_POSSIBLE = r"alle|overall|combined|persons|ensemble|(all|both|total|subtotal)\b.*|.*\b(sub)?total"
+_POSSIBLE = r"alle|overall|combined|persons|ensemble|(?:all|both|(?:sub)?total)\b.*|.*\b(?:sub)?total"
 _PADDING = " \t:*."
 
-# Written in the syntax that Python and DuckDB share.
-TOTAL_PATTERN = rf"(?i)[{_PADDING}]*({'|'.join(_CERTAIN)}|{_POSSIBLE})[{_PADDING}]*"
+# Written in the syntax that Python and the engines share.
+TOTAL_PATTERN = rf"(?i:[{_PADDING}]*(?:{'|'.join(_CERTAIN)}|{_POSSIBLE})[{_PADDING}]*)"
 _TOTAL = re.compile(TOTAL_PATTERN)
+# What an engine puts for every label that cannot mark a total, in a column that is summed over.
+ORDINARY_HINT = "(other)"
 
 ORDINARY, BLANK, POSSIBLE, CERTAIN = range(4)
 
