@@ -8,7 +8,7 @@ import os
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache, cached_property
@@ -20,6 +20,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
 from loglin.data.cells import Cells, Coded, code_numbers, code_objects
@@ -109,10 +110,10 @@ class EngineStore(ABC):
     def groups(
         self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
     ) -> Rows:
+        if not self._may_merge(keys):
+            return self._wide_rows(keys, amounts, hints)
         blurred = self._blurred(hints)
-        merges = numbered or self._may_merge(keys)
-        size, total, grouping = ("count(*)", "fsum", "GROUP BY ALL") if merges else ("1", "", "")
-        terms = [*map(self._id, keys), *blurred.values(), f"{size}::DOUBLE AS repeats"]
+        terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
         for name in amounts:
             # What is not a plain amount stays a key, to be read or refused like any cell.
             column, number = self._id(name), self._number(name)
@@ -120,7 +121,7 @@ class EngineStore(ABC):
             terms.append(
                 f"CASE WHEN {is_plain} THEN '0' ELSE {column}::VARCHAR END AS odd_{column}"
             )
-            terms.append(f"{total}(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
+            terms.append(f"fsum(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
         if numbered:
             table, n_rows = self._materialize(
                 lambda scan: (
@@ -131,11 +132,11 @@ class EngineStore(ABC):
             )
         else:
             table, n_rows = self._materialize(
-                lambda scan: f"SELECT {', '.join(terms)} FROM {scan} {grouping}"
+                lambda scan: f"SELECT {', '.join(terms)} FROM {scan} GROUP BY ALL"
             )
         require_room_for_groups(n_rows, len(terms))
         cells = self._labels(table, n_rows, keys)
-        cells |= self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in blurred})
+        cells |= self._hints(table, n_rows, blurred)
         cells |= self._texts(table, n_rows, {name: f"odd_{self._id(name)}" for name in amounts})
         sums = [f"sum_{self._id(name)}" for name in amounts]
         repeats, *others = self._arrays(table, ["repeats", *sums, *["first_place"] * numbered])
@@ -155,12 +156,39 @@ class EngineStore(ABC):
         codes = np.column_stack([self._sample[name].coded.codes for name in keys])
         return len(set(map(bytes, codes))) < len(codes)
 
+    def _wide_rows(self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str]) -> Rows:
+        """All rows, with text coded during the scan by the labels that the sample shows."""
+        sampled = {name: self._sample[name].cells for name in keys}
+        texts = {n: c for n, c in sampled.items() if isinstance(c, Coded) and c.kind == "plain"}
+        seen = {value for coded in texts.values() for value in coded.values if value.isprintable()}
+        values = sorted(seen | {""})
+        enum = self._enum(", ".join(map(literal, values)))
+        codes = {
+            name: f"enum_code(try_cast(coalesce({self._id(name)}::VARCHAR, '') AS {enum}))"
+            for name in texts
+        }
+        others, blurred = (
+            [name for name in (*keys, *amounts) if name not in texts],
+            self._blurred(hints),
+        )
+        terms = [f"{code} AS {self._id(name)}" for name, code in codes.items()]
+        table, n_rows = self._select([*terms, *map(self._id, others), *blurred.values()])
+        require_room_for_groups(n_rows, len(keys))
+        cells = self._cells(table, n_rows, others) | self._hints(table, n_rows, blurred)
+        arrays = self._arrays(table, [*map(self._id, texts)])
+        for name, array in zip(texts, arrays, strict=True):
+            if not np.ma.is_masked(array):
+                cells[name] = _with_own_values(np.asarray(array), values)
+        if with_new_labels := [name for name in texts if name not in cells]:
+            table, _ = self._select([*map(self._id, with_new_labels)])
+            cells |= self._labels(table, n_rows, with_new_labels)
+        return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
+
     def _rows(self, names: Sequence[str], hints: Sequence[str], limit: str) -> Rows:
         blurred = self._blurred(hints)
-        terms = ", ".join([*map(self._id, names), *blurred.values()]) or "NULL"
-        table, n_rows = self._materialize(lambda scan: f"SELECT {terms} FROM {scan} {limit}")
+        table, n_rows = self._select([*map(self._id, names), *blurred.values()], limit)
         cells = self._cells(table, n_rows, names)
-        cells |= self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in blurred})
+        cells |= self._hints(table, n_rows, blurred)
         return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
 
     def _id(self, name: str) -> str:
@@ -178,6 +206,13 @@ class EngineStore(ABC):
         tests.append(f"NOT regexp_full_match({column}, {pattern})")
         branches = " ".join(f"WHEN {test} THEN '{ORDINARY_HINT}'" for test in tests)
         return f"CASE {branches} ELSE {column} END AS hint_{column}"
+
+    def _hints(self, table: str, n_rows: int, names: Iterable[str]) -> dict[str, Coded]:
+        return self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in names})
+
+    def _select(self, terms: Sequence[str], limit: str = "") -> tuple[str, int]:
+        listed = ", ".join(terms) or "NULL"
+        return self._materialize(lambda scan: f"SELECT {listed} FROM {scan} {limit}")
 
     def _materialize(self, query: Callable[[str], str]) -> tuple[str, int]:
         """Run a query over the file, and return the name and length of its result."""
@@ -223,13 +258,20 @@ class EngineStore(ABC):
             arrays = self._arrays(table, list(terms.values()))
             return {name: code_objects(a.tolist()) for name, a in zip(terms, arrays, strict=True)}
         # One dictionary serves all columns, since a query for each would outweigh the work.
-        enum = f"labels_{next(self._table_names)}"
         texts = [f"coalesce({term}, '')" for term in terms.values()]
-        distinct = f"SELECT DISTINCT unnest([{', '.join(texts)}]) FROM {table}"
-        self._run(f"CREATE TEMP TYPE {enum} AS ENUM ({distinct})")
+        enum = self._enum(f"SELECT DISTINCT unnest([{', '.join(texts)}]) FROM {table}")
         [(values,)] = self._run(f"SELECT enum_range(NULL::{enum})")
         arrays = self._arrays(table, [f"enum_code({text}::{enum})" for text in texts])
-        return {
-            name: Coded(own.codes, [values[at] for at in own.values])
-            for name, own in zip(terms, map(code_numbers, arrays), strict=True)
-        }
+        return {name: _with_own_values(a, values) for name, a in zip(terms, arrays, strict=True)}
+
+    def _enum(self, members: str) -> str:
+        """Create a type from a list or a query, and return its name."""
+        enum = f"labels_{next(self._table_names)}"
+        self._run(f"CREATE TEMP TYPE {enum} AS ENUM ({members})")
+        return enum
+
+
+def _with_own_values(codes: Integers, shared: Sequence[str]) -> Coded:
+    """A column that lists only those of a shared dictionary's values that it has."""
+    own = code_numbers(codes)
+    return Coded(own.codes, [shared[at] for at in own.values])
