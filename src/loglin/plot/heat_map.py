@@ -7,16 +7,24 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from loglin.core.arrays import Floats, Shape
+from loglin.core.arrays import Floats, Mask, Shape
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.core.table import Table
 from loglin.core.words import amount, decimal
 from loglin.plot.canvas import GREY, Fitted, axes_for
 from loglin.plot.label_rows import SMALL_LABEL
-from loglin.plot.shaded_cells import ShadedCells, chosen_levels, shaded_cells, table_estimate_of
+from loglin.plot.shaded_cells import (
+    ShadedCells,
+    chosen_variables,
+    n_cells_in,
+    shaded_cells,
+    table_estimate_of,
+)
 from loglin.plot.shading import (
     BLANK,
+    STRIKING,
+    UNUSUAL,
     colours_of,
     explain,
     explain_zeros,
@@ -26,9 +34,9 @@ from loglin.plot.shading import (
 from loglin.plot.sheet import Box, Sheet, rectangles, show
 from loglin.plot.sides import Band, Side, label_sides
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 5_000_000
 _MOST_BANDS = 4
-_MOST_LABELS = 36
+_MOST_OUTER_LABELS, _MOST_INNER_LABELS = 64, 36
 # In points: the least cell that survives printing, and the least that has room for a mark.
 _LEAST_DOT, _LEAST_MARKED_CELL = 1.2, 7
 
@@ -50,13 +58,13 @@ def heatmap(
         ax: The axes to fill; by default those of a new figure.
     """
     estimate = table_estimate_of(fit_or_table)
-    levels = chosen_levels(estimate, variables)
-    if (n_cells := math.prod(map(len, levels.values()))) > MAX_CELLS:
+    names = chosen_variables(estimate, variables)
+    if (n_cells := n_cells_in(estimate, names)) > MAX_CELLS:
         raise LoglinError(
             f"A heat map shows up to {MAX_CELLS:,} cells, and this table has {amount(n_cells)}. "
             "Choose a margin with variables=."
         )
-    cells = shaded_cells(estimate, tuple(levels), residuals)
+    cells = shaded_cells(estimate, names, residuals)
     return show(axes_for(ax, (6.5, 5.6) if n_cells <= 200 else (8.5, 8)), partial(_paint, cells))
 
 
@@ -67,12 +75,13 @@ def _paint(cells: ShadedCells, sheet: Sheet) -> None:
     # Labels take up to a third of the sheet.
     most_dots = np.array([sheet.height, sheet.width]) * 2 / 3 / _LEAST_DOT
     block = tuple(np.ceil(grid.shape / most_dots).astype(int).tolist())
-    remark = f"Each dot is the most extreme of {math.prod(block):,} adjacent cells."
+    remark = (
+        f"A dot blends {math.prod(block):,} cells, or shows their extreme if beyond ±{STRIKING}."
+    )
     outer = explain(sheet, cells, remark if math.prod(block) > 1 else "")
     bands = [*_bands("left", dict(levels[:split])), *_bands("top", dict(levels[split:]))]
     box = label_sides(sheet, outer, bands)
-    colours = colours_of(extremes(grid, block))
-    colours[extremes(cells.possible.reshape(grid.shape).astype(float), block) == 0] = BLANK
+    colours = _dots(grid, cells.possible.reshape(grid.shape), block)
     sheet.image(colours, box)
     _rule(sheet, box, shape[:split], shape[split:])
     is_roomy = min(box.height / grid.shape[0], box.width / grid.shape[1]) >= _LEAST_MARKED_CELL
@@ -87,13 +96,20 @@ def _n_row_variables(shape: Shape) -> int:
     return min(splits, key=lambda at: max(math.prod(shape[:at]), math.prod(shape[at:])))
 
 
-def extremes(grid: Floats, block: Shape) -> Floats:
-    """The value furthest from 0 in each block, since an average would hide a lone outlier."""
+def _dots(grid: Floats, possible: Mask, block: Shape) -> Floats:
+    """A colour for each block of cells.
+
+    Blending alone would hide a lone outlier, and the extreme alone would magnify noise.
+    """
+    blend = np.where(possible[..., None], colours_of(grid), BLANK)
     high = low = grid
     for axis, step in enumerate(block):
         starts = np.arange(0, grid.shape[axis], step)
+        sizes = np.diff(starts, append=grid.shape[axis])
+        blend = np.add.reduceat(blend, starts, axis) / np.expand_dims(sizes, (1 - axis, 2))
         high, low = np.fmax.reduceat(high, starts, axis), np.fmin.reduceat(low, starts, axis)
-    return np.where(high >= -low, high, low)
+    extreme = np.where(high >= -low, high, low)
+    return np.where(np.abs(extreme[..., None]) >= STRIKING, colours_of(extreme), blend.clip(0, 1))
 
 
 def _bands(side: Side, levels: Levels) -> list[Band]:
@@ -102,9 +118,9 @@ def _bands(side: Side, levels: Levels) -> list[Band]:
     n_parts = 1
     for labels in list(levels.values())[:_MOST_BANDS]:
         n_parts *= len(labels)
-        if bands and n_parts > _MOST_LABELS:
+        if bands and n_parts > _MOST_INNER_LABELS:
             break
-        shown = range(0, n_parts, math.ceil(n_parts / _MOST_LABELS))
+        shown = range(0, n_parts, math.ceil(n_parts / _MOST_OUTER_LABELS))
         title = "" if bands else " / ".join(levels)
         texts = [labels[at % len(labels)] for at in shown]
         bands.append(Band(side, title, texts, partial(_spans, shown)))
@@ -141,7 +157,7 @@ def _annotate(sheet: Sheet, box: Box, cells: ShadedCells, colours: Floats) -> No
     vertical = box.top + _spans(range(n_rows), box.height)[:, None]
     corners, fills = rectangles(*np.broadcast_arrays(horizontal, vertical)), colours.reshape(-1, 4)
     zeros = cells.sampling_zeros.ravel()
-    is_written = (fills != colours_of(np.zeros(1))).any(axis=1) & cells.possible.ravel() & ~zeros
+    is_written = (np.abs(cells.residuals.ravel()) >= UNUSUAL) & ~zeros
     texts = [decimal(value, 1).replace("-", "−") for value in cells.residuals.ravel()[is_written]]
     write_in_cells(sheet, corners[is_written], texts, fills[is_written])
     mark_zeros(sheet, corners.mean(axis=1), zeros, ~cells.possible.ravel(), fills)

@@ -9,7 +9,7 @@ from loglin.core.arrays import Floats
 from loglin.plot.lettering import Type
 
 LABEL, SMALL_LABEL = Type(9), Type(7)
-_MOST_LINES = 3
+MOST_LINES = 3
 _WORD_SPACE = 5
 # A label that would lie further than this from its span is better turned or made smaller.
 _MOST_NUDGE = 30
@@ -28,7 +28,8 @@ class LabelRow:
     def sizes(self) -> Floats:
         """The room that each label takes along the row."""
         if self.is_crosswise:
-            return np.array([self.style.height(text) for text in self.texts])
+            space = _WORD_SPACE * any("\n" in text for text in self.texts)
+            return np.array([self.style.height(text) + space for text in self.texts])
         return np.array([self.style.width(text) + _WORD_SPACE for text in self.texts])
 
     @property
@@ -66,10 +67,10 @@ def _settings(
             for least in (0, widths.mean() - _WORD_SPACE):
                 lines = map(style.wrapped, labels, np.maximum(widths, least))
                 texts = ["\n".join(each) for each in lines]
-                if all(text.count("\n") < _MOST_LINES for text in texts):
+                if all(text.count("\n") < MOST_LINES for text in texts):
                     yield LabelRow(texts, spans, style, is_crosswise=False)
     for style in (LABEL, SMALL_LABEL):
-        for most_lines in range(_MOST_LINES, 0, -1):
+        for most_lines in range(MOST_LINES, 0, -1):
             fitted = {label: style.fitted(label, room, most_lines) for label in set(labels)}
             yield LabelRow([fitted[label] for label in labels], spans, style, is_crosswise=True)
 

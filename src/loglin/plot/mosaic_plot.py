@@ -13,7 +13,13 @@ from loglin.core.labels import Levels
 from loglin.core.table import Table
 from loglin.core.words import amount, decimal
 from loglin.plot.canvas import Fitted, axes_for
-from loglin.plot.shaded_cells import ShadedCells, chosen_levels, shaded_cells, table_estimate_of
+from loglin.plot.shaded_cells import (
+    ShadedCells,
+    chosen_variables,
+    n_cells_in,
+    shaded_cells,
+    table_estimate_of,
+)
 from loglin.plot.shading import colours_of, explain, explain_zeros, mark_zeros, write_in_cells
 from loglin.plot.sheet import Sheet, rectangles, show
 from loglin.plot.sides import Band, Side, label_sides
@@ -43,19 +49,18 @@ def mosaic(
     """
     require_choice("areas", areas, ("observed", "expected"))
     estimate = table_estimate_of(fit_or_table)
-    levels = chosen_levels(estimate, variables)
-    _require_legible(levels)
-    cells = shaded_cells(estimate, tuple(levels), residuals)
-    size = (6.5, 3.6) if len(levels) == 1 else (6.5, 5.6) if len(levels) < 4 else (8, 7)
+    names = chosen_variables(estimate, variables)
+    _require_legible(len(names), n_cells_in(estimate, names))
+    cells = shaded_cells(estimate, names, residuals)
+    size = (6.5, 5.6) if len(names) < 4 else (8, 7)
     return show(axes_for(ax, size), partial(_paint, cells, areas))
 
 
-def _require_legible(levels: Levels) -> None:
-    n_cells = math.prod(map(len, levels.values()))
-    if len(levels) > MAX_VARIABLES or n_cells > MAX_TILES:
+def _require_legible(n_variables: int, n_cells: int) -> None:
+    if n_variables > MAX_VARIABLES or n_cells > MAX_TILES:
         raise LoglinError(
             f"A mosaic shows up to {MAX_VARIABLES} variables and {MAX_TILES:,} cells, and this "
-            f"table has {len(levels)} and {amount(n_cells)}. "
+            f"table has {n_variables} and {amount(n_cells)}. "
             "Choose a margin with variables=, or use ll.plot.heatmap."
         )
 
@@ -71,17 +76,16 @@ def _paint(cells: ShadedCells, areas: str, sheet: Sheet) -> None:
     # An outline in the tile's own hue keeps the colour of a hairline tile visible.
     outlines = fills[possible] * [0.68, 0.68, 0.68, 1]
     sheet.polygons(corners[possible], fills[possible], outlines, 0.6, "tiles")
-    is_empty = cells.observed.array == 0
-    texts = [_number(count) for count in np.where(is_empty, 0, counts).flat]
+    texts = _numbers(np.where(cells.observed.array == 0, 0, counts).ravel())
     write_in_cells(sheet, corners, texts, fills)
     mark_zeros(sheet, corners.mean(axis=1), cells.sampling_zeros.ravel(), ~possible, fills)
     explain_zeros(sheet, cells)
 
 
-def _number(count: float) -> str:
-    if count < 1 or count.is_integer():
-        return amount(float(f"{count:.2g}") if count < 1 else count) if count else ""
-    return decimal(count, 1)
+def _numbers(counts: Floats) -> list[str]:
+    """All to the same number of places, and blank for 0, where a mark goes."""
+    places = 0 if (counts == counts.round()).all() else 1 if counts.max() > 1 else 3
+    return [decimal(count, places) if count else "" for count in counts]
 
 
 def _bands(counts: Floats, levels: Levels) -> list[Band]:

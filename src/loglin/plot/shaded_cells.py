@@ -8,7 +8,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask, ratio
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.labels import Levels, match_name
+from loglin.core.labels import match_name
 from loglin.core.table import Table, names_in
 from loglin.core.words import amount, decimal, listing, p_equals
 from loglin.estimation.cells import cells_of
@@ -57,15 +57,15 @@ def table_estimate_of(fit_or_table: Fitted | Table) -> Estimate:
     return estimate
 
 
-def chosen_levels(estimate: Estimate, variables: str | Sequence[str] | None) -> Levels:
-    """The levels of the variables asked for, in that order; by default, of all."""
-    levels = estimate.observed.levels
-    names = [match_name(name, tuple(levels), "variable") for name in names_in(variables)]
-    if len(set(names)) < len(names):
-        raise LoglinError(
-            f"The variable {max(names, key=names.count)} is named twice. Name it once."
-        )
-    return {name: levels[name] for name in names or levels}
+def chosen_variables(estimate: Estimate, variables: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The variables asked for, in that order; by default, all."""
+    known = tuple(estimate.observed.levels)
+    return tuple(match_name(name, known, "variable") for name in names_in(variables)) or known
+
+
+def n_cells_in(estimate: Estimate, names: Sequence[str]) -> int:
+    """Of a margin, without building it."""
+    return math.prod(len(estimate.observed.levels[name]) for name in names)
 
 
 def shaded_cells(estimate: Estimate, names: Sequence[str], kind: str) -> ShadedCells:

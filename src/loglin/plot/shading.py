@@ -10,16 +10,17 @@ from loglin.plot.shaded_cells import ShadedCells
 from loglin.plot.sheet import Box, Sheet, rectangles
 
 # A residual beyond 2 is unusual at about the 5% level, and one beyond 4 at 0.01%.
-_BREAKS = (2, 4, 8)
+UNUSUAL, STRIKING = 2, 4
+_BREAKS = (UNUSUAL, STRIKING, 8)
 _COLOURS = to_rgba_array(["#8a3500", VERMILION, "#f5bd91", "#ececec", "#9ccbe8", BLUE, "#003f6b"])
 BLANK = (1.0, 1.0, 1.0, 1.0)
-_MARK_RADIUS = 2.4
+_MARK_RADIUS = 2.1
 _TURNS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _RING = np.stack([np.cos(_TURNS), np.sin(_TURNS)], -1)
 _CROSS = np.array([[-1, -1], [1, 1], [0, 0], [-1, 1], [1, -1], [0, 0]]) * 0.9
 
 _HEADING, _NOTE, _KEY = Type(10.5, "bold"), Type(8.5, colour="#555555"), Type(8)
-_LEGEND_HEIGHT = 46
+_LEGEND_HEIGHT = 52
 _SCALE_WIDTH, _SWATCH_HEIGHT = 238, 8
 
 
@@ -53,7 +54,7 @@ def explain(sheet: Sheet, cells: ShadedCells, remark: str) -> Box:
     """Draw the caption and the colour scale, and return the box between them."""
     top = 0.0
     for text, style in ((cells.heading, _HEADING), (" ".join([*cells.remarks, remark]), _NOTE)):
-        lines = style.fitted(text, sheet.width, most_lines=2)
+        lines = style.fitted(text, sheet.width, most_lines=2 if style is _HEADING else 3)
         sheet.write(0, top, lines, style, ha="left", va="top")
         top += style.height(lines) + 2
     _draw_scale(sheet, cells.kind)

@@ -18,7 +18,7 @@ from loglin.core.arrays import Floats
 from loglin.plot.lettering import Type
 
 # On smaller axes the whole drawing shrinks, text and all.
-_LEAST_WIDTH, _LEAST_HEIGHT = 380, 300
+_LEAST_WIDTH, _LEAST_HEIGHT = 380, 340
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Sheet:
     def write(self, x: float, y: float, text: str, style: Type, **placement: Any) -> None:
         """Literal text, centred on the point unless `ha` or `va` says otherwise."""
         font = {"size": style.size * self._scale, "weight": style.weight, "color": style.colour}
-        options = {"ha": "center", "va": "center"} | font | placement
+        options: dict[str, Any] = {"ha": "center", "va": "center"} | font | placement
         self._add(Text(x, y, text, parse_math=False, usetex=False, **options))
 
     def lines(self, paths: Any, colour: str, width: float) -> None:
@@ -74,9 +74,8 @@ class Sheet:
 
 def rectangles(horizontal: Floats, vertical: Floats) -> Floats:
     """The corners of rectangles, from pairs of edges on the last axis."""
-    return np.stack([horizontal[..., [0, 1, 1, 0]], vertical[..., [0, 0, 1, 1]]], -1).reshape(
-        -1, 4, 2
-    )
+    corners = np.stack([horizontal[..., [0, 1, 1, 0]], vertical[..., [0, 0, 1, 1]]], -1)
+    return corners.reshape(-1, 4, 2)
 
 
 def show(ax: Axes, paint: Callable[[Sheet], None]) -> Axes:
@@ -97,7 +96,8 @@ class _Painting(Artist):
         self._artists: list[Artist] = []
 
     def get_children(self) -> list[Artist]:
-        width, height = np.maximum(np.round(self._ax.bbox.size * 72 / self._ax.figure.dpi), 1)
+        inches = self._ax.bbox.transformed(self._ax.figure.dpi_scale_trans.inverted())
+        width, height = (max(round(72 * length), 1) for length in inches.size)
         if (width, height) != self._size:
             sheet = Sheet(self._ax, width, height)
             self._paint(sheet)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.plot.canvas import GREY
-from loglin.plot.label_rows import LABEL, LabelRow, set_labels
+from loglin.plot.label_rows import LABEL, MOST_LINES, LabelRow, set_labels
 from loglin.plot.lettering import Type
 from loglin.plot.sheet import Box, Sheet
 
@@ -45,13 +45,16 @@ def label_sides(sheet: Sheet, outer: Box, bands: Sequence[Band]) -> Box:
     # Upright bands take their width first, which fixes the length of the horizontal ones.
     inner, placed = outer, []
     for band in sorted(bands, key=lambda band: band.is_horizontal):
+        # Bands on one side get less each, and a little more together.
         share = _MOST_SHARE_OF_SIDE / sum(other.side == band.side for other in bands) ** 0.75
         if band.is_horizontal:
             room = share * outer.height
             thickness = band.row(inner.width, room).thickness
         else:
             most = share * outer.width
-            widths = [LABEL.width(LABEL.fitted(label, most, 3)) for label in set(band.labels)]
+            widths = [
+                LABEL.width(LABEL.fitted(label, most, MOST_LINES)) for label in set(band.labels)
+            ]
             room = thickness = max(widths)
         taken = _LABEL_START + thickness + (_TITLE_ROOM if band.title else 0)
         edge = getattr(inner, band.side) - _outwards(band.side) * taken
@@ -75,11 +78,12 @@ def _draw_band(sheet: Sheet, band: Band, box: Box, room: float, taken: float) ->
         return (box.left + along, across) if band.is_horizontal else (across, box.top + along)
 
     facing = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}[band.side]
-    placement = {"va" if band.is_horizontal else "ha": facing}
+    placement: dict[str, Any] = {"va" if band.is_horizontal else "ha": facing}
     turn = 90 if band.is_horizontal and row.is_crosswise else 0
     paths = []
     for text, centre, (start, stop) in zip(row.texts, row.centres(length), row.spans, strict=True):
-        sheet.write(*point(centre, _LABEL_START), text, row.style, rotation=turn, **placement)
+        x, y = point(centre, _LABEL_START)
+        sheet.write(x, y, text, row.style, rotation=turn, **placement)
         middle = (start + stop) / 2
         inset = min(0.75, (stop - start) / 2)
         paths.append([point(start + inset, _RULE), point(stop - inset, _RULE)])

@@ -7,8 +7,8 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 
-_INNERMOST_GAP = 3.5
-_GAP_GROWTH = 1.5
+_INNERMOST_GAP = 4.2
+_GAP_GROWTH = 1.4
 _MOST_GAP_SHARE = 0.3
 
 
@@ -65,7 +65,10 @@ def _edges(counts: Floats, first_depth: int, length: float) -> Floats:
 
 
 def _shares(counts: Floats, depth: int) -> Floats:
-    """Of each level within the splits before it; equal where those hold nothing."""
+    """Of each level within the splits before it."""
     parts = counts.sum(tuple(range(depth + 1, counts.ndim)), keepdims=True)
-    parts = parts + (parts.sum(depth, keepdims=True) == 0)
+    # An empty part divides as its siblings do, so that its marks line up with their labels.
+    for outer in reversed(range(depth)):
+        pooled = parts.sum(tuple(range(outer, depth)), keepdims=True)
+        parts = np.where(parts.any(depth, keepdims=True), parts, pooled)
     return parts / parts.sum(depth, keepdims=True)

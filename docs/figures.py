@@ -1,0 +1,28 @@
+"""Regenerate the figures in docs/images: `python docs/figures.py`."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+import loglin as ll
+
+IMAGES = Path(__file__).with_name("images")
+
+death_penalty = ll.fit("Victim*Defendant + DeathPen", ll.datasets.path("death_penalty"))
+
+FIGURES = {
+    "mosaic": lambda: ll.plot.mosaic(death_penalty, variables=["Victim", "Defendant", "DeathPen"]),
+}
+
+
+def main() -> None:
+    IMAGES.mkdir(exist_ok=True)
+    for name, draw in FIGURES.items():
+        figure = draw().figure
+        # Without the Matplotlib version in it, a file changes only when its picture does.
+        figure.savefig(IMAGES / f"{name}.png", dpi=130, metadata={"Software": None})
+        plt.close(figure)
+
+
+if __name__ == "__main__":
+    main()
