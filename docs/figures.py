@@ -9,9 +9,12 @@ import loglin as ll
 IMAGES = Path(__file__).with_name("images")
 
 death_penalty = ll.fit("Victim*Defendant + DeathPen", ll.datasets.path("death_penalty"))
+associations = ll.fit(".^2", ll.datasets.path("death_penalty"))
 
 FIGURES = {
     "mosaic": lambda: ll.plot.mosaic(death_penalty, variables=["Victim", "Defendant", "DeathPen"]),
+    "graph": lambda: ll.plot.graph(associations),
+    "forest": lambda: ll.plot.forest(associations, pair=("DeathPen", "Defendant")),
 }
 
 

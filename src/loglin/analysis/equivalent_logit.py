@@ -6,6 +6,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.words import counted, listing
 from loglin.estimation.estimate import Estimate
+from loglin.estimation.excerpt import Excerpt
 from loglin.estimation.regression import fit_regression
 from loglin.estimation.regression_reading import RegressionData
 from loglin.estimation.row_estimate import RowEstimate
@@ -59,8 +60,9 @@ def equivalent_logit(estimate: Estimate, response: str) -> RowEstimate:
         notes.append(f"Left out for having no observations: {counted(int((~kept).sum()), 'row')}.")
     terms = Terms(tuple(tuple(map(Atom.variable, rest)) for rest in predictors), True, (), ())
     levels = {name: table.levels[name] for name in terms.columns}
-    sample = Sample(terms, levels, response, kept, tuple(notes), estimate.cells.origin.name)
     codes = dict(zip(others, positions, strict=True))
+    excerpt, name = Excerpt.of(kept, {}, codes), estimate.cells.origin.name
+    sample = Sample(terms, levels, response, kept, excerpt, tuple(notes), name)
     data = RegressionData(sample, counts[:, kept], outcomes, offset, codes, {})
     return fit_regression(
         data, "binomial" if len(outcomes) == 2 else "multinomial", estimate.coding

@@ -12,7 +12,7 @@ from loglin.analysis.wald import exponentiated, wald_columns
 from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing, significant
-from loglin.design.matrices import dense
+from loglin.design.matrices import Matrix, dense
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.atoms import columns_in
 from loglin.formula.graph import components, graph_of
@@ -138,16 +138,29 @@ def _conditional(pair: _Pair, i: Integers, j: Integers) -> tuple[Floats, Floats,
         and estimate.model.includes(names)
     ):
         return *_observed(table.margin(*names).array, None, i, j), False
+    contrasts = _contrasts(pair, i, j)
+    ratios = estimate.parameters.mapped(contrasts.__matmul__)
+    varying = dense(contrasts[1:] - contrasts[:-1]) if contrasts.shape[0] < 2000 else np.ones(1)
+    return ratios.estimate, ratios.std_error, bool(np.abs(varying).max(initial=0) < 1e-9)
+
+
+def _contrasts(pair: _Pair, i: Integers, j: Integers) -> Matrix:
+    """Each log ratio as a function of the design's coefficients."""
+    estimate, names = pair.estimate, (*pair.modifiers, pair.a, pair.b)
+    table = estimate.observed
     # The other variables cancel, so any of their levels will do.
     strides = [math.prod(table.shape[axis + 1 :]) for axis in table.axes(names)]
     cells = np.tensordot(strides, np.indices(pair.shape), 1)[..., i, j]
     both, first, second, neither = (
         estimate.design_rows(cells[..., k, :].ravel()) for k in range(4)
     )
-    contrasts = both - first - second + neither
-    ratios = estimate.parameters.mapped(contrasts.__matmul__)
-    varying = dense(contrasts[1:] - contrasts[:-1]) if contrasts.shape[0] < 2000 else np.ones(1)
-    return ratios.estimate, ratios.std_error, bool(np.abs(varying).max(initial=0) < 1e-9)
+    return both - first - second + neither
+
+
+def reference_contrasts(estimate: TableEstimate, a: str, b: str) -> Floats:
+    """The contrasts of the ratios against the first levels, in the order of their rows."""
+    pair = _Pair(estimate, a, b, modifiers_of(estimate.model, a, b))
+    return dense(_contrasts(pair, *_corners(pair, "reference")))
 
 
 def _in_words(pair: _Pair, row: Row) -> str | None:

@@ -20,7 +20,7 @@ _MAX_STEPS = 100
 def profile_limits(estimate: Estimate, level: float, rows: Sequence[int]) -> dict[str, Floats]:
     """An infinite estimate has an infinite limit on its side; an undetermined one has none."""
     effects, profile = estimate.effects, estimate.profile()
-    reach = critical_value(level, estimate.t_df) * math.sqrt(estimate.dispersion)
+    reach = _reach(estimate, level)
     limits = np.full((2, len(rows)), np.nan)
     for at, row in enumerate(rows):
         value, error, function = (
@@ -34,10 +34,25 @@ def profile_limits(estimate: Estimate, level: float, rows: Sequence[int]) -> dic
                 _crossing(root, value, side * reach * error, reach) for side in (-1, 1)
             ]
         elif math.isinf(value):
-            root = _deviance_root(profile, function, is_finite=False)
-            limit = _one_sided(root, -math.copysign(float(np.abs(function).max()), value), reach)
-            limits[:, at] = sorted([value, limit])
+            limits[:, at] = _open_interval(profile, function, value, reach)
     return {"conf_low": limits[0], "conf_high": limits[1]}
+
+
+def one_sided_limits(
+    estimate: Estimate, function: Floats, value: float, level: float
+) -> list[float]:
+    """For a linear function of the design's coefficients whose estimate, `value`, is infinite."""
+    return _open_interval(estimate.profile(), function, value, _reach(estimate, level))
+
+
+def _reach(estimate: Estimate, level: float) -> float:
+    return critical_value(level, estimate.t_df) * math.sqrt(estimate.dispersion)
+
+
+def _open_interval(profile: Profile, function: Floats, value: float, reach: float) -> list[float]:
+    root = _deviance_root(profile, function, is_finite=False)
+    limit = _one_sided(root, -math.copysign(float(np.abs(function).max()), value), reach)
+    return sorted([value, limit])
 
 
 def _deviance_root(profile: Profile, function: Floats, is_finite: bool) -> Callable[[float], float]:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import loglin
-from loglin.cli import compare, datasets, fit, glm, screen, search, table
+from loglin.cli import compare, datasets, fit, glm, plot, screen, search, table
 from loglin.cli.output import closest_ascii
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     compare.compare,
     screen.screen,
     search.search,
+    plot.plot,
     datasets.datasets,
 ):
     app.command()(command)

@@ -62,6 +62,11 @@ def _cells(texts: Sequence[str]) -> list[dict[str, str]]:
     return [dict(map(_assignment, split(text))) for text in texts]
 
 
+def one_cell(texts: Sequence[str]) -> dict[str, str]:
+    """From options like `dose=low,age=40`."""
+    return {name: label for cell in _cells(texts) for name, label in cell.items()}
+
+
 @dataclass(frozen=True)
 class Option:
     """An option that is handed to the library under the same name, if it is given."""

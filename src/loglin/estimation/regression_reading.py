@@ -13,6 +13,7 @@ from loglin.core.words import amount, listing
 from loglin.data.options import ReadOptions
 from loglin.data.rows import Factor, read_rows
 from loglin.data.source import Source, open_source
+from loglin.estimation.excerpt import Excerpt
 from loglin.estimation.sample import Grouping, RowReader, Sample, on_rows
 from loglin.formula.formula import Formula, as_formula
 
@@ -95,11 +96,15 @@ def read_regression(
     factors = {name: _occurring(name, f, kept, reader.notes) for name, f in factors.items()}
     groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
     counts, outcomes = _outcomes(response, formula.response, family, kept, reader.notes)
+    codes = {name: factor.codes for name, factor in factors.items()}
+    numeric = [name for name in terms.columns if name not in codes]
+    numeric = [name for name in numeric if not any(name in names for names in terms.absorbed)]
     sample = Sample(
         terms,
         {name: factor.levels for name, factor in factors.items()},
         formula.response,
         kept,
+        Excerpt.of(kept, {name: reader.numbers(name) for name in numeric}, codes),
         tuple(reader.notes),
         source.name,
         None if frequency is None else frequency[kept],
@@ -108,7 +113,6 @@ def read_regression(
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
         groupings[-1] if "cluster" in named else None,
     )
-    codes = {name: factor.codes for name, factor in factors.items()}
     slopes = {name: values[at] for name, values in slopes.items()}
     return RegressionData(sample, counts, outcomes, offset[at], codes, slopes)
 

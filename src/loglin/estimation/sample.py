@@ -11,6 +11,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.core.words import counted, listing
 from loglin.data.rows import Factor, Rows
+from loglin.estimation.excerpt import Excerpt
 from loglin.formula.atoms import Atom
 from loglin.formula.regression import Terms
 
@@ -47,6 +48,7 @@ class Sample:
     response: str
     kept: Mask
     """Which rows of the input are used."""
+    excerpt: Excerpt
     notes: tuple[str, ...] = ()
     name: str | None = None
     frequency: Floats | None = None
