@@ -16,6 +16,7 @@ from loglin.estimation.row_estimate import RowEstimate
 
 MOST_CURVES = 7
 _MOST_LEVELS = 40
+_STEADY_COUNT = 15
 _GRID = 200
 
 
@@ -186,7 +187,9 @@ def _binned(
 ) -> tuple[Floats, Floats]:
     n_bins = int(np.clip(np.sqrt(weights.sum()) / 1.5, 3, 25))
     values, bins = np.unique(x, return_inverse=True)
-    is_grouped = len(values) <= _MOST_LEVELS and weights @ events >= 5 * len(values)
+    # Values that each have many rows or events are steady enough without pooling.
+    support = max(weights.sum(), weights @ events)
+    is_grouped = len(values) <= min(_MOST_LEVELS, support / _STEADY_COUNT)
     if not (is_factor or is_grouped):
         bins = np.searchsorted(_quantiles(x, np.arange(1, n_bins) / n_bins, weights * sizes), x)
     sums = np.array([np.bincount(bins, weights * part) for part in (sizes, sizes * x, events)])

@@ -39,7 +39,7 @@ def rootogram(fit: Fitted, *, ax: Axes | None = None) -> Axes:
         ax.margins(0.02, 0.04)
         remarks = ["A bar that ends below 0 marks a count that is more common than expected."]
         if (np.diff(found.starts) > 1).any():
-            remarks.append("The classes widen to the right.")
+            remarks.append("Bars pool ranges of counts, which can differ in width.")
             ax.set_xticks(places, labels, rotation=60, ha="right", rotation_mode="anchor")
             ax.tick_params(axis="x", labelsize=SMALL - 1)
         else:

@@ -11,7 +11,7 @@ from loglin.core.errors import LoglinError, require_choice
 from loglin.plot.canvas import BLUE, GREY, INK, VERMILION, Fitted, axes_for, estimate_of, plain_text
 from loglin.plot.chart_style import SMALL, caption, plain_log_ticks, tidy, wrapped
 
-_LABEL_WIDTH = 44
+_LABEL_WIDTH, _HEADING_WIDTH = 44, 56
 _INCHES_PER_CHARACTER = 0.07
 _INCHES_PER_ROW = 0.27
 # Intervals are cut off here, as arrows, so that one wild limit does not squeeze the others.
@@ -83,13 +83,18 @@ def _rows(
     headings, y = {}, 0.0
     for group, members in groupby(ratios, lambda ratio: ratio.group):
         if has_headings:
-            headings[group], y = y + 0.5, y + 1
+            heading = wrapped(group, _HEADING_WIDTH)
+            headings[heading], y = y + _room(heading) / 2, y + _room(heading)
         for _ in members:
-            room = 1 + 0.6 * labels[len(heights)].count("\n")
+            room = _room(labels[len(heights)])
             heights.append(y + room / 2)
             y += room
         y += 0.35
     return heights, headings, y
+
+
+def _room(text: str) -> float:
+    return 1 + 0.6 * text.count("\n")
 
 
 def _limits(ratios: Sequence[Ratio]) -> tuple[float, float]:
@@ -132,7 +137,7 @@ def _heading(ax: Axes, text: str, y: float) -> None:
     ax.text(
         0.5,
         y,
-        wrapped(text, 80),
+        text,
         transform=ax.get_yaxis_transform(),
         ha="center",
         va="center",
