@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from loglin import datasets, plot
     from loglin.api.fit_result import Fit
     from loglin.api.regression import glm
+    from loglin.api.reports import report
     from loglin.api.selection import compare, marginal_homogeneity, screen, search
     from loglin.api.tables import fit, table
     from loglin.core.errors import LoglinError
@@ -25,6 +26,7 @@ __all__ = [
     "glm",
     "marginal_homogeneity",
     "plot",
+    "report",
     "screen",
     "search",
     "table",
@@ -40,6 +42,7 @@ _HOMES = {
     "glm": "api.regression",
     "compare": "api.selection",
     "marginal_homogeneity": "api.selection",
+    "report": "api.reports",
     "screen": "api.selection",
     "search": "api.selection",
     "table": "api.tables",

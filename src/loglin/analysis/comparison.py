@@ -7,23 +7,23 @@ from itertools import permutations
 import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
-from loglin.analysis.nesting import Test, is_nested, nested_test, require_sample_size, wald_test
+from loglin.analysis.nesting import Test, is_nested, nested_test, wald_test
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
-from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.row_estimate import RowEstimate
 
 
-def fit_row(estimate: CellEstimate) -> dict[str, float]:
+def fit_row(estimate: Estimate) -> dict[str, float]:
     names = ("deviance", "df", "p_value", "aic", "bic")
     return {name: getattr(estimate, name) for name in names}
 
 
-def compare(estimates: Sequence[CellEstimate]) -> Findings:
+def compare(estimates: Sequence[Estimate]) -> Findings:
     if len(estimates) < 2:
         raise LoglinError("A comparison needs at least two models. Give another.")
     for estimate in estimates:
-        require_sample_size(estimate)
+        estimate.origin.require_sample_size()
     numbers = range(len(estimates))
     within = {(i, j) for i, j in permutations(numbers, 2) if is_nested(estimates[i], estimates[j])}
     strict = {(i, j) for i, j in within if (j, i) not in within}
@@ -55,7 +55,7 @@ def compare(estimates: Sequence[CellEstimate]) -> Findings:
         if against_previous[i] is untested
         for relation in ["the same" if {(i, i - 1), (i - 1, i)} <= within else "not nested"]
     ]
-    if any(not estimates[i].mle_exists for i, _ in tests):
+    if any(estimates[i].mle_exists is False for i, _ in tests):
         notes.append(
             "On the boundary, a test's df is the gain in rank on the smaller model's cells."
         )
@@ -66,16 +66,18 @@ def compare(estimates: Sequence[CellEstimate]) -> Findings:
     return Findings(parts, notes)
 
 
-def _test(small: CellEstimate, large: CellEstimate) -> Test | None:
-    if not (isinstance(large, RowEstimate) and large.is_robust):
+def _test(small: Estimate, large: Estimate) -> Test | None:
+    if not (isinstance(small, RowEstimate) and isinstance(large, RowEstimate) and large.is_robust):
         return nested_test(small, large)
     names, shared = large.effects.names(), set(small.effects.names())
     if not shared < set(names) or not np.array_equal(small.offset, large.offset):
         return None
-    return wald_test(large, np.flatnonzero([name not in shared for name in names]))
+    return wald_test(
+        large, np.flatnonzero([name not in shared for name in names]), large.covariance()
+    )
 
 
-def _verdict(estimates: Sequence[CellEstimate]) -> str | None:
+def _verdict(estimates: Sequence[Estimate]) -> str | None:
     criteria = np.array([(estimate.aic, estimate.bic) for estimate in estimates])
     if np.isnan(criteria).any():
         return None

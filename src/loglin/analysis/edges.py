@@ -1,42 +1,75 @@
 """The evidence for each edge of a model's graph."""
 
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
 from loglin.analysis.findings import Findings, Part, Row
-from loglin.analysis.nesting import nested_test
+from loglin.analysis.nesting import Test, nested_test, wald_test
+from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
+from loglin.core.words import listing
+from loglin.design.coding import term_slices
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.estimation.tables import fit_table
+from loglin.estimation.wide import WideEstimate
 from loglin.formula.atoms import columns_in
 from loglin.formula.model import Model
 
 
-def without_edge(model: Model, a: str, b: str) -> Model:
+def without(model: Model, term: Sequence[str]) -> Model:
+    """The model less a term and all that contain it."""
     terms = [
-        [name for name in generator if name != end]
+        [name for name in generator if name != dropped]
         for generator in model.generators
-        for end in ((a, b) if a in generator and b in generator else (None,))
+        for dropped in (term if set(term) <= set(generator) else (None,))
     ]
-    special = [term for term in model.special if not {a, b} <= set(columns_in(term))]
-    return Model.assemble(model.variables, terms, special)
+    special = [other for other in model.special if not set(term) <= set(columns_in(other))]
+    return Model.assemble(model.variables, filter(None, terms), special)
+
+
+def dropping(estimate: TableEstimate | WideEstimate) -> Callable[[Sequence[str]], Test]:
+    """The function that tests a term, with all that contain it.
+
+    In a wide model only the pieces that hold the term are refitted. Where they are too large for
+    that to be quick, the test is Wald's.
+    """
+
+    @cache
+    def coefficients() -> tuple[Floats, Mapping[tuple[str, ...], slice]]:
+        return estimate.covariance(), term_slices(estimate.effects.terms)
+
+    def test(term: Sequence[str]) -> Test:
+        fit = estimate if isinstance(estimate, TableEstimate) else estimate.local_fit(term)
+        if fit is not None:
+            return nested_test(
+                fit_table(without(fit.model, term), fit.cells, scores=fit.given_scores), fit
+            )
+        covariance, spans = coefficients()
+        rows = [np.arange(s.start, s.stop) for other, s in spans.items() if set(term) <= set(other)]
+        return wald_test(estimate, np.concatenate(rows), covariance)
+
+    return test
 
 
 def edge_tests(estimate: Estimate) -> Findings:
     """The part `edges` has `a`, `b`, `statistic`, `df` and `p_value`, strongest first."""
-    if not isinstance(estimate, TableEstimate):
+    if not isinstance(estimate, TableEstimate | WideEstimate):
         raise LoglinError("A regression has no independence graph. Use term_tests().")
-    estimate.cells.origin.require_sample_size()
-    rows: list[Row] = []
-    edges = [
-        edge for edge in estimate.model.edges if not set(edge) <= set(estimate.cells.fixed or ())
-    ]
+    estimate.origin.require_sample_size()
+    edges = [edge for edge in estimate.model.edges if not set(edge) <= set(estimate.fixed or ())]
+    test, tests = dropping(estimate), []
     with progress("Testing edges", len(edges)) as advance:
-        for a, b in edges:
-            less = fit_table(
-                without_edge(estimate.model, a, b), estimate.cells, scores=estimate.given_scores
-            )
-            rows.append({"a": a, "b": b, **nested_test(less, estimate).row()})
-            advance(len(rows))
-    rows.sort(key=lambda row: (row["p_value"] if row["df"] else 1, -row["statistic"]))
+        for edge in edges:
+            tests.append(test(edge))
+            advance(len(tests))
+    rows: list[Row] = [
+        {"a": a, "b": b, **found.row()} for (a, b), found in zip(edges, tests, strict=True)
+    ]
+    rows.sort(key=lambda row: (row["p_value"] if row["p_value"] >= 0 else 1, -row["statistic"]))
+    title = f"Edge tests ({listing(dict.fromkeys(found.method for found in tests))})"
     lead = "Each row drops every term that holds both variables."
-    return Findings({"edges": Part("Edge tests (likelihood ratio)", rows, lead=lead)})
+    return Findings({"edges": Part(title, rows, lead=lead)})

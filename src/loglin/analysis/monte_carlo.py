@@ -12,6 +12,7 @@ from loglin.core.arrays import Floats, ratio
 from loglin.core.errors import LoglinError
 from loglin.core.parallel import each, own_threads
 from loglin.core.progress import progress
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.solvers.random_tables import with_clique_margins
 
@@ -20,8 +21,10 @@ _BATCH_CELLS = 2**17
 _MOST_RECORDS = 10**9 - 1
 
 
-def monte_carlo(estimate: TableEstimate, draws: int, seed: int | None) -> Findings:
+def monte_carlo(estimate: Estimate, draws: int, seed: int | None) -> Findings:
     require_draws(draws)
+    if not isinstance(estimate, TableEstimate):
+        raise LoglinError("monte_carlo tests the model of a complete table. Use term_tests() here.")
     estimate.cells.origin.require_sample_size()
     if (estimate.counts % 1).any():
         raise LoglinError("A Monte Carlo test draws whole counts, but these are fractional.")

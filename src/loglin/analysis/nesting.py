@@ -1,11 +1,12 @@
 """Whether one fit is a special case of another, and the test between them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from loglin.core.arrays import Integers
+from loglin.core.arrays import Floats, Integers
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.table import Table
@@ -13,6 +14,7 @@ from loglin.core.words import listing
 from loglin.estimation.estimate import CellEstimate, Estimate
 from loglin.estimation.row_estimate import RowEstimate
 from loglin.estimation.table_estimate import TableEstimate
+from loglin.estimation.wide import WideEstimate
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,6 @@ class Test:
 
     def row(self) -> dict[str, float]:
         return {"statistic": self.statistic, "df": self.df, "p_value": self.p_value}
-
-
-def require_sample_size(estimate: Estimate) -> None:
-    if isinstance(estimate, TableEstimate):
-        estimate.cells.origin.require_sample_size()
 
 
 def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
@@ -49,6 +46,8 @@ def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
             raise _different("Their sampling schemes differ.")
         return order
     if not (isinstance(first, RowEstimate) and isinstance(second, RowEstimate)):
+        if not any(isinstance(fit, RowEstimate) for fit in (first, second)):
+            _require_same_variables(tuple(first.levels), tuple(second.levels))
         raise _different("One is of a table's cells and the other of rows.")
     if not np.array_equal(first.sample.kept, second.sample.kept):
         raise _different(
@@ -61,15 +60,36 @@ def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
     return slice(None)
 
 
+def _require_same_records(first: WideEstimate, second: WideEstimate) -> None:
+    """Judged by all that a fit sees of them: its margins, and the occupied cells' counts."""
+    _require_same_variables(first.names, second.names)
+    if (first.fixed is None, set(first.fixed or ())) != (
+        second.fixed is None,
+        set(second.fixed or ()),
+    ):
+        raise _different("Their sampling schemes differ.")
+    for generator in first.model.generators:
+        own, other = first.records.margin(*generator), second.records.margin(*generator)
+        if not np.allclose(
+            own.array.ravel(), other.array.ravel()[_matching(own, other)], rtol=1e-12
+        ):
+            raise _different("Their counts differ.")
+    if not math.isclose(first.null_deviance, second.null_deviance, rel_tol=1e-12):
+        raise _different("Their counts differ.")
+
+
+def _require_same_variables(first: Sequence[str], second: Sequence[str]) -> None:
+    if extra := set(first) ^ set(second):
+        names = listing(sorted(extra), most=6)
+        raise _different(f"Only one table has {names}. Give both fits the same variables=.")
+
+
 def _different(how: str) -> LoglinError:
     return LoglinError(f"These fits are to different data, so they cannot be compared. {how}")
 
 
 def _matching(first: Table, second: Table) -> Integers:
-    if extra := set(first.variables) ^ set(second.variables):
-        raise _different(
-            f"Only one table has {listing(sorted(extra))}. Give both fits the same variables=."
-        )
+    _require_same_variables(first.variables, second.variables)
     positions = (
         np.arange(second.array.size).reshape(second.shape).transpose(second.axes(first.variables))
     )
@@ -81,9 +101,14 @@ def _matching(first: Table, second: Table) -> Integers:
     return positions.ravel()
 
 
-def is_nested(small: CellEstimate, large: CellEstimate) -> bool:
+def is_nested(small: Estimate, large: Estimate) -> bool:
     """Whether every set of means that the small model allows, the large one does too."""
+    if isinstance(small, WideEstimate) and isinstance(large, WideEstimate):
+        _require_same_records(small, large)
+        return all(map(large.model.includes, small.model.generators))
     order = cell_order(large, small)
+    assert isinstance(small, CellEstimate)
+    assert isinstance(large, CellEstimate)
     if isinstance(small, RowEstimate) and isinstance(large, RowEstimate):
         logits = {"binomial", "multinomial"}
         families = (small.family, large.family)
@@ -101,14 +126,18 @@ def is_nested(small: CellEstimate, large: CellEstimate) -> bool:
     return bool(np.abs(residuals[large.possible]).max() < 1e-6)
 
 
-def nested_test(small: CellEstimate, large: CellEstimate) -> Test:
+def nested_test(small: Estimate, large: Estimate) -> Test:
     """The likelihood-ratio test, or the F test where a dispersion is estimated.
 
     On the boundary, only the parameters that act on the small model's facial set count.
     """
-    if small.mle_exists:
+    if small.mle_exists is not False:
         df = large.full_rank - small.full_rank
+    elif isinstance(small, WideEstimate) and isinstance(large, WideEstimate):
+        df = large.rank_on(small) - small.rank
     else:
+        assert isinstance(small, CellEstimate)
+        assert isinstance(large, CellEstimate)
         df = large.space.on(small.face[cell_order(large, small)]).rank - small.rank
     if large.theta is None:
         statistic = max(small.deviance - large.deviance, 0)
@@ -126,14 +155,14 @@ def nested_test(small: CellEstimate, large: CellEstimate) -> Test:
     return Test(statistic, df, chi2_tail(statistic, df))
 
 
-def wald_test(estimate: Estimate, rows: Integers) -> Test:
+def wald_test(estimate: Estimate, rows: Integers, covariance: Floats) -> Test:
     """That these coefficients are 0. Robust errors allow no likelihood ratio."""
     values = estimate.effects.estimate[rows]
     if np.isinf(values).any():
         return Test(math.nan, len(values), math.nan, "Wald")
     rows, values = rows[~np.isnan(values)], values[~np.isnan(values)]
     errors = estimate.effects.std_error[rows]
-    correlation = estimate.covariance()[np.ix_(rows, rows)] / errors / errors[:, None]
+    correlation = covariance[np.ix_(rows, rows)] / errors / errors[:, None]
     solution, _, df, _ = np.linalg.lstsq(correlation, values / errors, rcond=1e-10)
     statistic = float(values / errors @ solution)
     return Test(statistic, int(df), chi2_tail(statistic, int(df)), "Wald")

@@ -11,9 +11,12 @@ from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.wald import exponentiated, wald_columns
 from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
+from loglin.core.labels import match_name
 from loglin.core.words import listing, significant
 from loglin.design.matrices import Matrix, dense
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.table_estimate import TableEstimate
+from loglin.estimation.wide import WideEstimate
 from loglin.formula.atoms import columns_in
 from loglin.formula.graph import components, graph_of
 from loglin.formula.model import Model
@@ -47,10 +50,16 @@ def modifiers_of(model: Model, a: str, b: str) -> tuple[str, ...]:
     )
 
 
-def odds_ratios(
-    estimate: TableEstimate, a: str, b: str, level: float, whole: Model | None = None
-) -> Findings:
-    """`whole` is the model of which the estimate's is a piece, if it is one."""
+def odds_ratios(whole: Estimate, a: str, b: str, level: float) -> Findings:
+    estimate: Estimate | None = whole
+    if isinstance(whole, WideEstimate):
+        estimate = whole.local_fit([match_name(name, whole.names, "variable") for name in (a, b)])
+    if not isinstance(estimate, TableEstimate):
+        raise LoglinError(
+            "odds_ratios needs the table of the two variables and their neighbours. Here the "
+            "ratios "
+            "are in coefficients(exponentiate=True)."
+        )
     table = estimate.observed
     a, b = (table.variables[axis] for axis in table.axes([a, b]))
     pair = _Pair(estimate, a, b, modifiers_of(estimate.model, a, b))
@@ -61,7 +70,7 @@ def odds_ratios(
             f"{a} and {b} have about {n_ratios:,} odds ratios, and the limit is {MAX_RATIOS:,}. "
             "Merge levels, or fit a smaller model."
         )
-    model = whole or estimate.model
+    model = whole.model
     others = [name for name in model.variables if name not in (a, b)]
     reference, local = (_rows(pair, kind, level) for kind in ("reference", "local"))
     title = f"Odds ratios of {a} and {b}" + (f", given {listing(others, most=6)}" if others else "")
@@ -96,7 +105,7 @@ def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
     """A row for each ratio, and whether the model makes them all equal."""
     table, (i, j) = pair.estimate.observed, _corners(pair, kind)
     values, errors, is_constant = _conditional(pair, i, j)
-    scale = pair.estimate.error_scale
+    scale = pair.estimate.origin.error_scale
     conditional = exponentiated(wald_columns(values, errors * scale, level))
     margin = pair.estimate.cells.margin((pair.a, pair.b))
     values, errors = _observed(

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
+from loglin.analysis.edges import without
 from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.nesting import nested_test
-from loglin.analysis.term_tests import without
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
 from loglin.estimation.cells import Cells

@@ -1,6 +1,7 @@
 """Draws from a fitted model."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from loglin.core.errors import LoglinError
 from loglin.core.memory import require_room
 from loglin.core.records import Records
 from loglin.core.table import Table
-from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.logit_regression import LogitEstimate
 from loglin.estimation.row_estimate import RowEstimate
 from loglin.estimation.table_estimate import TableEstimate
+from loglin.estimation.wide import WideEstimate
 
 
 def generator(seed: int | None) -> np.random.Generator:
@@ -29,9 +31,17 @@ def require_draws(draws: object, option: str = "draws", floats_each: int = 2) ->
 
 
 def simulate(
-    estimate: CellEstimate, draws: int | None, seed: int | None, records: int | None
+    estimate: Estimate, draws: int | None, seed: int | None, records: int | None
 ) -> Table | Floats | Records | list[Table]:
     random = generator(seed)
+    if isinstance(estimate, WideEstimate):
+        # There is no table to draw, so a lone number can only count records.
+        n = records or draws or round(estimate.sample_size)
+        require_draws(n, "records", len(estimate.names) // 4 + 4)
+        codes = estimate.distribution.sample(n, random)
+        by_name = {name: codes[at] for at, name in enumerate(estimate.names)}
+        return replace(estimate.records, codes=by_name, counts=None)
+    assert isinstance(estimate, TableEstimate | RowEstimate)
     if records is not None:
         if draws is not None or not isinstance(estimate, TableEstimate):
             raise LoglinError("records= draws one set of records, from the model of a table.")
@@ -41,7 +51,6 @@ def simulate(
         estimate.cells.origin.require_sample_size()
         tables = [simulated_counts(estimate, random) for _ in range(draws or 1)]
         return tables if draws else tables[0]
-    assert isinstance(estimate, RowEstimate)
     responses = np.array([_simulated_responses(estimate, random) for _ in range(draws or 1)])
     return responses if draws else responses[0]
 

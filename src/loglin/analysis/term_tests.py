@@ -1,33 +1,31 @@
 """The test of each term that a model could do without."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
+from loglin.analysis.edges import dropping, without
 from loglin.analysis.findings import Findings, Part
-from loglin.analysis.nesting import Test, nested_test, require_sample_size, wald_test
+from loglin.analysis.nesting import Test, nested_test, wald_test
 from loglin.design.coding import term_slices
 from loglin.design.submodels import recoded
-from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.row_estimate import RowEstimate
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.estimation.tables import fit_table
+from loglin.estimation.wide import WideEstimate
 from loglin.formula.atoms import columns_in, term_name
 from loglin.formula.model import Model
 
 
-def without(model: Model, generator: tuple[str, ...]) -> Model:
-    """The model less one highest-order term."""
-    rest = [other for other in model.generators if other != generator]
-    below = combinations(generator, len(generator) - 1)
-    return Model.assemble(model.variables, [*rest, *filter(None, below)], model.special)
-
-
-def term_tests(estimate: CellEstimate) -> Findings:
-    require_sample_size(estimate)
+def term_tests(estimate: Estimate) -> Findings:
+    estimate.origin.require_sample_size()
     if isinstance(estimate, RowEstimate):
         found = list(_of_regression(estimate))
+    elif isinstance(estimate, WideEstimate):
+        test = dropping(estimate)
+        terms = [g for g in estimate.model.generators if set(g) != set(estimate.fixed or ())]
+        found = [(":".join(term), test(term), None) for term in terms]
     else:
         assert isinstance(estimate, TableEstimate)
         found = [(name, nested_test(less, estimate), less) for name, less in _submodels(estimate)]
@@ -61,7 +59,7 @@ def _submodels(estimate: TableEstimate) -> Iterator[tuple[str, TableEstimate]]:
         yield name, fit_table(less, estimate.cells, scores=estimate.given_scores)
 
 
-def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, CellEstimate | None]]:
+def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, Estimate | None]]:
     from scipy.linalg import null_space
 
     layout, columns = estimate.layout, estimate.columns
@@ -74,7 +72,7 @@ def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, CellEstim
             continue
         if estimate.is_robust:
             rows = np.arange(listed[at].start, listed[at].stop)
-            yield block.labels.name, wald_test(estimate, rows), None
+            yield block.labels.name, wald_test(estimate, rows, estimate.covariance()), None
             continue
         order = columns.unscale.shape[0]
         own = np.arange(order).reshape(-1, layout.n_columns)[

@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.margins import fitted_margin
 from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated
+from loglin.api.call import Call
 from loglin.api.result import Result
-from loglin.core.document import Block, Displayed, Text, as_text
-from loglin.core.errors import LoglinError, require_choice
+from loglin.core.blocks import Block
+from loglin.core.document import Displayed, Text
+from loglin.core.errors import require_choice
+from loglin.core.plain_text import as_text
 from loglin.core.records import Records
 from loglin.core.table import Table
 from loglin.data.options import ReadOptions
-from loglin.estimation.estimate import CellEstimate
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.fit_statistics import RESIDUAL_KINDS
-from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
-from loglin.report.coefficients import Detail
-from loglin.report.plain_data import estimate_as_dict
-from loglin.report.summary import summary_blocks
+from loglin.reporting.coefficients import Detail
+from loglin.reporting.plain_data import estimate_as_dict
+from loglin.reporting.summary import summary_blocks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +33,8 @@ if TYPE_CHECKING:
 class Fit(Displayed):
     """A fitted model. It is immutable, and computes its costly parts on first use."""
 
-    _estimate: CellEstimate
+    _estimate: Estimate
+    _call: Call
 
     @property
     def model(self) -> Model:
@@ -112,7 +115,8 @@ class Fit(Displayed):
     @property
     def observed(self) -> Any:
         """The counts: a `Table` from `fit`, an array in row order from `glm`."""
-        return self._estimate.observed
+        observed = self._estimate.observed
+        return observed.margin(*observed.variables) if isinstance(observed, Records) else observed
 
     @property
     def fitted(self) -> Any:
@@ -194,7 +198,9 @@ class Fit(Displayed):
         """The logit model that a table's model implies for one of its variables."""
         from loglin.analysis.equivalent_logit import equivalent_logit
 
-        return Fit(equivalent_logit(self._estimate, response))
+        return Fit(
+            equivalent_logit(self._estimate, response), self._call.then(f".logit({response!r})")
+        )
 
     def odds_ratios(self, a: str, b: str, level: float = 0.95) -> Result:
         """The model's odds ratios of two variables given the others, beside the marginal ones.
@@ -203,7 +209,7 @@ class Fit(Displayed):
         """
         from loglin.analysis.odds_ratios import odds_ratios
 
-        return Result(odds_ratios(self._of_table("odds_ratios"), a, b, level))
+        return Result(odds_ratios(self._estimate, a, b, level))
 
     def term_tests(self) -> Result:
         """Test each term that can be dropped from the model."""
@@ -221,27 +227,20 @@ class Fit(Displayed):
         """Test the fit of a table's model by simulation, for counts too small for chi-squared."""
         from loglin.analysis.monte_carlo import monte_carlo
 
-        return Result(monte_carlo(self._of_table("monte_carlo"), draws, seed))
+        return Result(monte_carlo(self._estimate, draws, seed))
 
     def simulate(
         self, draws: int | None = None, seed: int | None = None, *, records: int | None = None
     ) -> Any:
         """New data from the fitted model, laid out as `observed`; with `draws`, so many sets.
 
-        With `records`, a frame of that many synthetic records from a table's model.
+        With `records`, a frame of that many synthetic records from a table's model. That is
+        also what a model gives whose table is too large to build.
         """
         from loglin.analysis.simulation import simulate
 
         drawn = simulate(self._estimate, draws, seed, records)
         return drawn.to_frame() if isinstance(drawn, Records) else drawn
-
-    def _of_table(self, what: str) -> TableEstimate:
-        if not isinstance(self._estimate, TableEstimate):
-            raise LoglinError(
-                f"{what} is for the model of a table, from ll.fit. A regression gives its ratios "
-                "with coefficients(exponentiate=True), and its tests with term_tests()."
-            )
-        return self._estimate
 
     def summary(self, full: bool = False, interval: str = "wald") -> str:
         """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""

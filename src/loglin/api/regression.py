@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import require_choice
 from loglin.data.options import ReadOptions
@@ -37,9 +38,10 @@ def glm(
         cluster: The column within whose values rows may be correlated.
         options: How to read the data, as for `table`.
     """
+    call = Call.of("glm", locals())
     require_choice("family", family, FAMILIES)
     require_choice("coding", coding, CODINGS)
     found = read_regression(
         formula, data, family, Roles(exposure, weights, trials, cluster), options
     )
-    return Fit(fit_regression(found, family, coding, robust))
+    return Fit(fit_regression(found, family, coding, robust), call)

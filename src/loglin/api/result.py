@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from loglin.analysis.findings import Findings
-from loglin.core.document import Block, Displayed
+from loglin.core.blocks import Block
+from loglin.core.document import Displayed
 from loglin.core.errors import require_choice
-from loglin.report.findings import findings_blocks
-from loglin.report.plain_data import plain
+from loglin.reporting.findings import findings_blocks
+from loglin.reporting.plain_data import plain
 
 if TYPE_CHECKING:
     import pandas as pd

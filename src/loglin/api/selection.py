@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from loglin.analysis import comparison, homogeneity, screening
+from loglin.analysis.search.choice import search_counts
 from loglin.analysis.search.plan import Plan
-from loglin.analysis.search.stepwise import search_table
+from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.api.result import Result
 from loglin.core.errors import LoglinError
 from loglin.data.options import ReadOptions
 from loglin.estimation.cells import StructuralZeros, cells_of, fixed_margin
 from loglin.estimation.reading import ModelLike, Names, read_counts
-from loglin.estimation.special_terms import Scores, squared
-from loglin.estimation.tables import fit_table
+from loglin.estimation.special_terms import Scores
+from loglin.estimation.tables import fit_models
 
 
 def compare(*fits: Fit) -> Result:
@@ -23,7 +24,7 @@ def compare(*fits: Fit) -> Result:
     return Result(comparison.compare([fit._estimate for fit in fits]))
 
 
-def fit_all(
+def compare_models(
     models: list[ModelLike],
     data: object,
     *,
@@ -35,12 +36,12 @@ def fit_all(
     sampling: str = "poisson",
     fixed: Names = None,
     **options: Unpack[ReadOptions],
-) -> list[Fit]:
-    """Fit several models to one table, over all the variables that they name."""
+) -> Result:
+    """Compare models of one table, over all the variables that they name."""
     found, counts = read_counts(data, models, variables, count, exposure, options, fixed)
-    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
-    cells = squared(cells, found)
-    return [Fit(fit_table(model, cells, scores=scores)) for model in found]
+    totals = fixed_margin(counts, sampling, fixed)
+    estimates = fit_models(found, counts, structural_zeros, exposure, totals, "treatment", scores)
+    return Result(comparison.compare(estimates))
 
 
 def screen(
@@ -90,6 +91,7 @@ def search(
     criterion: str = "bic",
     keep: ModelLike | None = None,
     alpha: float = 0.05,
+    max_clique: int | None = None,
     count: str | bool | None = None,
     exposure: Any = None,
     structural_zeros: StructuralZeros | None = None,
@@ -105,8 +107,10 @@ def search(
         direction: `forward`, `backward` or `both`, which tries every model if they are few.
         criterion: `bic`, `aic`, or `test` for likelihood-ratio tests at the level `alpha`.
         keep: Terms that every model must have, as a formula or a list of them.
+        max_clique: The most variables in any one term.
     """
-    plan = Plan(space, direction, criterion, alpha)
+    call = Call.of("search", locals()).then(".best")
+    plan = Plan(space, direction, criterion, alpha, max_clique)
     if isinstance(keep, list | tuple) and all(isinstance(term, str) for term in keep):
         keep = " + ".join(map(str, keep)) or None
     given = {role: model for role, model in (("start", start), ("keep", keep)) if model is not None}
@@ -114,6 +118,8 @@ def search(
     models = dict(zip(given, found[1:], strict=True))
     if any(model.special for model in found):
         raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")
-    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
-    best, findings = search_table(cells, plan, models.get("start"), models.get("keep"))
-    return Search(findings, Fit(best))
+    totals = fixed_margin(counts, sampling, fixed)
+    best, findings = search_counts(
+        counts, plan, models.get("start"), models.get("keep"), structural_zeros, exposure, totals
+    )
+    return Search(findings, Fit(best, call))

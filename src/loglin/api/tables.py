@@ -2,15 +2,16 @@
 
 from typing import Any, Unpack
 
+from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import require_choice
 from loglin.core.table import Table
 from loglin.data.options import ReadOptions
 from loglin.design.coding import CODINGS, Coding
-from loglin.estimation.cells import StructuralZeros, cells_of, fixed_margin
+from loglin.estimation.cells import StructuralZeros, fixed_margin
 from loglin.estimation.reading import ModelLike, Names, read_counts
-from loglin.estimation.special_terms import Scores, squared
-from loglin.estimation.tables import fit_table
+from loglin.estimation.special_terms import Scores
+from loglin.estimation.tables import fit_models
 
 
 def table(
@@ -54,7 +55,9 @@ def fit(
         fixed: The variables whose joint totals the design fixed.
         options: How to read the data, as for `table`.
     """
+    call = Call.of("fit", locals())
     require_choice("coding", coding, CODINGS)
-    [found], counts = read_counts(data, [model], variables, count, exposure, options, fixed)
-    cells = cells_of(counts, structural_zeros, exposure, fixed_margin(counts, sampling, fixed))
-    return Fit(fit_table(found, squared(cells, [found]), coding, scores))
+    found, counts = read_counts(data, [model], variables, count, exposure, options, fixed)
+    totals = fixed_margin(counts, sampling, fixed)
+    [estimate] = fit_models(found, counts, structural_zeros, exposure, totals, coding, scores)
+    return Fit(estimate, call)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import loglin
-from loglin.cli import compare, datasets, fit, glm, plot, screen, search, table
+from loglin.cli import compare, datasets, fit, glm, plot, report, screen, search, table
 from loglin.cli.output import closest_ascii
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     screen.screen,
     search.search,
     plot.plot,
+    report.report,
     datasets.datasets,
 ):
     app.command()(command)

@@ -21,12 +21,12 @@ def compare(
     **options: Any,
 ) -> None:
     """Compare models of one table or, with --family, regressions."""
-    from loglin.api.selection import fit_all
+    from loglin.api.selection import compare_models
 
     is_first = words[0] == "-" or (os.path.isfile(words[0]) and not os.path.isfile(words[-1]))
     file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
     if "family" in options:
-        fits = [loglin.glm(model, file, **options) for model in models]
+        result = loglin.compare(*(loglin.glm(model, file, **options) for model in models))
     else:
-        fits = fit_all([*models], file, **options)
-    show_result(loglin.compare(*fits), as_json, full)
+        result = compare_models([*models], file, **options)
+    show_result(result, as_json, full)

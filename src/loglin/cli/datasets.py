@@ -6,7 +6,8 @@ import typer
 
 import loglin
 from loglin.cli.output import show
-from loglin.core.document import Fields, as_text
+from loglin.core.blocks import Fields
+from loglin.core.plain_text import as_text
 
 
 def datasets(

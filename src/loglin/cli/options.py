@@ -162,6 +162,7 @@ SEARCHING = (
     Option("direction", "NAME", "forward, backward or both (the default)."),
     Option("criterion", "NAME", "bic (the default), aic or test."),
     Option("alpha", "P", "The level of the tests.", float),
+    Option("max_clique", "K", "The most variables in any one term.", int),
     Option("start", "MODEL", "The model to start from."),
     Option("keep", "MODEL", "The terms that must stay."),
 )

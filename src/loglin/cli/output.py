@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from loglin.core.document import Bullets, Heading, as_text
+from loglin.core.blocks import Bullets, Heading
+from loglin.core.plain_text import as_text
 
 _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 

@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from loglin.core.arrays import Floats
-from loglin.core.document import Block, Grid, Paragraph
+from loglin.core.blocks import Block, Grid, Paragraph
 from loglin.core.labels import Levels
 from loglin.core.words import decimal
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,13 +35,52 @@ class Records:
     def total(self) -> float:
         return float(self.n_rows if self.counts is None else self.counts.sum())
 
+    @classmethod
+    def of(cls, counts: "Table | Records") -> "Records":
+        """The occupied cells of a table."""
+        if isinstance(counts, Records):
+            return counts
+        cells = np.nonzero(counts.array)
+        codes = dict(zip(counts.variables, cells, strict=True))
+        return cls(dict(counts.levels), codes, counts.array[cells], counts.ordered)
+
+    def copied(self) -> "Records":
+        """Codes and counts may be views of the user's data, which can change after a fit."""
+        codes = {name: column.copy() for name, column in self.codes.items()}
+        return replace(
+            self, codes=codes, counts=None if self.counts is None else self.counts.copy()
+        )
+
+    def distinct(self) -> "Records":
+        """One row for each cell that has a positive count."""
+        cells, n_cells = np.zeros(self.n_rows, np.int64), 1
+        for name, labels in self.levels.items():
+            if n_cells * len(labels) >= 2**62:
+                occurring, cells = np.unique(cells, return_inverse=True)
+                n_cells = len(occurring)
+                if n_cells == self.n_rows:
+                    break
+            cells *= len(labels)
+            cells += self.codes[name]
+            n_cells *= len(labels)
+        _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
+        counts = sums_by(cells, self.counts, len(first))
+        if len(first) == self.n_rows and counts.all():
+            return replace(self, counts=counts[cells])
+        rows = first[counts > 0]
+        codes = {name: column[rows] for name, column in self.codes.items()}
+        return replace(self, codes=codes, counts=counts[counts > 0])
+
     def to_frame(self) -> Any:
         """A pandas frame with a categorical column for each variable."""
         return categorical_frame(self.codes, self.levels, self.ordered)
 
     def margin(self, *variables: str) -> Table:
         """The table of these variables, in this order."""
-        names = [match_name(name, self.variables, "variable") for name in variables]
+        names = [
+            name if name in self.levels else match_name(name, self.variables, "variable")
+            for name in variables
+        ]
         levels = {name: self.levels[name] for name in names}
         require_room_for_table(levels)
         shape = [len(labels) for labels in levels.values()]

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from loglin.core.arrays import Axes, Floats, Integers, Shape, frozen
-from loglin.core.document import Block, Bullets, Displayed
+from loglin.core.blocks import Block, Bullets
+from loglin.core.document import Displayed
 from loglin.core.errors import LoglinError
 from loglin.core.extras import import_extra
 from loglin.core.flat_layout import flat_layout

@@ -77,6 +77,14 @@ class Column:
             return bool(2 * n_numbers > present.sum())
         return bool(0 < n_numbers == present.sum())
 
+    @property
+    def is_slope(self) -> bool:
+        """Whether a regression takes it as numbers. In a frame, text is text even if all digits."""
+        is_typed = isinstance(self.cells, Coded) and not self.reading.is_text
+        if is_typed and all(isinstance(value, str) for value in self.coded.values):
+            return False
+        return self.is_numeric and not self.is_declared
+
     @cached_property
     def coded(self) -> Coded:
         if isinstance(self.cells, Coded):

@@ -6,7 +6,9 @@ _CERTAIN = (
     *("total", "totals", "subtotal", "sub-total", "grand total", "sum"),
     *("gesamt", "insgesamt", "summe", "totale", "totaal", "totalt", "итого", "合計", "合计"),
 )
-_POSSIBLE = r"alle|overall|combined|persons|ensemble|(?:all|both|(?:sub)?total)\b.*|.*\b(?:sub)?total"
+_POSSIBLE = (
+    r"alle|overall|combined|persons|ensemble|(?:all|both|(?:sub)?total)\b.*|.*\b(?:sub)?total"
+)
 _PADDING = " \t:*."
 
 # Written in the syntax that Python and the engines share.

@@ -100,8 +100,4 @@ class DirectDesign(Design):
         if self.rank == self.n_columns:
             return np.empty((self.n_columns, 0))
         gram = self.gram(self.rows.astype(np.float64))
-        dependent = np.delete(np.arange(self.n_columns), np.asarray(self.columns))
-        null = -Cholesky(gram, self.columns, _ROUNDING).solve(gram[:, dependent])
-        null[dependent, np.arange(len(dependent))] = 1
-        null[np.abs(null) < 1e-8 * np.abs(null).max(axis=0)] = 0
-        return null
+        return Cholesky(gram, self.columns, _ROUNDING).null_space(gram)

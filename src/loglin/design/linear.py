@@ -65,6 +65,14 @@ class Cholesky:
         solution[self.kept] = lapack.dpotrs(self._lower, score[self.kept], lower=True)[0]
         return solution
 
+    def null_space(self, gram: Floats) -> Floats:
+        """Of the matrix that was factored, with a column for each one that was not kept."""
+        dependent = np.delete(np.arange(self._order), self.kept)
+        null = -self.solve(gram[:, dependent]) if len(dependent) else gram[:, :0]
+        null[dependent, np.arange(len(dependent))] = 1
+        null[np.abs(null) < 1e-8 * np.abs(null).max(axis=0)] = 0
+        return null
+
     @cached_property
     def root(self) -> Floats:
         """R, with a row for every column of the design, such that RR' is the inverse."""

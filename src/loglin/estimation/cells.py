@@ -1,5 +1,6 @@
 """The cells that a table's model is fitted to: counts, exposure, and which cells can occur."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,6 +39,11 @@ class Origin:
         return cls(
             counts.name, counts.count_column, counts.summed_over, counts.is_shares, all_notes
         )
+
+    @property
+    def error_scale(self) -> float:
+        """NaN for shares, whose sample size is unknown."""
+        return math.nan if self.is_shares else 1.0
 
     def require_sample_size(self) -> None:
         if self.is_shares:

@@ -9,9 +9,11 @@ from typing import Any
 from loglin.core.arrays import Floats, Mask
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
+from loglin.core.labels import Levels
 from loglin.core.table import Table
 from loglin.design.base import Design
 from loglin.design.coding import Coding
+from loglin.estimation.cells import Origin
 from loglin.estimation.parameters import Effects, Parameters
 from loglin.formula.model import Model
 from loglin.solvers.newton import Likelihood
@@ -31,6 +33,12 @@ class Profile:
 class Estimate(ABC):
     model: Model
     coding: Coding
+    origin: Origin
+
+    @property
+    @abstractmethod
+    def levels(self) -> Levels:
+        """Of the variables, or factors."""
 
     @property
     @abstractmethod

@@ -43,9 +43,6 @@ class Boundary:
         Each row of `slopes` holds a function's slope in each direction. It goes to −∞ if it is a
         positive combination of the log means of emptied cells, which all do.
         """
-        limits = np.full(len(slopes), np.nan)
-        if not self.emptied.any():
-            return limits
         n_directions = self.null_space.shape[1]
         is_small = n_directions <= _MOST_DIRECTIONS_FOR_CONES
         # Among many directions, only multiples of a single cell are recognised. For that, four
@@ -95,15 +92,23 @@ class Parameters:
     """How each value changes along each direction of the boundary."""
     gauge: Floats
     """How each value changes along a few random directions, which shows its scale."""
-    boundary: Boundary
+    boundary: Boundary | None
+    """None if no cell is emptied."""
     is_aliased: Mask | None = None
 
     @classmethod
     def at(
-        cls, design: Design, beta: Floats, root: Floats, null: Floats, emptied: Mask
+        cls,
+        beta: Floats,
+        root: Floats,
+        null: Floats,
+        design: Design | None = None,
+        emptied: Mask | None = None,
     ) -> "Parameters":
         null = null / np.abs(null).max(axis=0, initial=0)
         gauge = np.random.default_rng(0).standard_normal((len(beta), 4)) if null.size else null
+        if design is None or emptied is None or not emptied.any():
+            return cls(beta, root, null, gauge, None)
         return cls(beta, root, null, gauge, Boundary(design, null, emptied))
 
     def mapped(self, linear: Callable[[Floats], Floats]) -> "Parameters":
@@ -135,7 +140,7 @@ class Parameters:
             if self.is_aliased is None
             else ~(self.is_estimable | self.is_aliased)
         )
-        if unbounded.any():
+        if self.boundary and unbounded.any():
             estimate[unbounded] = self.boundary.limits(self.slopes[unbounded])
         return estimate
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask, ratio, sums_by
 from loglin.core.errors import LoglinError
+from loglin.core.labels import Levels
 from loglin.core.parallel import own_threads
 from loglin.core.words import counted, listing
 from loglin.design.absorbed import AbsorbedDesign
@@ -17,6 +18,7 @@ from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.matrices import Matrix, dense
 from loglin.design.terms import Layout
+from loglin.estimation.cells import Origin
 from loglin.estimation.columns import Columns
 from loglin.estimation.estimate import CellEstimate, Profile
 from loglin.estimation.fit_statistics import dissimilarity, small_counts_notes
@@ -117,6 +119,14 @@ class RowEstimate(CellEstimate):
         return self.over_rows(np.ones(self.sample.n_rows))
 
     @property
+    def levels(self) -> Levels:
+        return self.sample.levels
+
+    @property
+    def origin(self) -> Origin:  # type: ignore[override]
+        return Origin(self.sample.name, self.sample.response, (), False, self.sample.notes)
+
+    @property
     def has_intercept(self) -> bool:
         """As in R, the null model has an intercept if this one does."""
         return self.sample.terms.intercept or bool(self.sample.absorbed)
@@ -172,7 +182,7 @@ class RowEstimate(CellEstimate):
                 )
             else:
                 emptied = np.zeros_like(emptied)
-        return Parameters.at(design, self.optimum.beta, root, null, emptied)
+        return Parameters.at(self.optimum.beta, root, null, design, emptied)
 
     def _sandwich(self, root: Floats) -> Floats:
         design, clusters, frequency = (

@@ -96,7 +96,7 @@ class StructuredEstimate(TableEstimate):
     def given_scores(self) -> Scores:
         levels = self.observed.levels
         return {
-            name: dict(zip(levels[name], values, strict=True))
+            name: dict[object, float](zip(levels[name], values, strict=True))
             for name, values in self.scores.items()
         }
 

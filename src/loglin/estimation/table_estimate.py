@@ -11,13 +11,14 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, ratio
 from loglin.core.errors import LoglinError
+from loglin.core.labels import Levels
 from loglin.core.margins import margin
 from loglin.core.memory import require_room
 from loglin.core.table import Table
 from loglin.design.coding import Coding, TermLabels
 from loglin.design.matrices import Matrix
 from loglin.estimation import fit_statistics
-from loglin.estimation.cells import Cells
+from loglin.estimation.cells import Cells, Origin
 from loglin.estimation.emptied_cells import describe_emptied
 from loglin.estimation.estimate import CellEstimate, Profile
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
@@ -67,6 +68,18 @@ class TableEstimate(CellEstimate):
     def given_scores(self) -> Scores | None:
         """What a submodel needs to use the same scores."""
         return None
+
+    @property
+    def levels(self) -> Levels:
+        return self.observed.levels
+
+    @property
+    def origin(self) -> Origin:  # type: ignore[override]
+        return self.cells.origin
+
+    @property
+    def fixed(self) -> tuple[str, ...] | None:
+        return self.cells.fixed
 
     @property
     def counts(self) -> Floats:
@@ -178,7 +191,7 @@ class TableEstimate(CellEstimate):
         if (fixed := self.cells.fixed) is not None:
             totals = margin(self.observed.array, self.observed.axes(fixed))
             variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
-        return np.where(self.face, variances.ravel() * self.error_scale, np.nan)
+        return np.where(self.face, variances.ravel() * self.origin.error_scale, np.nan)
 
     @property
     def fitted_errors(self) -> Table:
@@ -226,7 +239,7 @@ class TableEstimate(CellEstimate):
         # One round of refinement restores the digits lost where counts differ vastly.
         beta += factor.solve(design.transposed(self.mean * (log_rates - design.times(beta))))
         emptied = self.cells.possible & ~self.face
-        return Parameters.at(design, beta, factor.root, design.null_space(), emptied)
+        return Parameters.at(beta, factor.root, design.null_space(), design, emptied)
 
     @cached_property
     def sampled_parameters(self) -> Parameters:
@@ -258,16 +271,11 @@ class TableEstimate(CellEstimate):
         if self.cells.fixed is not None:
             # What the fixed totals determine has no error, only rounding.
             errors = np.where(errors**2 * self.sample_size < 1e-12, 0, errors)
-        return replace(effects, std_error=errors * self.error_scale)
+        return replace(effects, std_error=errors * self.origin.error_scale)
 
     def find_effects(self) -> Effects:
         reported = self.reported(self.sampled_parameters)
         return Effects(self.labels(), reported.estimate, reported.std_error)
 
     def covariance(self) -> Floats:
-        return self.reported(self.sampled_parameters).covariance * self.error_scale
-
-    @property
-    def error_scale(self) -> float:
-        """NaN for shares, whose sample size is unknown."""
-        return 1.0 if self.is_testable else math.nan
+        return self.reported(self.sampled_parameters).covariance * self.origin.error_scale

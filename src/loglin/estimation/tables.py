@@ -1,25 +1,72 @@
-"""Fit any model to a complete table."""
+"""Fit any model to a table of counts."""
+
+import math
+from collections.abc import Sequence
 
 from loglin.core.errors import LoglinError
+from loglin.core.memory import MAX_TABLE_VARIABLES, has_room
+from loglin.core.records import Records
+from loglin.data.counts import Counts
 from loglin.design.coding import Coding
-from loglin.estimation.cells import Cells
+from loglin.estimation.cells import WORKING_COPIES, Cells, Origin, StructuralZeros, cells_of
+from loglin.estimation.estimate import Estimate
 from loglin.estimation.hierarchical import fit_hierarchical
-from loglin.estimation.special_terms import Scores, scores_for
+from loglin.estimation.special_terms import Scores, scores_for, squared
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
+
+# Records of more cells than this are not tabulated in full.
+DENSE_CELLS = 2**24
 
 
 def fit_table(
     model: Model, cells: Cells, coding: Coding = "treatment", scores: Scores | None = None
 ) -> TableEstimate:
-    if cells.fixed and not model.includes(cells.fixed):
-        term = ":".join(cells.fixed)
-        raise LoglinError(
-            f"The design fixed the totals of {term}, so the model must reproduce them. "
-            f"Add the term {term}."
-        )
+    require_fixed_margin(model, cells.fixed)
     if not model.special:
         return fit_hierarchical(model, cells, coding)
     from loglin.estimation.structured import fit_structured
 
     return fit_structured(model, cells, coding, scores_for(model, cells.observed, scores))
+
+
+def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
+    if fixed and not model.includes(fixed):
+        term = ":".join(fixed)
+        raise LoglinError(
+            f"The design fixed the totals of {term}, so the model must reproduce them. "
+            f"Add the term {term}."
+        )
+
+
+def is_wide(counts: Counts, limit: int) -> bool:
+    """Whether the table has more cells than the limit, or than memory can work on."""
+    levels = counts.counts.levels
+    n_cells = math.prod(map(len, levels.values()))
+    return (
+        n_cells > limit
+        or len(levels) > MAX_TABLE_VARIABLES
+        or not has_room(WORKING_COPIES * n_cells)
+    )
+
+
+def fit_models(
+    models: Sequence[Model],
+    counts: Counts,
+    structural_zeros: StructuralZeros | None,
+    exposure: object,
+    fixed: tuple[str, ...] | None,
+    coding: Coding,
+    scores: Scores | None,
+) -> Sequence[Estimate]:
+    """Fit models to the same counts, building their full table only if it is small or needed."""
+    is_plain = structural_zeros is None and exposure is None and not any(m.special for m in models)
+    if isinstance(counts.counts, Records) and is_plain and is_wide(counts, DENSE_CELLS):
+        from loglin.estimation.wide import fit_wide
+
+        for model in models:
+            require_fixed_margin(model, fixed)
+        records, origin = counts.counts.copied(), Origin.of(counts)
+        return [fit_wide(model, records, origin, coding, fixed) for model in models]
+    cells = squared(cells_of(counts, structural_zeros, exposure, fixed), models)
+    return [fit_table(model, cells, coding, scores) for model in models]

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 N = TypeVar("N", bound=Hashable)
 Graph = Mapping[N, AbstractSet[N]]
+_HOPELESS = 32
 
 
 def graph_of(nodes: Iterable[N], cliques: Iterable[Collection[N]]) -> dict[N, set[N]]:
@@ -113,12 +114,20 @@ def triangulated(graph: Graph[N]) -> dict[N, set[N]]:
 
     def cost(node: N) -> tuple[int, int]:
         around = left[node]
+        if len(around) > 4 * _HOPELESS:
+            return len(around) ** 2, len(around)
         return sum(len(around - left[other]) - 1 for other in around), len(around)
 
     costs = {node: cost(node) for node in left}
     while costs:
         node = min(costs, key=costs.__getitem__)
         adds_edges = costs.pop(node)[0] > 0
+        if adds_edges and len(left[node]) > _HOPELESS:
+            # No table of so many variables can be built, so the rest is not worth the care.
+            return {
+                n: around | left.keys() - {n} if n in left else around
+                for n, around in chordal.items()
+            }
         around = left.pop(node)
         for other in around:
             left[other] = (left[other] | around) - {node, other}

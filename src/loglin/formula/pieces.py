@@ -1,10 +1,11 @@
 """Split a generating class where it can be fitted in parts."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from typing import TypeVar
 
 from loglin.formula.generators import Containers, maximal
 from loglin.formula.graph import graph_of, perfect_sequence, triangulated
+from loglin.formula.model import Model
 
 N = TypeVar("N", bound=Hashable)
 
@@ -36,3 +37,19 @@ def pieces(
 def restricted(generators: Collection[frozenset[N]], piece: frozenset[N]) -> list[frozenset[N]]:
     """The generators of the model on a piece."""
     return maximal(generator & piece for generator in generators if not generator.isdisjoint(piece))
+
+
+def split(model: Model) -> Iterator[tuple[Model, tuple[str, ...]]]:
+    """The model of each piece, and its overlap with the earlier ones."""
+    position = {name: at for at, name in enumerate(model.variables)}
+    generators = [frozenset(generator) for generator in model.generators]
+    holders: dict[str, list[int]] = {name: [] for name in position}
+    for at, generator in enumerate(generators):
+        for name in generator:
+            holders[name].append(at)
+    for piece, overlap in pieces(model.variables, generators):
+        # Any other generator meets the piece only within its overlap.
+        near = sorted({at for name in piece - overlap for at in holders[name]})
+        terms = restricted([*(generators[at] for at in near), overlap], piece)
+        order = sorted(piece, key=position.__getitem__)
+        yield Model.assemble(order, terms), tuple(name for name in order if name in overlap)

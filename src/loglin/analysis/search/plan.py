@@ -14,6 +14,7 @@ class Plan:
     direction: str
     criterion: str
     alpha: float
+    max_clique: int | None = None
 
     CAUTION = (
         "The model was chosen on these data, so its own p-values and intervals are optimistic."
@@ -25,6 +26,13 @@ class Plan:
         require_choice("criterion", self.criterion, ("bic", "aic", "test"))
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise LoglinError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
+
+        if self.max_clique is not None and (
+            not isinstance(self.max_clique, int) or self.max_clique < 2
+        ):
+            raise LoglinError(
+                f"max_clique must be a whole number, 2 or more, not {self.max_clique!r}."
+            )
 
     @property
     def sides(self) -> list[bool]:
@@ -39,7 +47,10 @@ class Plan:
     def penalty(self, total: float) -> float:
         return 2 if self.criterion == "aic" else math.log(total)
 
-    def title(self, is_exhaustive: bool = False) -> str:
+    def title(self, is_exhaustive: bool = False, space: str | None = None) -> str:
         way = "Stepwise" if self.direction == "both" else self.direction.capitalize()
         by = f"tests at {self.alpha:g}" if self.criterion == "test" else self.measure
-        return f"{'Exhaustive' if is_exhaustive else way} search of {self.space} models, by {by}"
+        return (
+            f"{'Exhaustive' if is_exhaustive else way} search of {space or self.space} models, by "
+            f"{by}"
+        )

@@ -42,6 +42,7 @@ class Space:
     n_variables: int
     kept: Generators
     """The terms that every model must have."""
+    largest_term: int
 
     def enclosing(self, terms: Iterable[Term]) -> Generators:
         """A small model of the space that has these terms and the kept ones."""
@@ -62,6 +63,9 @@ class Space:
             for term in sorted(terms, key=lambda term: (len(term), sorted(term)))
             if adds or not any(term <= kept for kept in self.kept)
         ]
+        if adds and self.largest_term < self.n_variables:
+            limit = max(self.largest_term, *map(len, model))
+            moves = [move for move in moves if max(map(len, move.model)) <= limit]
         if self.kind == "decomposable":
             return [move for move in moves if perfect_sequence(_graph(move.model)) is not None]
         return moves

@@ -142,7 +142,10 @@ def search_table(
         return frozenset(frozenset(table.axes(term)) for term in terms)
 
     kept = terms_of([*(keep.generators if keep else ()), cells.fixed or ()])
-    space, scorer = Space(plan.space, len(table.shape), kept), Scorer(cells)
+    space, scorer = (
+        Space(plan.space, len(table.shape), kept, plan.max_clique or len(table.shape)),
+        Scorer(cells),
+    )
     is_small = len(table.shape) <= _EXHAUSTIVE[plan.space] and table.array.size <= _EXHAUSTIVE_CELLS
     is_exhaustive = is_small and plan.direction == "both" and plan.criterion != "test" and not start
     path: list[Move] = []
@@ -205,6 +208,8 @@ def _starts(cells: Cells, space: Space, plan: Plan) -> list[Generators]:
         is_cheap = math.comb(len(axes), 2) <= 130 and cells.observed.array.size <= 10**5
     else:
         order, is_cheap = len(axes), len(axes) <= 8
+    if order > space.largest_term:
+        order = space.largest_term if space.kind == "hierarchical" else 1
     bottom, top = space.enclosing(()), space.enclosing(map(frozenset, combinations(axes, order)))
     if plan.direction == "both":
         return [bottom, top] if is_cheap else [bottom]

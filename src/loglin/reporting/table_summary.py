@@ -1,15 +1,18 @@
 """The summary of a model fitted to a table."""
 
 import math
+from typing import TYPE_CHECKING
 
-from loglin.core.document import Block, Fields, Heading, Paragraph
+from loglin.core.blocks import Block, Fields, Heading, Paragraph
 from loglin.core.labels import Levels
 from loglin.core.words import counted, listing
-from loglin.estimation.cells import Origin
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
-from loglin.report.coefficients import Detail, coefficient_blocks
-from loglin.report.sections import fit_blocks, note_blocks, shortened
+from loglin.reporting.coefficients import Detail, coefficient_blocks
+from loglin.reporting.sections import fit_blocks, note_blocks, shortened
+
+if TYPE_CHECKING:
+    from loglin.estimation.wide import WideEstimate
 
 _MOST_STATEMENTS = 8
 
@@ -20,10 +23,7 @@ def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
     title = "Log-linear model" + (" for rates" if has_exposure else "")
     is_whole = model.name and len(model.variables) == len(levels) and not has_exposure
     unit = "event" if has_exposure else "observation"
-    data = data_fields(estimate.cells.origin, levels, estimate.sample_size, unit)
-    if (fixed := estimate.cells.fixed) is not None:
-        scheme = f"product-multinomial, with the totals of {':'.join(fixed)} fixed"
-        data.append(("", scheme if fixed else "multinomial, with the total fixed"))
+    data = data_fields(estimate, unit)
     blocks: list[Block] = [
         Heading(f"{title}: {model.name}" if is_whole else title),
         Fields([*data, *model_fields(model, levels, has_exposure)]),
@@ -41,7 +41,8 @@ def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
     return blocks + note_blocks(estimate.notes)
 
 
-def data_fields(origin: Origin, levels: Levels, total: float, unit: str) -> list[tuple[str, str]]:
+def data_fields(estimate: "TableEstimate | WideEstimate", unit: str) -> list[tuple[str, str]]:
+    origin, levels, total = estimate.origin, estimate.levels, estimate.sample_size
     size = "shares" if origin.is_shares else counted(total, unit)
     size += f" in {counted(math.prod(map(len, levels.values())), 'cell')}"
     variables = [f"{name} ({len(labels):,})" for name, labels in levels.items()]
@@ -51,6 +52,9 @@ def data_fields(origin: Origin, levels: Levels, total: float, unit: str) -> list
     fields.append(("", " × ".join(variables)))
     if origin.summed_over:
         fields.append(("", f"summed over {listing(origin.summed_over, most=10)}"))
+    if (fixed := estimate.fixed) is not None:
+        scheme = f"product-multinomial, with the totals of {':'.join(fixed)} fixed"
+        fields.append(("", scheme if fixed else "multinomial, with the total fixed"))
     return fields
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from loglin.analysis.findings import Findings, Row
-from loglin.core.document import Block, Grid, Heading, Paragraph
+from loglin.core.blocks import Block, Grid, Heading, Paragraph
 from loglin.core.words import amount, decimal, probability, significant
-from loglin.report.coefficients import interval_text
-from loglin.report.sections import note_blocks, shortened
+from loglin.reporting.coefficients import interval_text
+from loglin.reporting.sections import note_blocks, shortened
 
 _MOST_ROWS = 80
 _LONGEST_LABEL = 56

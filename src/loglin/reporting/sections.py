@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from loglin.core.document import Block, Bullets, Grid, Heading, Paragraph
+from loglin.core.blocks import Block, Bullets, Grid, Heading, Paragraph
 from loglin.core.words import amount, counted, decimal, probability
 from loglin.estimation.estimate import Estimate
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.wald import exponentiated
-from loglin.core.document import Block, Grid, Heading, Paragraph
+from loglin.core.blocks import Block, Grid, Heading, Paragraph
 from loglin.core.words import decimal, listing, probability, significant
 from loglin.design.coding import Coding
 from loglin.estimation.estimate import Estimate

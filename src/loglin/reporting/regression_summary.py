@@ -2,12 +2,12 @@
 
 import math
 
-from loglin.core.document import Block, Fields, Heading, Paragraph
+from loglin.core.blocks import Block, Fields, Heading, Paragraph
 from loglin.core.words import amount, counted, decimal, listing, significant
 from loglin.estimation.logit_regression import LogitEstimate
 from loglin.estimation.row_estimate import RowEstimate
-from loglin.report.coefficients import Detail, coefficient_blocks
-from loglin.report.sections import fit_blocks, note_blocks, shortened
+from loglin.reporting.coefficients import Detail, coefficient_blocks
+from loglin.reporting.sections import fit_blocks, note_blocks, shortened
 
 TITLES = {
     "poisson": "Poisson regression",

@@ -1,0 +1,36 @@
+"""Which search suits the data."""
+
+from dataclasses import replace
+
+from loglin.analysis.findings import Findings
+from loglin.analysis.search.plan import Plan
+from loglin.analysis.search.stepwise import search_table
+from loglin.analysis.search.wide import search_wide
+from loglin.core.records import Records
+from loglin.data.counts import Counts
+from loglin.estimation.cells import Origin, StructuralZeros, cells_of
+from loglin.estimation.estimate import Estimate
+from loglin.estimation.tables import fit_models, is_wide
+from loglin.formula.model import Model
+
+# Past either, the neighbours of a model are too many, or too slow, to refit on the full table.
+_MOST_VARIABLES = 15
+_MOST_CELLS = 2**21
+
+
+def search_counts(
+    counts: Counts,
+    plan: Plan,
+    start: Model | None,
+    keep: Model | None,
+    structural_zeros: StructuralZeros | None,
+    exposure: object,
+    fixed: tuple[str, ...] | None,
+) -> tuple[Estimate, Findings]:
+    is_large = len(counts.counts.levels) > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
+    if not is_large or structural_zeros is not None or exposure is not None:
+        return search_table(cells_of(counts, structural_zeros, exposure, fixed), plan, start, keep)
+    Origin.of(counts).require_sample_size()
+    model, findings = search_wide(Records.of(counts.counts), plan, start, keep, fixed)
+    [estimate] = fit_models([model], counts, None, None, fixed, "treatment", None)
+    return estimate, replace(findings, notes=[*counts.notes, *findings.notes, plan.CAUTION])

@@ -1,0 +1,59 @@
+"""The call that made a fit, so that a report can show how to make it again."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from loglin.core.table import Table
+from loglin.formula.model import Model
+
+_DEFAULTS = {
+    "coding": "treatment",
+    "sampling": "poisson",
+    "family": "poisson",
+    "robust": False,
+    "space": "hierarchical",
+    "direction": "both",
+    "criterion": "bic",
+    "alpha": 0.05,
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    verb: str
+    arguments: Mapping[str, Any]
+    suffix: str = ""
+
+    @classmethod
+    def of(cls, verb: str, arguments: Mapping[str, Any]) -> "Call":
+        """From a verb's `locals()` on entry. Data in memory are not held on to."""
+        given = {name: value for name, value in arguments.items() if name != "options"}
+        is_path = isinstance(given["data"], str | os.PathLike)
+        given["data"] = os.fsdecode(given["data"]) if is_path else None
+        return cls(verb, given | arguments["options"])
+
+    def then(self, suffix: str) -> "Call":
+        return replace(self, suffix=self.suffix + suffix)
+
+    def text(self) -> str:
+        """As Python, without the options that have their defaults."""
+        words = []
+        for name, value in self.arguments.items():
+            is_default = isinstance(value, str | bool | float) and value == _DEFAULTS.get(name)
+            if name == "data":
+                words.append(repr(os.path.basename(value)) if value else "data")
+            elif name in ("model", "formula"):
+                words.append(_literal(name, value))
+            elif value is not None and not is_default:
+                words.append(f"{name}={_literal(name, value)}")
+        return f"ll.{self.verb}({', '.join(words)}){self.suffix}"
+
+
+def _literal(name: str, value: object) -> str:
+    if isinstance(value, Model):
+        return repr(value.formula)
+    return name if isinstance(value, np.ndarray | Table) else repr(value)

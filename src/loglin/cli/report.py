@@ -1,0 +1,44 @@
+"""`loglin report`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.fitting import FITTING, fit_from
+from loglin.cli.output import show, show_json
+from loglin.formula.formula import parse
+
+
+@opt.passing(*FITTING, *opt.SEARCHING)
+def report(
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="[MODEL] FILE", help="With --search, a model names the variables."),
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
+    ] = "report.html",
+    search: Annotated[bool, typer.Option("--search", help="Search for the model.")] = False,
+    title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    as_json: opt.Json = False,
+    **options: Any,
+) -> None:
+    """Write a report on a table's model or, with --family, on a regression."""
+    *models, file = words
+    if len(models) > 1 or not (models or search):
+        raise loglin.LoglinError("Give one model, in quotes, and a file; or --search and a file.")
+    result: Any = _search(models, file, options) if search else fit_from(models[0], file, options)
+    written = loglin.report(result, output, title=title)
+    if as_json:
+        show_json({"output": str(written)})
+    else:
+        show(f"Wrote {written}")
+
+
+def _search(models: list[str], file: str, options: dict[str, Any]) -> Any:
+    for formula in map(parse, models):
+        options.setdefault("count", formula.response)
+        options.setdefault("variables", None if formula.has_dot else list(formula.names))
+    return loglin.search(file, **options)

@@ -1,0 +1,144 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import contextlib
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from loglin import plot
+from loglin.analysis.edges import edge_tests
+from loglin.analysis.findings import Findings, Row
+from loglin.analysis.odds_ratios import odds_ratios
+from loglin.core.blocks import Block, Bullets, Heading
+from loglin.core.errors import LoglinError
+from loglin.core.markup import as_html
+from loglin.estimation.estimate import Estimate
+from loglin.estimation.row_estimate import RowEstimate
+from loglin.estimation.table_estimate import TableEstimate
+from loglin.plot.canvas import Fitted, detached
+from loglin.reporting.coefficients import Detail
+from loglin.reporting.findings import findings_blocks
+from loglin.reporting.in_words import regression_finding, table_finding
+from loglin.reporting.summary import summary_blocks
+from loglin.reporting.worst_cells import worst_cells, worst_rows
+
+_MOST_PAIRS = 6
+_MOST_RATIOS = 24
+_MOST_CELLS_LISTED = 400
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    source: str
+
+
+def report_html(fit: Fitted, call: str, search: Findings | None, title: str | None) -> str:
+    estimate = fit._estimate
+    sections = _by_heading(summary_blocks(estimate, Detail()))
+    name, described = next(iter(sections.items()))
+    data: list[Block] = [Heading("Data and model"), *described[1:]]
+    results: list[Block] = []
+    if isinstance(estimate, RowEstimate):
+        finding, worst = regression_finding(estimate), worst_rows(estimate)
+        subject = estimate.sample.name
+    else:
+        edges, subject = _edges(estimate), estimate.origin.name
+        ratios = _ratios(estimate, edges)
+        has_exposure = isinstance(estimate, TableEstimate) and estimate.cells.has_exposure
+        finding, worst = table_finding(estimate, edges, ratios, has_exposure), []
+        for found in ratios:
+            results += findings_blocks(
+                replace(found, parts={"main": found.parts["reference"]}, notes=())
+            )
+            results += [Bullets(found.notes)] if found.notes else []
+        if isinstance(estimate, TableEstimate):
+            worst = worst_cells(estimate)
+            if estimate.mean.size <= _MOST_CELLS_LISTED:
+                data += estimate.observed.with_values(estimate.counts)._blocks(full=True)
+    chosen = [] if search is None else findings_blocks(replace(search, notes=()))
+    if search is not None:
+        finding.append(search.notes[-1])
+    fitting = [
+        block
+        for key, part in sections.items()
+        if key not in (name, "Coefficients", "Notes")
+        for block in part
+    ]
+    results += [*sections.get("Coefficients", ()), *worst, *sections.get("Notes", ())]
+    template = files("loglin.reporting").joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Template(template, autoescape=True).render(
+        title=title or name,
+        subject=subject,
+        finding=finding,
+        before=Markup(as_html([*data, *fitting, *chosen], 2)),
+        pictures=_pictures(fit),
+        after=Markup(as_html(results, 2)),
+        call=call,
+    )
+
+
+def _by_heading(blocks: Sequence[Block]) -> dict[str, list[Block]]:
+    sections: dict[str, list[Block]] = {}
+    for block in blocks:
+        if isinstance(block, Heading):
+            section = sections[block.text] = []
+        section.append(block)
+    return sections
+
+
+def _edges(estimate: Estimate) -> Sequence[Row]:
+    return () if estimate.origin.is_shares else edge_tests(estimate).parts["edges"].rows
+
+
+def _ratios(estimate: Estimate, edges: Sequence[Row]) -> list[Findings]:
+    """Of the strongest pairs that have few enough to read."""
+    found = []
+    for a, b in ([(row["a"], row["b"]) for row in edges] or estimate.model.edges)[:_MOST_PAIRS]:
+        with contextlib.suppress(LoglinError):
+            found.append(odds_ratios(estimate, a, b, 0.95))
+    return [ratios for ratios in found if len(ratios.parts["reference"].rows) <= _MOST_RATIOS]
+
+
+def _pictures(fit: Fitted) -> list[Picture]:
+    """For each purpose, the first figure that suits the fit. One that does not suit refuses."""
+    Choice = tuple[Callable[[Any], Any], str]
+    forest: Choice = (plot.forest, "The ratios that the model estimates, with 95% intervals.")
+    purposes: list[list[Choice]] = [
+        [
+            (
+                plot.mosaic,
+                "Each tile's area is a count; its colour shows how far the model misses it.",
+            ),
+            (plot.heatmap, "The colour of each cell shows how far the model misses its count."),
+        ],
+        [(plot.graph, "A line joins two variables that the model lets be associated.")],
+        [forest],
+    ]
+    if isinstance(fit._estimate, RowEstimate):
+        purposes = [
+            [forest],
+            [
+                (
+                    plot.rootogram,
+                    "How often each count occurs, hung from how often the model expects it.",
+                )
+            ],
+            [(plot.residuals, "Residuals against fitted values. A trend suggests a missing term.")],
+        ]
+    pictures = []
+    for choices in purposes:
+        for draw, caption in choices:
+            with contextlib.suppress(LoglinError), detached():
+                image = io.BytesIO()
+                draw(fit).figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
+                encoded = base64.b64encode(image.getvalue()).decode()
+                pictures.append(Picture(caption, f"data:image/svg+xml;base64,{encoded}"))
+                break
+    return pictures

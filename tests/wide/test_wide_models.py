@@ -1,0 +1,182 @@
+import json
+import math
+import pickle
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import loglin as ll
+from loglin.estimation import tables, wide
+
+
+def random_case(seed):
+    """Records, and a graph with cycles, separate parts, and for odd seeds empty margins."""
+    random = np.random.default_rng(seed)
+    names = list("abcdefgh")
+    frame = pd.DataFrame(
+        {name: random.integers(random.choice([2, 2, 3]), size=500) for name in names}
+    )
+    for a, b in (random.choice(names, 2, replace=False) for _ in range(4)):
+        frame[a] = np.where(random.random(500) < 0.3, frame[b] % 2, frame[a])
+    edges = [pair for pair in combinations(names, 2) if random.random() < 0.3] + [("a", "b")]
+    if seed % 2:
+        frame = frame[(frame.a != 1) | (frame.b != seed % 4 // 2)]
+    model = (
+        ll.Model.from_edges(edges, names)
+        if seed % 3
+        else ll.Model(edges + [[name] for name in names])
+    )
+    return frame, model
+
+
+def as_wide(monkeypatch, piece_cells):
+    monkeypatch.setattr(tables, "DENSE_CELLS", 0)
+    monkeypatch.setattr(wide, "DENSE_PIECE_CELLS", piece_cells)
+
+
+@pytest.mark.parametrize("piece_cells", [1, 10**6])
+@pytest.mark.parametrize("seed", range(24))
+def test_both_representations_agree(seed, piece_cells, monkeypatch):
+    frame, model = random_case(seed)
+    options = {"coding": "sum" if seed % 5 == 0 else "treatment", "variables": list(frame)}
+    options |= {"fixed": ["a"]} if seed % 8 == 2 else {}
+    smaller = ll.Model([["a", "b"], *map(list, frame)])
+    dense, dense_smaller = (ll.fit(m, frame, **options) for m in (model, smaller))
+    expected_test = ll.compare(dense_smaller, dense).tests
+    as_wide(monkeypatch, piece_cells)
+    fit = ll.fit(model, frame, **options)
+
+    assert math.isnan(fit.p_value)
+    for name in (
+        "deviance",
+        "pearson",
+        "df",
+        "loglik",
+        "aic",
+        "bic",
+        "n_params",
+        "null_deviance",
+        "mle_exists",
+    ):
+        assert getattr(fit, name) == approx(getattr(dense, name), rel=1e-7), name
+    ours, theirs = (f.coefficients().replace([np.inf, -np.inf], np.nan) for f in (fit, dense))
+    pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
+    pd.testing.assert_frame_equal(fit.cov(), dense.cov(), atol=1e-7)
+    for variables in ("hc", "gbe", "abdf", ""):
+        assert fit.margin(*variables).array == approx(
+            dense.margin(*variables).array, rel=1e-7, abs=0
+        )
+    assert fit.margin("h", given={"a": 0}).array == approx(dense.margin("h", given={"a": 0}).array)
+    pd.testing.assert_frame_equal(
+        ll.compare(ll.fit(smaller, frame, **options), fit).tests, expected_test, atol=1e-5
+    )
+    if piece_cells > 1:
+        ours, theirs = (
+            f.edge_tests().to_frame().sort_values(["a", "b"], ignore_index=True)
+            for f in (fit, dense)
+        )
+        pd.testing.assert_frame_equal(ours, theirs, atol=1e-5)
+
+
+def chain(n_variables, n_records, flip=0.3):
+    flips = np.random.default_rng(0).random((n_records, n_variables)) < flip
+    return pd.DataFrame(flips.cumsum(axis=1) % 2).add_prefix("v")
+
+
+def path(n_variables):
+    return [(f"v{i}", f"v{i + 1}") for i in range(n_variables - 1)]
+
+
+def test_a_thousand_and_more_variables_do_not_underflow():
+    frame = chain(1200, 400)
+    fit = ll.fit(path(1200), frame)
+    assert fit.df == 2**1200 - 2400
+    pairs = sum(
+        np.log(ll.table({a: frame[a], b: frame[b]}).proportions(a).array[frame[a], frame[b]]).sum()
+        for a, b in path(1200)
+    )
+    first = np.log(ll.table(frame[["v0"]]).array[frame.v0]).sum()
+    assert fit.loglik == approx(first + pairs - 400)
+    assert fit.margin("v0", "v1199").total == approx(400)
+    assert json.loads(json.dumps(fit.to_dict()))["df"] == fit.df
+    assert len(str(fit).splitlines()) < 110
+
+
+def test_a_long_cycle():
+    frame = chain(60, 3000)
+    fit = ll.fit([*path(60), ("v0", "v59")], frame)
+    assert fit.mle_exists
+    assert fit.margin("v0", "v59").array == approx(ll.table(frame, ["v0", "v59"]).array)
+    weakest = fit.edge_tests().to_frame().iloc[-1]
+    [refit] = ll.compare(ll.fit(path(60), frame), fit).tests.itertuples()
+    assert (weakest.b, weakest.statistic) == ("v59", approx(refit.statistic, rel=0.01))
+    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+    assert "no p-value" in " ".join(str(fit).split())
+
+    records = fit.simulate(records=40_000, seed=1)
+    trio = ["v3", "v5", "v40"]
+    assert ll.table(records, trio).proportions().array == approx(
+        fit.margin(*trio).proportions().array, abs=0.01
+    )
+
+
+def test_odds_ratios_and_term_tests_come_from_the_pieces():
+    frame = chain(40, 2000)
+    fit, local = ll.fit(path(40), frame), ll.fit("v3*v4", frame)
+    pd.testing.assert_frame_equal(*(f.odds_ratios("v3", "v4").to_frame() for f in (fit, local)))
+    assert fit.term_tests().to_frame().statistic[3] == approx(
+        local.term_tests().to_frame().statistic[0]
+    )
+
+
+def test_what_is_too_large_is_refused_with_its_size():
+    frame = chain(60, 100)
+    fit = ll.fit(path(60), frame)
+    for job in (lambda: fit.fitted, lambda: fit.observed, fit.residuals):
+        with pytest.raises(ll.LoglinError, match=r"1.15e\+18 cells"):
+            job()
+    with pytest.raises(ll.LoglinError, match=r"clique v0, v1.*1.15e\+18 cells"):
+        ll.fit(".^2", frame)
+    with pytest.raises(ll.LoglinError, match="different data"):
+        ll.compare(fit, ll.fit(".", frame[1:]))
+
+
+def planted_triangles(n_variables, n_records):
+    random, columns, edges = np.random.default_rng(2), [], [(0, 1)]
+    for new in range(n_variables):
+        parents = edges[random.integers(len(edges))] if new > 1 else range(new)
+        edges += [(parent, new) for parent in parents if new > 1]
+        logit = sum(1.2 * (columns[parent] - 0.5) for parent in parents)
+        columns.append(1 * (random.logistic(size=n_records) < logit))
+    return pd.DataFrame(np.array(columns).T).add_prefix("v"), ll.Model.from_edges(
+        [(f"v{a}", f"v{b}") for a, b in edges]
+    )
+
+
+@pytest.mark.parametrize("criterion", ["bic", "test"])
+def test_search_recovers_a_planted_model_of_100_variables(criterion):
+    frame, model = planted_triangles(100, 20_000)
+    assert ll.search(frame, criterion=criterion).best.model == model
+
+
+def test_search_adds_next_to_no_edges_on_independent_data():
+    frame = chain(100, 20_000, flip=0.5)
+    assert ll.search(frame, criterion="test").best.model.edges == ()
+    assert len(ll.search(frame, space="decomposable").best.model.edges) < 4950 * 0.003
+
+
+def test_wide_steps_are_the_changes_in_deviance_and_honour_the_options():
+    frame, _ = planted_triangles(18, 3000)
+    frame["v0"] += frame.v17
+    weighted = frame.value_counts().reset_index()
+    found = ll.search(weighted, keep="v1:v16")
+    signs = found.steps.action.map({"add": 1, "drop": -1})
+    start = ll.fit(". + v1:v16", frame)
+    assert start.deviance - found.best.deviance == approx((signs * found.steps.statistic).sum())
+    assert found.best.model == ll.search(frame, keep="v1:v16").best.model
+    assert found.best.model.is_decomposable
+    assert found.best.model.includes(["v1", "v16"])
+    assert max(map(len, ll.search(frame, max_clique=2).best.model.generators)) == 2
