@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from loglin import datasets, plot
     from loglin.api.fit_result import Fit
+    from loglin.api.population import population
+    from loglin.api.raking import rake
     from loglin.api.regression import glm
     from loglin.api.reports import report
     from loglin.api.selection import compare, marginal_homogeneity, screen, search
@@ -26,6 +28,8 @@ __all__ = [
     "glm",
     "marginal_homogeneity",
     "plot",
+    "population",
+    "rake",
     "report",
     "screen",
     "search",
@@ -42,6 +46,8 @@ _HOMES = {
     "glm": "api.regression",
     "compare": "api.selection",
     "marginal_homogeneity": "api.selection",
+    "population": "api.population",
+    "rake": "api.raking",
     "report": "api.reports",
     "screen": "api.selection",
     "search": "api.selection",

@@ -156,3 +156,8 @@ def test_other_models_are_bootstrapped_reproducibly():
     assert result.method == "parametric bootstrap"
     assert result.p_value == approx(fit.p_value, abs=4 * result.mc_error)
     assert result.to_dict() == fit.monte_carlo(400, seed=2).to_dict()
+
+
+def test_a_reversal_within_chance_is_no_paradox():
+    table = table_of([[[180, 21], [60, 60]], [[60, 60], [19, 180]]])
+    assert "Simpson" not in str(ll.fit(".^2", table).odds_ratios("a", "b"))

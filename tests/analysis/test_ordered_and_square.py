@@ -91,3 +91,13 @@ def test_marginal_homogeneity():
     )
     peer = SquareTable(table.array, shift_zeros=False).homogeneity()
     assert (score.statistic, score.p_value) == approx((peer.statistic, peer.pvalue))
+
+
+def test_unequal_margins_are_no_evidence_for_the_edge_of_a_symmetry_model():
+    fit = ll.fit("symm(a, b)", table_of(np.outer([1, 2, 4], [10, 20, 40])))
+    assert fit.edge_tests().to_frame().statistic[0] == approx(0, abs=1e-8)
+
+
+def test_an_empty_margin_that_the_model_does_not_fit_is_not_named():
+    fit = ll.fit("symm(a, b)", table_of([[5, 3, 0], [2, 8, 0], [4, 4, 0]]))
+    assert "1 cell (a=2, b=2)" in fit.notes[0]

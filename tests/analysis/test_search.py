@@ -94,3 +94,8 @@ def test_kept_and_fixed_terms_stay(space, options):
 def test_a_start_outside_the_space_is_refused():
     with pytest.raises(ll.LoglinError, match="not a graphical model"):
         ll.search(planted([], (2, 2, 2)), space="graphical", start=".^2")
+
+
+def test_a_variable_with_one_level_does_not_stop_a_backward_search():
+    table = planted(["ab"], (2, 3, 2, 1))
+    assert ll.search(table, direction="backward").best.model == ll.Model("a*b + c + d")

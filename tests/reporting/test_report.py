@@ -126,3 +126,8 @@ def test_in_a_browser_nothing_overflows_and_every_figure_loads(width, tmp_path):
         [*words, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120
     )
     assert "<title>0,3,0</title>" in done.stdout
+
+
+def test_a_group_without_events_leads_the_finding(tmp_path):
+    fit = ll.glm("y ~ g", {"y": [9, 10, 0, 0, 10, 11], "g": list("aabbcc")})
+    assert "put g[b] at the extreme" in text_of(ll.report(fit, tmp_path / "report.html"))

@@ -180,3 +180,23 @@ def test_wide_steps_are_the_changes_in_deviance_and_honour_the_options():
     assert found.best.model.is_decomposable
     assert found.best.model.includes(["v1", "v16"])
     assert max(map(len, ll.search(frame, max_clique=2).best.model.generators)) == 2
+
+
+def test_an_edge_with_an_empty_margin_on_a_long_cycle_is_tested_by_refitting():
+    frame = chain(30, 2000)
+    frame["v1"] |= frame.v0
+    fit = ll.fit([*path(30), ("v0", "v29")], frame)
+    [refit] = ll.compare(ll.fit([*path(30)[1:], ("v0", "v29")], frame), fit).tests.itertuples()
+    test = fit.edge_tests().to_frame().set_index(["a", "b"]).loc["v0", "v1"]
+    assert (test.statistic, test.df) == approx((refit.statistic, 1))
+    assert fit.odds_ratios("v3", "v9").to_frame().estimate[0] == 1
+
+
+def test_a_wide_fit_keeps_fixed_totals_and_gives_its_logit():
+    frame = chain(30, 500)
+    fit = ll.fit(path(30), frame, fixed=["v7", "v8"])
+    assert ll.table(fit.simulate(seed=0), ["v7", "v8"]).array == approx(
+        ll.table(frame, ["v7", "v8"]).array
+    )
+    direct = ll.glm("v5 ~ C(v4) + C(v6)", frame, family="binomial")
+    pd.testing.assert_frame_equal(fit.logit("v5").coefficients(), direct.coefficients())

@@ -1,7 +1,7 @@
 """The evidence for each edge of a model's graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -35,24 +35,41 @@ def dropping(estimate: TableEstimate | WideEstimate) -> Callable[[Sequence[str]]
     """The function that tests a term, with all that contain it.
 
     In a wide model only the pieces that hold the term are refitted. Where they are too large for
-    that to be quick, the test is Wald's.
+    that to be quick, the test is Wald's, if that is defined.
     """
+    if isinstance(estimate, TableEstimate):
+        return partial(_refitting, _with_main_effects(estimate))
 
     @cache
     def coefficients() -> tuple[Floats, Mapping[tuple[str, ...], slice]]:
         return estimate.covariance(), term_slices(estimate.effects.terms)
 
+    collapsed = cache(estimate.collapsed)
+
     def test(term: Sequence[str]) -> Test:
-        fit = estimate if isinstance(estimate, TableEstimate) else estimate.local_fit(term)
-        if fit is not None:
-            return nested_test(
-                fit_table(without(fit.model, term), fit.cells, scores=fit.given_scores), fit
-            )
+        if (fit := estimate.local_fit(term)) is not None:
+            return _refitting(fit, term)
         covariance, spans = coefficients()
-        rows = [np.arange(s.start, s.stop) for other, s in spans.items() if set(term) <= set(other)]
-        return wald_test(estimate, np.concatenate(rows), covariance)
+        own = [np.arange(s.start, s.stop) for other, s in spans.items() if set(term) <= set(other)]
+        rows = np.concatenate(own)
+        if np.isfinite(estimate.effects.estimate[rows]).all():
+            return wald_test(estimate, rows, covariance)
+        region = estimate.region(term)
+        return nested_test(estimate.collapsed(without(region, term)), collapsed(region))
 
     return test
+
+
+def _refitting(fit: TableEstimate, term: Sequence[str]) -> Test:
+    return nested_test(fit_table(without(fit.model, term), fit.cells, scores=fit.given_scores), fit)
+
+
+def _with_main_effects(fit: TableEstimate) -> TableEstimate:
+    """A term such as symm stands in for main effects too, and those are no evidence for an edge."""
+    model = fit.model
+    terms = [*model.generators, *([name] for name in model.variables)]
+    whole = Model.assemble(model.variables, terms, model.special)
+    return fit if whole == model else fit_table(whole, fit.cells, scores=fit.given_scores)
 
 
 def edge_tests(estimate: Estimate) -> Findings:

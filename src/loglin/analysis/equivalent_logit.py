@@ -12,12 +12,17 @@ from loglin.estimation.regression_reading import RegressionData
 from loglin.estimation.row_estimate import RowEstimate
 from loglin.estimation.sample import Sample
 from loglin.estimation.table_estimate import TableEstimate
+from loglin.estimation.wide import WideEstimate, fit_margin
 from loglin.formula.atoms import Atom
+from loglin.formula.model import Model
+from loglin.formula.pieces import restricted
 from loglin.formula.regression import Terms
 
 
 def equivalent_logit(estimate: Estimate, response: str) -> RowEstimate:
     """Terms without the response cancel from its odds. The others lose the response."""
+    if isinstance(estimate, WideEstimate):
+        estimate = _around(estimate, match_name(response, estimate.model.variables, "variable"))
     if not isinstance(estimate, TableEstimate) or estimate.model.special:
         raise LoglinError(
             "logit needs a hierarchical model of a table. Fit it with ll.glm instead."
@@ -67,3 +72,11 @@ def equivalent_logit(estimate: Estimate, response: str) -> RowEstimate:
     return fit_regression(
         data, "binomial" if len(outcomes) == 2 else "multinomial", estimate.coding
     )
+
+
+def _around(estimate: WideEstimate, response: str) -> TableEstimate:
+    """The odds of a variable depend only on its neighbours."""
+    generators = [frozenset(generator) for generator in estimate.model.generators]
+    near = frozenset().union(*(generator for generator in generators if response in generator))
+    model = Model.assemble(estimate.model.variables, restricted(generators, near))
+    return fit_margin(model, estimate.records, estimate.coding, estimate.origin)

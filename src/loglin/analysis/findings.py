@@ -26,3 +26,5 @@ class Findings:
     """Single results, such as a p-value."""
     level: float = 0.95
     """Of the confidence intervals."""
+    places: int = 3
+    """To which estimates and their limits are printed."""

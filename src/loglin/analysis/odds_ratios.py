@@ -108,9 +108,7 @@ def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
     scale = pair.estimate.origin.error_scale
     conditional = exponentiated(wald_columns(values, errors * scale, level))
     margin = pair.estimate.cells.margin((pair.a, pair.b))
-    values, errors = _observed(
-        margin.observed.array, margin.seed if margin.has_exposure else None, i, j
-    )
+    values, errors = _observed(margin.observed.array, margin.seed, i, j)
     marginal = exponentiated(wald_columns(values, errors * scale, level))
 
     rows: list[Row] = []
@@ -196,11 +194,10 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
         return notes
     ignored = listing(others, most=6)
     notes.append(f"The marginal ratios are those observed, ignoring {ignored}.")
-    by_contrast: dict[tuple[str, str], list[bool]] = {}
+    by_contrast: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
-        is_reversed = (row["estimate"] - 1) * (row["marginal"] - 1) < -1e-9
-        by_contrast.setdefault((row[a], row[b]), []).append(is_reversed)
-    if n_reversed := sum(map(all, by_contrast.values())):
+        by_contrast.setdefault((row[a], row[b]), []).append(row)
+    if n_reversed := sum(map(_is_reversed, by_contrast.values())):
         where = (
             f" in {n_reversed} of {len(by_contrast)} comparisons" if len(by_contrast) > 1 else ""
         )
@@ -225,3 +222,9 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
                 "without changing these ratios."
             )
     return notes
+
+
+def _is_reversed(strata: Sequence[Row]) -> bool:
+    """In every stratum, and in at least one by more than chance."""
+    is_opposite = all((row["estimate"] - 1) * (row["marginal"] - 1) < -1e-9 for row in strata)
+    return is_opposite and any(not row["conf_low"] <= 1 <= row["conf_high"] for row in strata)

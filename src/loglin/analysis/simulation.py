@@ -36,11 +36,7 @@ def simulate(
     random = generator(seed)
     if isinstance(estimate, WideEstimate):
         # There is no table to draw, so a lone number can only count records.
-        n = records or draws or round(estimate.sample_size)
-        require_draws(n, "records", len(estimate.names) // 4 + 4)
-        codes = estimate.distribution.sample(n, random)
-        by_name = {name: codes[at] for at, name in enumerate(estimate.names)}
-        return replace(estimate.records, codes=by_name, counts=None)
+        return _wide_records(estimate, records or draws, random)
     assert isinstance(estimate, TableEstimate | RowEstimate)
     if records is not None:
         if draws is not None or not isinstance(estimate, TableEstimate):
@@ -72,6 +68,21 @@ def simulated_records(estimate: TableEstimate, n: int, random: np.random.Generat
     cells = random.choice(estimate.mean.size, n, p=estimate.mean / estimate.mean.sum())
     codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
     return Records(dict(table.levels), codes, None, table.ordered)
+
+
+def _wide_records(estimate: WideEstimate, n: int | None, random: np.random.Generator) -> Records:
+    """Without n, as many as the data have, with the same totals of any fixed margin."""
+    given = {}
+    if n is None and estimate.fixed:
+        totals = estimate.records.margin(*estimate.fixed).array
+        cells = np.repeat(np.arange(totals.size), np.rint(totals).astype(np.intp).ravel())
+        variables, n = map(estimate.names.index, estimate.fixed), len(cells)
+        given = dict(zip(variables, np.unravel_index(cells, totals.shape), strict=True))
+    n = round(estimate.sample_size) if n is None else n
+    require_draws(n, "records", len(estimate.names) // 4 + 4)
+    codes = estimate.distribution.rooted_at(tuple(given)).sample(n, random, given)
+    by_name = {name: codes[at] for at, name in enumerate(estimate.names)}
+    return replace(estimate.records, codes=by_name, counts=None)
 
 
 def _multinomial(totals: Floats, means: Floats, random: np.random.Generator) -> Floats:

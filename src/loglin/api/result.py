@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from loglin.analysis.findings import Findings
@@ -16,11 +15,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Result(Displayed):
     """A few tables, with notes. Each table, and each single value, is an attribute."""
 
-    _findings: Findings
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
 
     @property
     def notes(self) -> list[str]:

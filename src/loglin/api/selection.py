@@ -1,9 +1,9 @@
 """The verbs for choosing among models."""
 
-from dataclasses import dataclass
 from typing import Any, Unpack
 
 from loglin.analysis import comparison, homogeneity, screening
+from loglin.analysis.findings import Findings
 from loglin.analysis.search.choice import search_counts
 from loglin.analysis.search.plan import Plan
 from loglin.api.call import Call
@@ -71,11 +71,12 @@ def marginal_homogeneity(
     return Result(homogeneity.marginal_homogeneity(cells_of(counts)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Search(Result):
     """The `best` fit, the `steps` that led to it, and the `runners_up`."""
 
-    best: Fit
+    def __init__(self, findings: Findings, best: Fit) -> None:
+        super().__init__(findings)
+        self.best = best
 
     def to_dict(self) -> dict[str, Any]:
         return {"best": self.best.to_dict(), **super().to_dict()}

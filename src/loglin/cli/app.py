@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 import loglin
-from loglin.cli import compare, datasets, fit, glm, plot, report, screen, search, table
+from loglin.cli import (
+    compare,
+    datasets,
+    fit,
+    glm,
+    plot,
+    population,
+    rake,
+    report,
+    screen,
+    search,
+    table,
+)
 from loglin.cli.output import closest_ascii
 
 app = typer.Typer(
@@ -25,6 +37,8 @@ for command in (
     compare.compare,
     screen.screen,
     search.search,
+    rake.rake,
+    population.population,
     plot.plot,
     report.report,
     datasets.datasets,

@@ -39,6 +39,13 @@ def split(text: str | None) -> list[str]:
     return [item.strip() for item in next(csv.reader([text or ""], skipinitialspace=True), [])]
 
 
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
+
+
 def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -125,9 +132,12 @@ READING = (
     Option("decimal", ".|,", "The decimal mark."),
     Option("encoding", "NAME", "The encoding of a text file."),
 )
-COUNTING = (
+COUNT = (
     Option("count", "COLUMN", "The column of counts."),
     Option("no_count", None, "Count each row once.", bool, lambda _: False, "count"),
+)
+COUNTING = (
+    *COUNT,
     Option("total", "N", "The sample size, if the counts are shares.", float),
     Option("variables", "A,B", "The variables of the table.", convert=split),
     *READING,

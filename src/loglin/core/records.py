@@ -51,8 +51,8 @@ class Records:
             self, codes=codes, counts=None if self.counts is None else self.counts.copy()
         )
 
-    def distinct(self) -> "Records":
-        """One row for each cell that has a positive count."""
+    def cell_numbers(self) -> tuple[Integers, Integers]:
+        """For each row, a number that it shares with just those of its cell; and a row for each."""
         cells, n_cells = np.zeros(self.n_rows, np.int64), 1
         for name, labels in self.levels.items():
             if n_cells * len(labels) >= 2**62:
@@ -64,6 +64,11 @@ class Records:
             cells += self.codes[name]
             n_cells *= len(labels)
         _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
+        return cells, first
+
+    def distinct(self) -> "Records":
+        """One row for each cell that has a positive count."""
+        cells, first = self.cell_numbers()
         counts = sums_by(cells, self.counts, len(first))
         if len(first) == self.n_rows and counts.all():
             return replace(self, counts=counts[cells])

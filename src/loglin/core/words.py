@@ -41,9 +41,11 @@ def decimal(number: float, places: int = 3) -> str:
 
 
 def significant(number: float, places: int = 4) -> str:
-    """As `decimal`, but a number too small or large for that keeps three significant digits."""
-    if 1e-12 < abs(number) < 10 ** (1 - places) or 1e7 <= abs(number) < math.inf:
-        return f"{number:.2e}"
+    """As `decimal`, but a number too small or large for that keeps two significant digits."""
+    if 1e-12 < abs(number) < 1e-4 or 1e7 <= abs(number) < math.inf:
+        return f"{number:.1e}"
+    if 1e-4 <= abs(number) < 10 ** (1 - places):
+        return f"{number:#.2g}"
     return decimal(number, places)
 
 

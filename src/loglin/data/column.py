@@ -10,7 +10,12 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, natural_key, number_in
 from loglin.data.cells import Cells, Coded, Numbers, code_numbers, code_type
-from loglin.data.factor import MISSING_LEVEL, Factor, declared_positions, look_alikes
+from loglin.data.factor import (
+    Factor,
+    declared_positions,
+    look_alikes,
+    with_missing_level,
+)
 from loglin.data.notation import evident_marks, is_ambiguous, is_number, parse_number
 from loglin.data.options import Settings
 from loglin.data.total_words import is_total_word
@@ -29,6 +34,9 @@ class Reading:
     """Whether the source is a text file, which a person may have typed."""
     decimal: str | None = "."
     """The decimal mark of numbers held as text; None where each column must show its own."""
+
+    separator: str = ","
+    """Of a text file's fields."""
 
     @cached_property
     def missing(self) -> frozenset[str]:
@@ -161,7 +169,7 @@ class Column:
         else:
             positions = declared_positions(self.name, self._occurring(), declared, self._place)
             factor = replace(self._factor(positions, True), values=declared)
-        return _with_missing_level(factor) if self.reading.settings.keep_missing else factor
+        return with_missing_level(factor) if self.reading.settings.keep_missing else factor
 
     def _factor(self, positions: dict[str, int], ordered: bool) -> Factor:
         spelling = self._merged_spellings
@@ -234,13 +242,3 @@ class Column:
     def _place(self, label: str) -> str:
         rows = self.coded.spread([other == label for other in self.labels], False, bool)
         return self.row_name(int(rows.argmax()))
-
-
-def _with_missing_level(factor: Factor) -> Factor:
-    absent = factor.codes < 0
-    if not absent.any():
-        return factor
-    levels = tuple(dict.fromkeys([*factor.levels, MISSING_LEVEL]))
-    codes = factor.codes.astype(code_type(len(levels)))
-    codes[absent] = levels.index(MISSING_LEVEL)
-    return Factor(codes, levels, factor.ordered)

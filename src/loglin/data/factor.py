@@ -12,7 +12,7 @@ from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, level_position
 from loglin.core.words import listing
-from loglin.data.cells import Values
+from loglin.data.cells import Values, code_type
 
 MISSING_LEVEL = "(missing)"
 
@@ -66,3 +66,13 @@ def look_alikes(labels: Sequence[str]) -> list[list[str]]:
         plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
         alike.setdefault(_IDLE_ENDING.sub("", plain), []).append(label)
     return [spellings for spellings in alike.values() if len(spellings) > 1]
+
+
+def with_missing_level(factor: Factor) -> Factor:
+    absent = factor.codes < 0
+    if not absent.any():
+        return factor
+    levels = tuple(dict.fromkeys([*factor.levels, MISSING_LEVEL]))
+    codes = factor.codes.astype(code_type(len(levels)))
+    codes[absent] = levels.index(MISSING_LEVEL)
+    return Factor(codes, levels, factor.ordered)

@@ -113,7 +113,7 @@ def open_text(path: Path, signature: bytes, settings: Settings) -> TextFile:
     layout = find_layout(lines, settings)
     if encoding == "cp1252" and settings.encoding is None:
         layout = replace(layout, notes=(*layout.notes, _ASSUMED_WESTERN))
-    reading = Reading(settings, is_text=True, decimal=layout.decimal)
+    reading = Reading(settings, is_text=True, decimal=layout.decimal, separator=layout.separator)
     return TextFile(path, is_gzip, encoding, lines, is_small, layout, reading)
 
 

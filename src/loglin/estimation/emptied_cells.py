@@ -11,7 +11,7 @@ from loglin.formula.model import Model
 _MOST_NAMED = 8
 
 
-def describe_emptied(emptied: Mask, observed: Table, model: Model) -> str:
+def describe_emptied(emptied: Mask, possible: Mask, observed: Table, model: Model) -> str:
     """For example `5 cells (all with Class=Crew, Age=Child; Class=1st, Age=Child, Sex=F)`."""
     left = emptied.copy()
     names: list[str] = []
@@ -25,7 +25,8 @@ def describe_emptied(emptied: Mask, observed: Table, model: Model) -> str:
             if len(names) == _MOST_NAMED:
                 break
             labels = margin.labels_at(at)
-            if left[index := observed.index(labels)].any():
+            index = observed.index(labels)
+            if left[index].any() and (emptied[index] | ~possible[index]).all():
                 left[index] = False
                 names.append(f"all with {cell_name(labels)}")
     for at in np.flatnonzero(left)[: _MOST_NAMED - len(names)].tolist():

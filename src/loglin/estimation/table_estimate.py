@@ -155,10 +155,13 @@ class TableEstimate(CellEstimate):
     def notes(self) -> tuple[str, ...]:
         notes = list(self.cells.origin.notes)
         if not self.mle_exists:
-            emptied = (self.cells.possible & ~self.face).reshape(self.observed.shape)
+            possible, face = (
+                mask.reshape(self.observed.shape) for mask in (self.possible, self.face)
+            )
+            emptied = describe_emptied(possible & ~face, possible, self.observed, self.model)
             notes.append(
                 "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
-                f"not counted in df: {describe_emptied(emptied, self.observed, self.model)}."
+                f"not counted in df: {emptied}."
             )
         if self.is_testable and self.df:
             notes += fit_statistics.small_counts_notes(self.mean[self.face])

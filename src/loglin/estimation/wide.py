@@ -63,10 +63,10 @@ def fit_wide(
 
 
 def fit_margin(
-    model: Model, records: Records, coding: Coding = "treatment"
+    model: Model, records: Records, coding: Coding = "treatment", origin: Origin = _PLAIN
 ) -> HierarchicalEstimate:
     """A model of a few variables, fitted to their table."""
-    return fit_hierarchical(model, Cells(records.margin(*model.variables), _PLAIN), coding)
+    return fit_hierarchical(model, Cells(records.margin(*model.variables), origin), coding)
 
 
 def _n_cells(records: Records, variables: Sequence[str]) -> int:
@@ -99,8 +99,12 @@ class WideEstimate(Estimate):
         return (*self.model.variables, *self._uniform)
 
     @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
     def distribution(self) -> Distribution:
-        number = {name: at for at, name in enumerate(self.names)}
+        number = self._numbers
         cliques: list[Axes] = []
         margins: list[Floats] = []
         for piece, overlap in zip(self.pieces, self.overlaps, strict=True):
@@ -128,7 +132,9 @@ class WideEstimate(Estimate):
 
     def _saturated(self, variables: Sequence[str]) -> HierarchicalEstimate:
         return fit_margin(
-            Model.assemble(self.model.variables, [variables]), self.records, self.coding
+            Model.assemble(sorted(variables, key=self._numbers.__getitem__), [variables]),
+            self.records,
+            self.coding,
         )
 
     @cached_property
@@ -347,20 +353,25 @@ class WideEstimate(Estimate):
                 holders.setdefault(name, []).append(piece)
         return holders
 
-    def pieces_holding(self, variables: Sequence[str]) -> list[Piece]:
-        """All that a change to the terms with these variables touches."""
-        fewest = min((self._holders.get(name, []) for name in variables), key=len)
-        return [piece for piece in fewest if set(variables) <= set(piece.model.variables)]
+    def region(self, variables: Sequence[str]) -> Model:
+        """The model of the pieces that hold a term: all that a change to it touches."""
+        if not self.model.includes(variables):
+            return Model([[name] for name in variables])
+        fewest = min((self._holders[name] for name in variables), key=len)
+        models = [piece.model for piece in fewest if set(variables) <= set(piece.model.variables)]
+        order = sorted(
+            {name for model in models for name in model.variables}, key=self._numbers.__getitem__
+        )
+        return Model.assemble(order, [term for model in models for term in model.generators])
+
+    def collapsed(self, model: Model) -> "WideEstimate":
+        """A model of some of the variables, fitted to their records."""
+        levels = {name: self.levels[name] for name in model.variables}
+        return fit_wide(model, replace(self.records, levels=levels), self.origin, "treatment", None)
 
     def local_fit(self, variables: Sequence[str]) -> HierarchicalEstimate | None:
-        """The model collapsed onto the pieces that hold these variables; None if too large."""
-        terms = [g for piece in self.pieces_holding(variables) for g in piece.model.generators]
-        model = (
-            Model.assemble(self.model.variables, terms)
-            if terms
-            else Model([[n] for n in variables])
-        )
+        """Of the term's region, as a dense table; None if that is too large."""
+        model = self.region(variables)
         if _n_cells(self.records, model.variables) > DENSE_PIECE_CELLS:
             return None
-        local = fit_margin(model, self.records)
-        return replace(local, cells=replace(local.cells, origin=self.origin))
+        return fit_margin(model, self.records, origin=self.origin)

@@ -25,8 +25,10 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "bic": ("BIC", lambda value: decimal(value, 2)),
     "behind": ("behind", lambda value: decimal(value, 2)),
     "dissimilarity": ("dissim.", lambda value: decimal(value, 4)),
-    "estimate": ("estimate", lambda value: significant(value, 3)),
-    "marginal": ("marginal", lambda value: significant(value, 3)),
+    **{
+        name: (name, lambda value: significant(value, 2))
+        for name in ("before", "target", "achieved")
+    },
     "mc_error": ("Monte Carlo error", lambda value: decimal(value, 4)),
     "asymptotic": ("chi-squared p", probability),
 }
@@ -42,7 +44,7 @@ def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
                 Heading(part.title),
                 *([Paragraph(shortened(part.lead, 600))] if part.lead else []),
             ]
-            blocks.append(grid_of(rows if full else rows[:_MOST_ROWS], findings.level, full))
+            blocks.append(_grid(rows if full else rows[:_MOST_ROWS], findings, full))
         if len(rows) > _MOST_ROWS and not full:
             remark = (
                 f"{_MOST_ROWS} of {len(rows):,} rows are shown; to_frame() or --full gives all."
@@ -51,13 +53,13 @@ def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
     return blocks + note_blocks(findings.notes)
 
 
-def grid_of(rows: Sequence[Row], level: float = 0.95, full: bool = False) -> Grid:
+def _grid(rows: Sequence[Row], findings: Findings, full: bool) -> Grid:
     """Known columns get their usual heading and format, and two limits become one interval."""
     columns: list[list[str]] = []
     header, n_labels = [], 0
     for name in {name: None for row in rows for name in row}:
         values = [row.get(name) for row in rows]
-        heading, formatted = _column(name)
+        heading, formatted = _column(name, findings.places)
         if any(isinstance(value, str) for value in values):
             heading, n_labels = name, len(columns) + 1
             cells = [
@@ -66,7 +68,7 @@ def grid_of(rows: Sequence[Row], level: float = 0.95, full: bool = False) -> Gri
         elif name.endswith("conf_high"):
             continue
         elif name.endswith("conf_low"):
-            heading = f"{100 * level:g}% interval"
+            heading = f"{100 * findings.level:g}% interval"
             cells = [
                 interval_text(row[name], row[name.replace("_low", "_high")], formatted)
                 for row in rows
@@ -78,8 +80,8 @@ def grid_of(rows: Sequence[Row], level: float = 0.95, full: bool = False) -> Gri
     return Grid([header], list(zip(*columns, strict=True)), n_labels)
 
 
-def _column(name: str) -> tuple[str, Format]:
-    if name.endswith("conf_low"):
-        return _COLUMNS["estimate"]
+def _column(name: str, places: int) -> tuple[str, Format]:
+    if name in ("estimate", "marginal") or name.endswith("conf_low"):
+        return name, lambda value: significant(value, places) if places else decimal(value, 0)
     ending = next((ending for ending in _ENDINGS if name.endswith(ending)), "")
     return _COLUMNS.get(name) or _ENDINGS.get(ending) or (name.replace("_", " "), amount)

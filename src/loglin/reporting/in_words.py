@@ -8,7 +8,8 @@ import numpy as np
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.findings import Findings, Row
 from loglin.analysis.wald import exponentiated
-from loglin.core.words import amount, decimal, listing, p_equals, significant
+from loglin.core.distributions import two_sided_tail
+from loglin.core.words import amount, decimal, listing, p_equals
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.logit_regression import LogitEstimate
 from loglin.estimation.row_estimate import RowEstimate
@@ -57,15 +58,13 @@ def _adequacy(estimate: Estimate, has_exposure: bool) -> str:
     )
     if any("chi-squared approximation" in note for note in estimate.notes):
         test += "; some expected counts are small, so p is rough"
-    claims = [] if has_exposure else estimate.model.independences()
-    name = None if has_exposure else estimate.model.name
-    subject = (
-        f"the model that {claims[0]}"
-        if len(claims) == 1
-        else f"the model of {name}"
-        if name
-        else "this model"
-    )
+    # A model's name and independences hold only for a complete table of just its variables.
+    is_plain = not has_exposure and len(estimate.levels) == len(estimate.model.variables)
+    is_plain = is_plain and estimate.null_df + 1 == math.prod(map(len, estimate.levels.values()))
+    claims, name = estimate.model.independences(), estimate.model.name
+    subject = f"the model of {name}" if is_plain and name else "this model"
+    if is_plain and len(claims) == 1:
+        subject = f"the model that {claims[0]}"
     if estimate.p_value < _ALPHA:
         return (
             f"The data do not fit {subject} ({test}). It misplaces "
@@ -87,9 +86,10 @@ def regression_finding(estimate: RowEstimate) -> list[str]:
         what = f"the odds of {response}" + (f"={success} against {baseline}" if is_labelled else "")
     sentences = _strongest_ratios(estimate, what, not is_overdispersed)
     if is_overdispersed:
-        sentences.append(
+        sentences.insert(
+            0,
             "The counts vary more than this model allows, so its intervals are too narrow and its "
-            "p-values too small. Refit as the notes advise before relying on them."
+            "p-values too small. Refit as the notes advise before relying on them.",
         )
     if not estimate.mle_exists:
         sentences.append(
@@ -107,12 +107,23 @@ def _strongest_ratios(estimate: Estimate, what: str, is_sound: bool) -> list[str
         is_effect = np.array([len(term.parts) > 1 for term in terms], bool)[owners]
     if not is_effect.any():
         return ["The model has no predictor to report."]
+    if np.isinf(estimate.effects.estimate[is_effect]).any():
+        names = np.array(estimate.effects.names())[is_effect & np.isinf(estimate.effects.estimate)]
+        return [
+            f"The data put {listing(names, most=_MOST_NAMED)} at the extreme: a ratio of 0 or "
+            "infinity, as "
+            "for a group without events. Only a one-sided limit can be given, and no usual test."
+        ]
     if np.isnan(columns["p_value"][is_effect]).all():
         return ["No effect in the model has a standard error."]
-    clear = np.flatnonzero(is_effect & (columns["p_value"] < _ALPHA))
+    # A model that fits badly understates its errors, by about the root of X²/df.
+    inflation = 1 if is_sound else max(estimate.pearson / estimate.df, 1) ** 0.5
+    clear = np.flatnonzero(
+        is_effect & (two_sided_tail(columns["z"] / inflation, estimate.t_df) < _ALPHA)
+    )
     if not len(clear):
         return [
-            f"No single coefficient is clearly related to {what} (all p ≥ 0.05). That does not "
+            f"No single coefficient is clearly related to {what} at the 5% level. That does not "
             "show that none is."
         ]
     alone, names = _stand_alone(estimate), estimate.effects.names()
@@ -124,17 +135,19 @@ def _strongest_ratios(estimate: Estimate, what: str, is_sound: bool) -> list[str
             involved[term.name] = None
         elif len(sentences) < _MOST_NAMED and math.isfinite(ratio := columns["estimate"][row]):
             [(name, labels)] = term.parts
+            # Enough places to tell the ratio from 1, and from 0.
+            places = max(2, 1 - math.floor(math.log10(min(abs(ratio - 1), ratio) + 1e-12)))
             where = (
                 f"for each added unit of {name}"
                 if labels is None
                 else f"at {name}={names[row][len(name) + 1 : -1]} as at {alone[name]}"
             )
-            low, high = (significant(columns[side][row], 2) for side in ("conf_low", "conf_high"))
+            low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
             interval = f" (95% interval {low} to {high})" if is_sound else ""
             times = (
-                f"multiplied by {significant(ratio, 2)}"
+                f"multiplied by {decimal(ratio, places)}"
                 if labels is None
-                else f"{significant(ratio, 2)} times as high"
+                else f"{decimal(ratio, places)} times as high"
             )
             verb = "are" if what.startswith("the odds") else "is"
             sentences.append(

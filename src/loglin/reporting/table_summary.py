@@ -21,12 +21,15 @@ def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
     model, levels = estimate.model, estimate.observed.levels
     has_exposure = estimate.cells.has_exposure
     title = "Log-linear model" + (" for rates" if has_exposure else "")
-    is_whole = model.name and len(model.variables) == len(levels) and not has_exposure
+    is_whole = model.name and len(model.variables) == len(levels) and estimate.cells.seed is None
     unit = "event" if has_exposure else "observation"
     data = data_fields(estimate, unit)
+    described = model_fields(model, levels, has_exposure)
+    if not has_exposure and estimate.cells.seed is not None:
+        described.append(("", "This holds only among the cells that can occur."))
     blocks: list[Block] = [
         Heading(f"{title}: {model.name}" if is_whole else title),
-        Fields([*data, *model_fields(model, levels, has_exposure)]),
+        Fields([*data, *described]),
         *fit_blocks(estimate),
     ]
     if detail.full or estimate.has_quick_effects:

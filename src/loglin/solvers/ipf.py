@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, ratio, sums_by
+from loglin.core.arrays import Axes, Floats, Integers, Shape, ratio, sums_by
 from loglin.core.margins import margin, spread
 from loglin.core.parallel import accumulate
 from loglin.design.blocks import Blocks
@@ -33,51 +34,65 @@ def iterate(sweep: Sweep, budget: int) -> bool:
     return False
 
 
+def _scale(table: Floats, margins: Sequence[Axes], targets: Sequence[Floats]) -> list[Floats]:
+    factors = []
+    for axes, target in zip(margins, targets, strict=True):
+        factors.append(ratio(target, margin(table, axes)))
+        spread(np.multiply, table, factors[-1])
+    return factors
+
+
 def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Sweep:
     """A sweep that scales `table` in place, passing over it twice for each block."""
-
-    def scale(part: Floats, members: Sequence[int]) -> list[Floats]:
-        factors = []
-        for at in members:
-            factors.append(ratio(targets[at], margin(part, blocks.generators[at])))
-            spread(np.multiply, part, factors[-1])
-        return factors
 
     def sweep() -> list[Floats]:
         factors = []
         for block in blocks.blocks:
+            own = (
+                [blocks.generators[at] for at in block.members],
+                [targets[at] for at in block.members],
+            )
             if len(block.axes) == table.ndim:
-                factors += scale(table, block.members)
+                factors += _scale(table, *own)
                 continue
             before = margin(table, block.axes)
             after = before.copy()
-            factors += scale(after, block.members)
+            factors += _scale(after, *own)
             spread(np.multiply, table, ratio(after, before))
         return factors
 
     return sweep
 
 
-def coded_sweep(weights: Floats, codes: Sequence[Integers], targets: Sequence[Floats]) -> Sweep:
-    """A sweep that scales the weights of rows in place. Each margin is a sum by a code."""
+@dataclass(frozen=True)
+class CodedBlock:
+    """A small table that rows fall into, and the targets for some of its margins."""
+
+    codes: Integers
+    shape: Shape
+    margins: Sequence[Axes]
+    targets: Sequence[Floats]
+
+
+def coded_sweep(weights: Floats, blocks: Sequence[CodedBlock]) -> Sweep:
+    """A sweep that scales the weights of rows in place, passing over them once for each block."""
 
     def scale_then_sum(done: int, factor: Floats | None) -> Floats:
-        """One pass applies a margin's factor and takes the next margin, if there is one."""
-
         def add(rows: slice, totals: list[Floats]) -> None:
             if factor is not None:
-                weights[rows] *= factor.take(codes[done - 1][rows], mode="clip")
-            if done < len(codes):
-                totals[0] += sums_by(codes[done][rows], weights[rows], len(totals[0]))
+                weights[rows] *= factor.take(blocks[done - 1].codes[rows], mode="clip")
+            if done < len(blocks):
+                totals[0] += sums_by(blocks[done].codes[rows], weights[rows], len(totals[0]))
 
-        size = len(targets[done]) if done < len(codes) else 0
+        size = math.prod(blocks[done].shape) if done < len(blocks) else 0
         return accumulate(add, [(size,)], len(weights))[0]
 
     def sweep() -> list[Floats]:
-        factors, current = [], scale_then_sum(0, None)
-        for done, target in enumerate(targets, start=1):
-            factors.append(ratio(target, current))
-            current = scale_then_sum(done, factors[-1])
+        factors, before = [], scale_then_sum(0, None)
+        for done, block in enumerate(blocks, start=1):
+            after = before.copy()
+            factors += _scale(after.reshape(block.shape), block.margins, block.targets)
+            before = scale_then_sum(done, ratio(after, before))
         return factors
 
     return sweep

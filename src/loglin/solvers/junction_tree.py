@@ -123,12 +123,16 @@ class Distribution:
                 total += np.log(conditional).take(cells)
         return total
 
-    def sample(self, n: int, random: np.random.Generator) -> Mapping[int, Integers]:
-        """Each variable's level in n records, drawn clique by clique."""
-        tree, codes = self.tree, dict[int, Integers]()
-        for at, (clique, shared) in enumerate(zip(tree.cliques, tree.separators, strict=True)):
-            new = tuple(variable for variable in clique if variable not in shared)
-            rows = self.conditionals[at].transpose(tree.within(at, shared + new))
+    def sample(
+        self, n: int, random: np.random.Generator, given: Mapping[int, Integers]
+    ) -> Mapping[int, Integers]:
+        """Each variable's level in n records, drawn clique by clique. The first holds `given`."""
+        tree, codes = self.tree, dict(given)
+        for at, clique in enumerate(tree.cliques):
+            shared = tuple(variable for variable in clique if variable in codes)
+            if not (new := tuple(variable for variable in clique if variable not in codes)):
+                continue
+            rows = self.margins[at].transpose(tree.within(at, shared + new))
             cumulative = rows.reshape(-1, math.prod(tree.sizes(new))).cumsum(axis=1)
             # Row r's probabilities are laid end to end between r and r + 1.
             ends = ratio(cumulative, cumulative[:, -1:]) + np.arange(len(cumulative))[:, None]

@@ -81,9 +81,14 @@ def absorbed_start(design: "AbsorbedDesign", counts: Floats, offset: Floats) -> 
     mean += offset
     shift = mean.max()
     over_slices(lambda rows: np.exp(mean[rows] - shift, out=mean[rows]), len(mean))
-    codes = [factor.codes for factor in design.factors]
     targets = each(lambda f: sums_by(f.codes, counts, f.size), design.factors, len(mean))
-    sweep = ipf.coded_sweep(mean, codes, targets)
+    sweep = ipf.coded_sweep(
+        mean,
+        [
+            ipf.CodedBlock(f.codes, (f.size,), [(0,)], [t])
+            for f, t in zip(design.factors, targets, strict=True)
+        ],
+    )
     effects = [
         np.log(first * second + (second == 0))
         for first, second in zip(sweep(), sweep(), strict=True)

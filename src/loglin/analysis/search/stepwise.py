@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from loglin.analysis.findings import Findings, Part, Row
@@ -23,6 +23,7 @@ from loglin.formula.model import Model
 
 N_RUNNERS_UP = 5
 _TIE = 1e-7
+_SLOW_TO_REFIT = 500
 # The most variables for which every model is tried: 114, 1,024 and 822 models.
 _EXHAUSTIVE = {"hierarchical": 4, "graphical": 5, "decomposable": 5}
 _EXHAUSTIVE_CELLS = 20_000
@@ -45,14 +46,21 @@ class _Search:
 
     def walk(self, model: Generators, prunes_first: bool = False) -> tuple[Generators, list[Move]]:
         path: list[Move] = []
-        for sides in [[False]] * prunes_first + [self.plan.sides]:
-            while move := self._best_move(model, sides, path):
+        phases = [(self.space, [False])] * prunes_first + [(self.space, self.plan.sides)]
+        is_dense = self.space.kind == "graphical" and self.scorer.n_params(model) > _SLOW_TO_REFIT
+        if is_dense and False in self.plan.sides:
+            # Dense graphs are costly to fit unless they are chordal.
+            phases.insert(0, (replace(self.space, kind="decomposable"), [False]))
+        for space, sides in phases:
+            while move := self._best_move(space, model, sides, path):
                 path.append(move)
                 model = move.model
         return model, path
 
-    def _best_move(self, model: Generators, sides: list[bool], path: list[Move]) -> Move | None:
-        groups = [self.space.moves(model, adds) for adds in sides]
+    def _best_move(
+        self, space: Space, model: Generators, sides: list[bool], path: list[Move]
+    ) -> Move | None:
+        groups = [space.moves(model, adds) for adds in sides]
         if self.plan.criterion != "test":
             groups = [[move for group in groups for move in group]]
         else:
@@ -87,7 +95,9 @@ class _Search:
         """Negative if the move is worth making. It rises with the deviance after the move."""
         rise = deviance - self.scorer.deviance(move.origin)
         if self.plan.criterion != "test":
-            return rise + self.penalty * self._extra_params(move)
+            # A term without parameters is only in the way of dropping those below it.
+            extra = self._extra_params(move)
+            return rise + self.penalty * extra if extra or move.adds else -1.0
         if not self.scorer.cells.observed.array.all() and not is_exact and move.adds:
             return -math.inf
         df = self.test_df(move) if is_exact else abs(self._extra_params(move))

@@ -1,0 +1,1 @@
+"""The size of a population, from lists that overlap (capture-recapture)."""

@@ -1,0 +1,153 @@
+"""A population estimate, by stratum and under other models."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loglin.analysis.findings import Findings, Part, Row
+from loglin.analysis.population.lists import Lists
+from loglin.analysis.population.size import hidden_counts, interval, seen_counts
+from loglin.core.arrays import Floats
+from loglin.core.errors import LoglinError
+from loglin.core.progress import progress
+from loglin.core.words import amount, decimal, listing
+from loglin.estimation.hierarchical import HierarchicalEstimate, fit_hierarchical
+from loglin.formula.model import Model
+
+_MOST_CANDIDATES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationEstimate:
+    lists: Lists
+    fit: HierarchicalEstimate
+    level: float
+
+    @classmethod
+    def of(cls, model: Model, lists: Lists, level: float) -> "PopulationEstimate":
+        lists.cells.origin.require_sample_size()
+        if model.special:
+            raise LoglinError("A population model is hierarchical. Leave out score, diag and symm.")
+        if model.includes(lists.names):
+            raise LoglinError(
+                f"The term {':'.join(lists.names)} cannot be estimated without the hidden cell, so "
+                "this model does not identify the population. Leave that term out."
+            )
+        return cls(lists, fit_hierarchical(model, lists.cells), level)
+
+    @cached_property
+    def hidden(self) -> Floats:
+        return hidden_counts(self.fit, self.lists)
+
+    @property
+    def seen(self) -> float:
+        return self.lists.cells.observed.total
+
+    @property
+    def estimate(self) -> float:
+        return math.inf if np.isposinf(self.hidden).any() else self.seen + float(self.hidden.sum())
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        return interval(
+            self.fit, self.lists, np.arange(self.lists.n_strata), self.hidden, self.level
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.lists.cells.origin.notes)
+        if self.estimate == math.inf:
+            notes.append(
+                "No finite estimate exists: the lists overlap too little for this model. Only "
+                "the lower limit is informative."
+            )
+        elif math.isnan(self.estimate):
+            notes.append(
+                "These data do not identify the population under this model: some overlaps that "
+                "it needs are empty. Try fewer terms."
+            )
+        if not self.fit.df:
+            notes.append("The model has no degrees of freedom left, so the data cannot check it.")
+        elif self.fit.p_value < 0.05:
+            notes.append("The model fits badly (p < 0.05), so its estimate should not be trusted.")
+        return notes
+
+    def row(self) -> dict[str, float]:
+        return {
+            "estimate": self.estimate,
+            "conf_low": self.interval[0],
+            "conf_high": self.interval[1],
+        }
+
+    @cached_property
+    def findings(self) -> Findings:
+        low, high = (decimal(limit, 0) for limit in self.interval)
+        size = (
+            f"is estimated at {decimal(self.estimate, 0)}"
+            if math.isfinite(self.estimate)
+            else "has no finite estimate"
+        )
+        lead = (
+            f"{amount(self.seen)} are on {listing(self.lists.names, 'or', 8)}. Under "
+            f"{self.fit.model.formula}, the "
+            f"population {size}, with a {100 * self.level:g}% profile-likelihood interval of "
+            f"{low} to {high}."
+        )
+        rows, n_tried = self._candidates()
+        which = (
+            f"The best {len(rows)} of {n_tried} models"
+            if len(rows) < n_tried
+            else "The candidate models"
+        )
+        parts = {"models": Part("Population size", rows, lead=f"{lead} {which}, by AIC:")}
+        if self.lists.strata:
+            parts["strata"] = Part("By stratum", self._strata())
+        caution = (
+            "Every model assumes that the unseen follow the pattern of the seen, which no data "
+            "can check."
+        )
+        values = {
+            "model": self.fit.model.formula,
+            "observed": self.seen,
+            "estimate": self.estimate,
+            "interval": self.interval,
+        }
+        return Findings(parts, [*self.notes, caution], values, self.level, places=0)
+
+    def _candidates(self) -> tuple[list[Row], int]:
+        models = [model for model in self.lists.candidates() if model != self.fit.model]
+        others = sorted(
+            (self.of(model, self.lists, self.level) for model in models),
+            key=lambda other: other.fit.aic,
+        )
+        shown = sorted(
+            [self, *others[: _MOST_CANDIDATES - 1]], key=lambda found: round(found.fit.aic, 8)
+        )
+        rows: list[Row] = []
+        with progress("Profiling models", len(shown)) as advance:
+            for found in shown:
+                statistics = {
+                    name: getattr(found.fit, name) for name in ("deviance", "df", "aic", "bic")
+                }
+                rows.append({"model": found.fit.model.formula, **found.row(), **statistics})
+                advance(len(rows))
+        return rows, len(models) + 1
+
+    def _strata(self) -> list[Row]:
+        table = self.lists.cells.observed
+        rows: list[Row] = []
+        for at, (seen, hidden) in enumerate(zip(seen_counts(self.lists), self.hidden, strict=True)):
+            labels = table.labels_at(at)
+            low, high = interval(
+                self.fit, self.lists, np.array([at]), self.hidden[at : at + 1], self.level
+            )
+            sizes = {
+                "observed": seen,
+                "estimate": seen + hidden,
+                "conf_low": low,
+                "conf_high": high,
+            }
+            rows.append({name: labels[name] for name in self.lists.strata} | sizes)
+        return rows

@@ -1,0 +1,1 @@
+"""Raking: adjust a table, or the weights of records, to known margins."""

@@ -1,0 +1,146 @@
+"""Targets as arrays over the data's levels, checked against each other and against the seed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask
+from loglin.core.errors import LoglinError, suggestion
+from loglin.core.labels import Levels, level_position
+from loglin.core.table import Table
+from loglin.core.words import amount, cell_name
+from loglin.data.targets import Target
+
+Bounds = tuple[float, float]
+_ROUNDING = 1e-9
+# Published proportions are rounded, so their sum may miss 1 by this much.
+_ROUNDED_SHARES = 0.011
+
+
+@dataclass(frozen=True)
+class Margin:
+    target: Table
+    before: Floats
+    """The seed's margin."""
+    is_share: bool
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.target.variables)
+
+    def cell(self, at: int) -> str:
+        return cell_name(self.target.labels_at(at))
+
+    def scaled_to(self, total: float) -> "Margin":
+        return replace(
+            self, target=self.target.with_values(self.target.array * total / self.target.total)
+        )
+
+
+def margin_of(target: Target, seed: Table, is_exempt: Mask) -> Margin:
+    """`seed` is the seed's margin. Cells that are exempt have no target, and keep their share."""
+    values, is_given = np.zeros(seed.shape), np.zeros(seed.shape, bool)
+    find = _finder(seed.levels)
+    for labels, value in target.entries:
+        at = find(labels, value)
+        if at is not None:
+            values[at] += value
+            is_given[at] = True
+    if len(lacking := np.flatnonzero(~is_given & ~is_exempt & (seed.array > 0))):
+        cell = cell_name(seed.labels_at(int(lacking[0])))
+        raise LoglinError(f"The data have {cell}, but the targets do not. Give it one, even if 0.")
+    if not (total := float(values.sum())):
+        raise LoglinError(f"The targets for {target.name} are all 0. Give them a positive total.")
+    if is_exempt.any():
+        exempt = seed.array * is_exempt / seed.total
+        values = values * (1 - exempt.sum()) + total * exempt
+    return Margin(seed.with_values(values), seed.array, abs(total - 1) < _ROUNDED_SHARES)
+
+
+def _finder(levels: Levels) -> Callable[[tuple[str, ...], float], tuple[int, ...] | None]:
+    known = [{label: at for at, label in enumerate(labels)} for labels in levels.values()]
+
+    def find(labels: tuple[str, ...], value: float) -> tuple[int, ...] | None:
+        found = []
+        for (name, own), positions, label in zip(levels.items(), known, labels, strict=True):
+            try:
+                found.append(
+                    positions[label] if label in positions else level_position(name, own, label)
+                )
+            except LoglinError:
+                if not value:
+                    return None
+                raise LoglinError(
+                    f"The target for {name}={label} is {amount(value)}, but no record has that "
+                    f"level. {suggestion(label, own, 'levels')} If it is real, merge it with "
+                    "another."
+                ) from None
+        return tuple(found)
+
+    return find
+
+
+def reconciled(
+    margins: Sequence[Margin], seed_total: float, rescale: bool
+) -> tuple[list[Margin], list[str]]:
+    """The margins on one total, and notes. Shares take the others' total, or else the seed's."""
+    totals = [margin for margin in margins if not margin.is_share]
+    total, notes = totals[0].target.total if totals else seed_total, []
+    for margin in totals:
+        if abs(margin.target.total - total) <= _ROUNDING * total:
+            continue
+        conflict = (
+            f"{totals[0].name} sum to {total:.12g}, but those for {margin.name} to "
+            f"{margin.target.total:.12g}"
+        )
+        if not rescale:
+            raise LoglinError(
+                f"The targets for {conflict}. Correct them, or give rescale=True to scale all to "
+                "the first."
+            )
+        notes.append(f"The targets for {conflict}; they are scaled to the first.")
+    if shares := [margin.name for margin in margins if margin.is_share]:
+        notes.append(
+            f"Taken as proportions of {amount(total)}: the targets for {', '.join(shares)}."
+        )
+    scaled = [margin.scaled_to(total) for margin in margins]
+    for first, second in combinations(scaled, 2):
+        _require_agreement(first, second)
+    return scaled, notes
+
+
+def _require_agreement(first: Margin, second: Margin) -> None:
+    shared = [name for name in first.target.variables if name in second.target.variables]
+    one, other = first.target.margin(*shared), second.target.margin(*shared)
+    gaps = np.abs(one.array - other.array)
+    if gaps.max() > _ROUNDING * one.total:
+        at = int(gaps.argmax())
+        raise LoglinError(
+            f"The targets for {first.name} give {cell_name(one.labels_at(at))} a total of "
+            f"{one.array.flat[at]:.12g}, but those for {second.name} give it "
+            f"{other.array.flat[at]:.12g}. Make them agree, or leave one out."
+        )
+
+
+def require_reachable(margin: Margin, bounds: Bounds | None) -> None:
+    """What can be seen from one margin alone."""
+    target, before = margin.target.array, margin.before
+    if len(empty := np.flatnonzero((target > 0) & (before == 0))):
+        at = int(empty[0])
+        raise LoglinError(
+            f"The target for {margin.cell(at)} is {amount(target.flat[at])}, but there are no "
+            "records there, or only zeros. Merge it with another level."
+        )
+    if bounds is None:
+        return
+    low, high = bounds
+    outside = (target < low * before * (1 - _ROUNDING)) | (target > high * before * (1 + _ROUNDING))
+    if outside.any():
+        at = int(outside.argmax())
+        raise LoglinError(
+            f"The target for {margin.cell(at)} needs its weights multiplied by "
+            f"{target.flat[at] / before.flat[at]:.4g} on average, outside the bounds {low:g} to "
+            f"{high:g}. Widen them."
+        )

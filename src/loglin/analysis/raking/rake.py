@@ -1,0 +1,206 @@
+"""From data and targets to raked weights, and the account of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from loglin.analysis.findings import Findings, Part, Row
+from loglin.analysis.raking.adjustment import rake_records, rake_table
+from loglin.analysis.raking.margins import Bounds, Margin, margin_of, reconciled, require_reachable
+from loglin.core.arrays import Floats, Mask, frozen
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.labels import match_name
+from loglin.core.parallel import each
+from loglin.core.records import Records
+from loglin.core.table import Table
+from loglin.core.words import amount, counted, decimal, listing
+from loglin.data.amounts import COUNT_NAMES
+from loglin.data.counts import find_counts
+from loglin.data.factor import MISSING_LEVEL, with_missing_level
+from loglin.data.options import ReadOptions
+from loglin.data.rows import read_rows
+from loglin.data.source import Source
+from loglin.data.targets import Target, read_targets
+from loglin.estimation.sample import RowReader
+
+
+@dataclass(frozen=True)
+class Raked:
+    result: Table | Records
+    weights: Floats
+    """For each row of the input, or each cell of a table."""
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Rules:
+    bounds: Bounds | None
+    rescale: bool
+    incomplete: str | None
+
+    def __post_init__(self) -> None:
+        if self.incomplete is not None:
+            require_choice("incomplete", self.incomplete, ("drop", "keep"))
+        pair = self.bounds
+        is_pair = (
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and all(isinstance(b, Real) for b in pair)
+        )
+        if pair is not None and not (is_pair and 0 <= pair[0] < pair[1]):
+            raise LoglinError(
+                f"bounds must be a low and a higher multiple, such as (0.5, 2), not {pair!r}."
+            )
+
+
+def rake(
+    source: Source, given: Any, weights: str | bool | None, rules: Rules, options: ReadOptions
+) -> Raked:
+    targets = read_targets(given, source.columns, options)
+    names = list(dict.fromkeys(name for target in targets for name in target.variables))
+    if isinstance(source.content, Table) or source.settings.across:
+        counting = find_counts(source, names)
+        table = counting.tabulate(counting.candidates).table()
+        margins, notes = _margins(table, targets, rules)
+        raked = table.with_values(rake_table(table, margins, rules.bounds))
+        reached = [raked.margin(*margin.target.variables).array for margin in margins]
+        found = _findings(
+            margins,
+            reached,
+            table.array.ravel(),
+            raked.array.ravel(),
+            False,
+            [*table.notes, *notes],
+        )
+        return Raked(raked, raked.array, found)
+
+    seed, kept, notes = _records(source, names, weights, rules.incomplete)
+    margins, more = _margins(seed, targets, rules)
+    new, reached = rake_records(seed, margins, rules.bounds)
+    assert seed.counts is not None
+    every = new
+    if len(new) < len(kept):
+        every = np.full(len(kept), np.nan)
+        every[kept] = new
+    found = _findings(margins, reached, seed.counts, new, True, notes + more)
+    return Raked(replace(seed.copied(), counts=new), frozen(every), found)
+
+
+def _records(
+    source: Source, names: Sequence[str], weights: str | bool | None, incomplete: str | None
+) -> tuple[Records, Mask, list[str]]:
+    notes = []
+    if weights is None:
+        guesses = [n for n in source.columns if n.casefold() in COUNT_NAMES and n not in names]
+        weights = guesses[0] if guesses else False
+        notes += [f"The column {weights} is taken as the weight."] if guesses else []
+    if weights is not False and not isinstance(weights, str):
+        raise LoglinError("weights must be the name of a column. Add the weights to the data.")
+    column = [match_name(weights, source.columns)] if weights else []
+    rows = read_rows(source, [*names, *column])
+    reader = RowReader(rows, [*rows.notes, *notes])
+    design = reader.amounts(column[0], "A weight") if column else np.ones(rows.n_rows)
+    for name in column:
+        reader.refuse(np.isnan(design), name, design, "Every record needs a weight.")
+    factors = {name: reader.factor(name) for name in names}
+    kept = reader.finish()
+    if n_incomplete := len(kept) - int(np.count_nonzero(kept)):
+        each_column = listing(
+            f"{n} in {k:,}" for n, f in factors.items() if (k := int((f.codes < 0).sum()))
+        )
+        if incomplete is None:
+            raise LoglinError(
+                f"A raking variable is missing in {counted(n_incomplete, 'record')} "
+                f"({each_column}). Give "
+                'incomplete="drop" to leave them out, or "keep" to let them keep their share of '
+                "the weight."
+            )
+        if incomplete == "keep":
+            factors, kept = (
+                {n: with_missing_level(f) for n, f in factors.items()},
+                np.ones_like(kept),
+            )
+            reader.notes[-1] = (
+                f"Records with a missing value ({each_column}) keep their share of that margin."
+            )
+    at = slice(None) if kept.all() else kept
+    if not design[at].any():
+        raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
+    levels, codes = (
+        {n: f.levels for n, f in factors.items()},
+        {n: f.codes[at] for n, f in factors.items()},
+    )
+    ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
+    return Records(levels, codes, design[at], ordered), kept, reader.notes
+
+
+def _margins(
+    seed: Table | Records, targets: Sequence[Target], rules: Rules
+) -> tuple[list[Margin], list[str]]:
+    size = seed.n_rows if isinstance(seed, Records) else 0
+    margins = []
+    for target, before in zip(
+        targets, each(lambda t: seed.margin(*t.variables), targets, size), strict=True
+    ):
+        is_exempt = np.zeros(before.shape, bool)
+        for name, labels in before.levels.items():
+            if rules.incomplete == "keep" and MISSING_LEVEL in labels:
+                is_exempt[before.index({name: MISSING_LEVEL})] = True
+        margins.append(margin_of(target, before, is_exempt))
+    margins, notes = reconciled(margins, seed.total, rules.rescale)
+    for margin in margins:
+        require_reachable(margin, rules.bounds)
+    return margins, notes
+
+
+def _findings(
+    margins: Sequence[Margin],
+    reached: Sequence[Floats],
+    old: Floats,
+    new: Floats,
+    are_weights: bool,
+    notes: list[str],
+) -> Findings:
+    rows: list[Row] = [
+        {
+            "margin": margin.name,
+            "level": ":".join(labels),
+            "before": before,
+            "target": target,
+            "achieved": achieved,
+        }
+        for margin, own in zip(margins, reached, strict=True)
+        for labels, before, target, achieved in zip(
+            product(*margin.target.levels.values()),
+            *(a.ravel().tolist() for a in (margin.before, margin.target.array, own)),
+            strict=True,
+        )
+    ]
+    if not old.all():
+        old, new = old[old > 0], new[old > 0]
+    adjustment = new / old
+    values = {"min_adjustment": float(adjustment.min()), "max_adjustment": float(adjustment.max())}
+    lead = (
+        f"All targets are met, by multiplying by {amount(values['min_adjustment'])} to "
+        f"{amount(values['max_adjustment'])}."
+    )
+    if are_weights:
+        effective = float(new.sum() ** 2 / np.einsum("i,i", new, new))
+        values |= {"min_weight": float(new.min()), "max_weight": float(new.max())}
+        values |= {"design_effect": len(new) / effective, "effective_sample_size": effective}
+        lead += (
+            f" The {len(new):,} weights run from {amount(values['min_weight'])} to "
+            f"{amount(values['max_weight'])}. Their design effect "
+            f"(Kish's) is {decimal(values['design_effect'])}, for an effective sample size of "
+            f"{decimal(effective, 0)}."
+        )
+    if n_emptied := len(new) - int(np.count_nonzero(new)):
+        notes.append(
+            "The targets leave no weight for "
+            f"{counted(n_emptied, 'record' if are_weights else 'cell')}."
+        )
+    return Findings({"margins": Part("Raking", rows, lead=lead)}, notes, values)

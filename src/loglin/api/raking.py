@@ -1,0 +1,77 @@
+"""The verb for raking."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from loglin.analysis.raking import rake as raking
+from loglin.api.result import Result
+from loglin.core.arrays import Floats
+from loglin.core.output_file import require_not_input
+from loglin.core.table import Table
+from loglin.data.options import ReadOptions
+from loglin.data.source import Source, open_source
+from loglin.data.write_back import write_with_column
+
+
+class Raking(Result):
+    """The raked `weights` or `table`, the achieved `margins`, and the `design_effect`."""
+
+    def __init__(self, raked: raking.Raked, source: Source, inputs: list[object]) -> None:
+        super().__init__(raked.findings)
+        self._raked, self._source, self._inputs = raked, source, inputs
+
+    @property
+    def weights(self) -> Floats:
+        """The new weight of each record, in order; NaN for one that was left out."""
+        return self._raked.weights
+
+    @property
+    def table(self) -> Table:
+        """The raked table; for records, their new weights summed by the raking variables."""
+        result = self._raked.result
+        return result.margin(*result.variables)
+
+    def to_csv(self, path: str | os.PathLike[str], name: str = "raked_weight") -> list[str]:
+        """Write the input's rows with their new weights, or the table's cells. Returns notes."""
+        require_not_input(Path(path), self._inputs)
+        if isinstance(self._raked.result, Table):
+            self.table.to_csv(path)
+            return []
+        return write_with_column(self._source, name, self.weights, path)
+
+
+def rake(
+    data: object,
+    *,
+    targets: Any,
+    weights: str | bool | None = None,
+    count: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    rescale: bool = False,
+    incomplete: str | None = None,
+    **options: Unpack[ReadOptions],
+) -> Raking:
+    """Adjust a table, or the weights of records, until its margins meet known totals.
+
+    Args:
+        targets: For each variable, or tuple of them, the totals or proportions by label: a dict,
+            a frame, a `Table` or a path. Or a list of frames, tables and paths that name their own.
+        weights: The column of design weights. `count` is the same, for frequency rows.
+        bounds: The least and the greatest multiple of its design weight that a record may get.
+        rescale: Whether to scale targets whose totals differ to the first one's.
+        incomplete: For records that lack a raking variable: `"drop"` them, or let them `"keep"`
+            their share of that margin.
+    """
+    rules = raking.Rules(bounds, rescale, incomplete)
+    chosen = count if weights is None else weights
+    source = open_source(data, options)
+    given = (
+        targets.values()
+        if isinstance(targets, Mapping)
+        else targets
+        if isinstance(targets, list | tuple)
+        else [targets]
+    )
+    return Raking(raking.rake(source, targets, chosen, rules, options), source, [data, *given])

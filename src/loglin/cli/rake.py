@@ -1,0 +1,62 @@
+"""`loglin rake`."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.output import show_notes, show_result
+
+
+def _bounds(text: str) -> tuple[float, ...]:
+    return tuple(map(opt.number, opt.split(text)))
+
+
+_OPTIONS = (
+    opt.Option("weights", "COLUMN", "The design weights, or the counts."),
+    opt.Option("bounds", "LOW,HIGH", "The range of multiples of a design weight.", convert=_bounds),
+    opt.Option("rescale", None, "Scale targets with different totals to the first.", bool),
+    opt.Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
+)
+
+
+@opt.passing(*_OPTIONS, *opt.READING)
+def rake(
+    file: opt.File,
+    targets: Annotated[
+        list[str],
+        typer.Option(
+            metavar="FILE|A=X:510,Y:490", help="A file of targets, or one typed. Repeatable."
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write the rows with their new weights."
+        ),
+    ] = None,
+    name: Annotated[str, typer.Option(metavar="COLUMN", help="The new column.")] = "raked_weight",
+    full: opt.Full = False,
+    as_json: opt.Json = False,
+    **options: Any,
+) -> None:
+    """Adjust the weights of records, or the counts of a table, to known margins."""
+    result = loglin.rake(file, targets=list(map(_target, targets)), **options)
+    notes = (
+        ["Give -o FILE to write the new weights."]
+        if output is None
+        else result.to_csv(output, name)
+    )
+    show_result(result, as_json, full)
+    if not as_json:
+        show_notes(notes)
+
+
+def _target(text: str) -> object:
+    if os.path.exists(text) or "=" not in text:
+        return text
+    [(variable, entries)] = opt.lists_by_name([text]).items()
+    pairs = (entry.rpartition(":") for entry in entries)
+    return {variable: {label: opt.number(value) for label, _, value in pairs}}
