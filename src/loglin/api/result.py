@@ -36,7 +36,7 @@ class Result(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything in JSON's types, with None for what is not finite."""
-        tables = {name: part.rows for name, part in self._findings.parts.items()}
+        tables = {name: list(part.rows) for name, part in self._findings.parts.items()}
         return plain({**self._findings.values, **tables, "notes": self.notes})
 
     def __getattr__(self, name: str) -> Any:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, match_name
+from loglin.core.records import Records
 from loglin.core.table import Table, names_in
 from loglin.core.words import listing
+from loglin.data.cells import code_objects
 from loglin.data.options import ReadOptions
 from loglin.data.rows import read_rows
 from loglin.data.source import Source, open_source
@@ -19,32 +21,19 @@ Entry = tuple[tuple[str, ...], float]
 _FORM = 'Give each target by label, as in targets={"sex": {"F": 510, "M": 490}}.'
 
 
-@dataclass(frozen=True)
-class Target:
-    variables: tuple[str, ...]
-    entries: Sequence[Entry]
-
-    @property
-    def name(self) -> str:
-        return ":".join(self.variables)
-
-
-def read_targets(targets: Any, columns: Sequence[str], options: ReadOptions) -> list[Target]:
+def read_targets(targets: Any, columns: Sequence[str], options: ReadOptions) -> list[Records]:
     """`columns` are those of the data. Targets that come without a key name their own."""
     if isinstance(targets, Mapping):
         keyed = [
             (tuple(match_name(n, columns) for n in names_in(key)), t) for key, t in targets.items()
         ]
-        found = [Target(names, _entries(names, target, options)) for names, target in keyed]
+        found = [_target(names, target, options) for names, target in keyed]
     elif isinstance(targets, list | tuple):
         found = [target for given in targets for target in read_targets(given, columns, options)]
     else:
         found = list(_self_naming(_opened(targets, options), columns))
     if not found:
         raise LoglinError(f"There are no targets. {_FORM}")
-    for target in found:
-        if len(set(target.variables)) < max(len(target.variables), 1):
-            raise LoglinError(f"The target {target.name!r} must name each of its variables once.")
     return found
 
 
@@ -53,18 +42,37 @@ def _opened(target: Any, options: ReadOptions) -> Source:
     return open_source(target, {name: options.get(name) for name in ("decimal", "case")})
 
 
-def _entries(names: tuple[str, ...], target: Any, options: ReadOptions) -> list[Entry]:
+def _records(names: Sequence[str], entries: Sequence[Entry]) -> Records:
+    coded = [code_objects([labels[at] for labels, _ in entries]) for at in range(len(names))]
+    levels = {name: tuple(column.values) for name, column in zip(names, coded, strict=True)}
+    codes = {name: column.codes for name, column in zip(names, coded, strict=True)}
+    return Records(levels, codes, np.array([value for _, value in entries]))
+
+
+def _of_table(names: Sequence[str], table: Table) -> Records:
+    """`names` are the data's spellings of the table's variables."""
+    table.require_counts("target")
+    cells = np.indices(table.shape).reshape(len(names), -1)
+    levels = dict(zip(names, table.levels.values(), strict=True))
+    return Records(levels, dict(zip(names, cells, strict=True)), table.array.ravel())
+
+
+def _target(names: tuple[str, ...], target: Any, options: ReadOptions) -> Records:
+    if len(set(names)) < max(len(names), 1):
+        raise LoglinError(f"The target {':'.join(names)!r} must name each of its variables once.")
     is_series = (
         hasattr(target, "index") and hasattr(target, "items") and getattr(target, "ndim", 0) == 1
     )
     if is_series and set(target.index.names) == set(names):
         target = target.reorder_levels(names) if len(names) > 1 else target
     if is_series or isinstance(target, Mapping):
-        return list(_flattened(names, target, ()))
+        return _records(names, list(_flattened(names, target, ())))
     if isinstance(target, list | tuple | Real) or type(target).__name__ == "ndarray":
         raise LoglinError(f"The target for {':'.join(names)} has no labels. {_FORM}")
     source = _opened(target, options)
-    return _rows_of(source, [match_name(name, source.columns) for name in names])
+    if isinstance(source.content, Table):
+        return _of_table(names, source.content.margin(*names))
+    return _records(names, _rows_of(source, [match_name(name, source.columns) for name in names]))
 
 
 def _flattened(names: tuple[str, ...], target: Any, above: tuple[str, ...]) -> Iterator[Entry]:
@@ -93,10 +101,6 @@ def _checked(value: Any, where: str) -> float:
 
 
 def _rows_of(source: Source, names: Sequence[str]) -> list[Entry]:
-    if isinstance(source.content, Table):
-        table = source.content.margin(*names)
-        table.require_counts("target")
-        return list(zip(product(*table.levels.values()), table.array.ravel().tolist(), strict=True))
     rows = read_rows(source, source.columns)
     left_over = [name for name in source.columns if name not in names]
     if len(left_over) > 1:
@@ -115,16 +119,15 @@ def _rows_of(source: Source, names: Sequence[str]) -> list[Entry]:
     return entries
 
 
-def _self_naming(source: Source, columns: Sequence[str]) -> Iterator[Target]:
+def _self_naming(source: Source, columns: Sequence[str]) -> Iterator[Records]:
     """One margin under its variables' names, or several as rows of variable, level and target."""
     if isinstance(source.content, Table):
-        names = tuple(match_name(name, columns) for name in source.columns)
-        yield Target(names, _rows_of(source, source.columns))
+        yield _of_table([match_name(name, columns) for name in source.columns], source.content)
         return
     known = {name.casefold() for name in columns}
     own = [name for name in source.columns[:-1] if name.casefold() in known]
     if own:
-        yield Target(tuple(match_name(name, columns) for name in own), _rows_of(source, own))
+        yield _records([match_name(name, columns) for name in own], _rows_of(source, own))
         return
     if len(source.columns) != 3:
         raise LoglinError(
@@ -135,4 +138,4 @@ def _self_naming(source: Source, columns: Sequence[str]) -> Iterator[Target]:
     by_variable: dict[str, list[Entry]] = {}
     for (variable, level), value in _rows_of(source, source.columns[:2]):
         by_variable.setdefault(match_name(variable, columns), []).append(((level,), value))
-    yield from (Target((name,), entries) for name, entries in by_variable.items())
+    yield from (_records([name], entries) for name, entries in by_variable.items())

@@ -1,17 +1,17 @@
 """Targets as arrays over the data's levels, checked against each other and against the seed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.errors import LoglinError, suggestion
-from loglin.core.labels import Levels, level_position
+from loglin.core.labels import level_position
+from loglin.core.records import Records
 from loglin.core.table import Table
 from loglin.core.words import amount, cell_name
-from loglin.data.targets import Target
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-9
@@ -39,47 +39,41 @@ class Margin:
         )
 
 
-def margin_of(target: Target, seed: Table, is_exempt: Mask) -> Margin:
+def margin_of(target: Records, seed: Table, is_exempt: Mask) -> Margin:
     """`seed` is the seed's margin. Cells that are exempt have no target, and keep their share."""
-    values, is_given = np.zeros(seed.shape), np.zeros(seed.shape, bool)
-    find = _finder(seed.levels)
-    for labels, value in target.entries:
-        at = find(labels, value)
-        if at is not None:
-            values[at] += value
-            is_given[at] = True
+    assert target.counts is not None
+    positions = np.array([_positions(target, name, labels) for name, labels in seed.levels.items()])
+    is_known = (positions >= 0).all(axis=0)
+    cells = np.ravel_multi_index(tuple(positions[:, is_known]), seed.shape)
+    values = sums_by(cells, target.counts[is_known], seed.array.size).reshape(seed.shape)
+    is_given = sums_by(cells, None, seed.array.size).reshape(seed.shape) > 0
     if len(lacking := np.flatnonzero(~is_given & ~is_exempt & (seed.array > 0))):
         cell = cell_name(seed.labels_at(int(lacking[0])))
         raise LoglinError(f"The data have {cell}, but the targets do not. Give it one, even if 0.")
     if not (total := float(values.sum())):
-        raise LoglinError(f"The targets for {target.name} are all 0. Give them a positive total.")
+        raise LoglinError(
+            f"The targets for {':'.join(seed.variables)} are all 0. Give them a positive total."
+        )
     if is_exempt.any():
         exempt = seed.array * is_exempt / seed.total
         values = values * (1 - exempt.sum()) + total * exempt
     return Margin(seed.with_values(values), seed.array, abs(total - 1) < _ROUNDED_SHARES)
 
 
-def _finder(levels: Levels) -> Callable[[tuple[str, ...], float], tuple[int, ...] | None]:
-    known = [{label: at for at, label in enumerate(labels)} for labels in levels.values()]
-
-    def find(labels: tuple[str, ...], value: float) -> tuple[int, ...] | None:
-        found = []
-        for (name, own), positions, label in zip(levels.items(), known, labels, strict=True):
-            try:
-                found.append(
-                    positions[label] if label in positions else level_position(name, own, label)
-                )
-            except LoglinError:
-                if not value:
-                    return None
+def _positions(target: Records, name: str, levels: Sequence[str]) -> Integers:
+    """Each entry's level among the data's; −1 for one that they lack, if its target is 0."""
+    known, lookup = {label: at for at, label in enumerate(levels)}, []
+    for label, total in zip(target.levels[name], target.margin(name).array, strict=True):
+        try:
+            lookup.append(known[label] if label in known else level_position(name, levels, label))
+        except LoglinError:
+            if total:
                 raise LoglinError(
-                    f"The target for {name}={label} is {amount(value)}, but no record has that "
-                    f"level. {suggestion(label, own, 'levels')} If it is real, merge it with "
-                    "another."
+                    f"The target for {name}={label} is {amount(total)}, but no record has that level. "
+                    f"{suggestion(label, levels, 'levels')} If it is real, merge it with another."
                 ) from None
-        return tuple(found)
-
-    return find
+            lookup.append(-1)
+    return np.array(lookup, np.intp)[target.codes[name]]
 
 
 def reconciled(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -24,7 +25,7 @@ from loglin.data.factor import MISSING_LEVEL, with_missing_level
 from loglin.data.options import ReadOptions
 from loglin.data.rows import read_rows
 from loglin.data.source import Source
-from loglin.data.targets import Target, read_targets
+from loglin.data.targets import read_targets
 from loglin.estimation.sample import RowReader
 
 
@@ -139,7 +140,7 @@ def _records(
 
 
 def _margins(
-    seed: Table | Records, targets: Sequence[Target], rules: Rules
+    seed: Table | Records, targets: Sequence[Records], rules: Rules
 ) -> tuple[list[Margin], list[str]]:
     size = seed.n_rows if isinstance(seed, Records) else 0
     margins = []
@@ -157,6 +158,33 @@ def _margins(
     return margins, notes
 
 
+class _Achieved(Sequence[Row]):
+    """A row for each target. Making many takes longer than the raking, so they wait to be read."""
+
+    def __init__(self, margins: Sequence[Margin], reached: Sequence[Floats]) -> None:
+        self._margins, self._reached = margins, reached
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        rows: list[Row] = []
+        for margin, reached in zip(self._margins, self._reached, strict=True):
+            columns = (
+                part.ravel().tolist() for part in (margin.before, margin.target.array, reached)
+            )
+            for labels, *numbers in zip(
+                product(*margin.target.levels.values()), *columns, strict=True
+            ):
+                named = dict(zip(("before", "target", "achieved"), numbers, strict=True))
+                rows.append({"margin": margin.name, "level": ":".join(labels), **named})
+        return rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._rows[at]
+
+
 def _findings(
     margins: Sequence[Margin],
     reached: Sequence[Floats],
@@ -165,21 +193,7 @@ def _findings(
     are_weights: bool,
     notes: list[str],
 ) -> Findings:
-    rows: list[Row] = [
-        {
-            "margin": margin.name,
-            "level": ":".join(labels),
-            "before": before,
-            "target": target,
-            "achieved": achieved,
-        }
-        for margin, own in zip(margins, reached, strict=True)
-        for labels, before, target, achieved in zip(
-            product(*margin.target.levels.values()),
-            *(a.ravel().tolist() for a in (margin.before, margin.target.array, own)),
-            strict=True,
-        )
-    ]
+    rows = _Achieved(margins, reached)
     if not old.all():
         old, new = old[old > 0], new[old > 0]
     adjustment = new / old
