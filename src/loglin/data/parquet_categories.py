@@ -10,7 +10,8 @@ import numpy as np
 from loglin.data.cells import Coded
 
 NEEDS_PYARROW = (
-    "The file stores an order of categories, which is read only if pyarrow is installed."
+    "The file stores an order of categories, which is read only if pyarrow is installed. "
+    "Install loglin with its parquet extra, or give the order in levels=."
 )
 
 
