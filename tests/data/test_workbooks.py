@@ -95,7 +95,7 @@ def test_numbers_stay_numbers(book, decimal):
 
 
 def test_an_error_among_counts_is_refused_with_its_row(book):
-    with refused("'#DIV/0!' in line 5"):
+    with refused("'#DIV/0!' in row 5"):
         cells_of(book([*VOTES, ["small", "yes", "#DIV/0!"]]))
 
 

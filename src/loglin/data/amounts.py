@@ -5,7 +5,7 @@ import numpy as np
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.data.store import Rows
-from loglin.data.totals import rounding_unit
+from loglin.data.total_proof import rounding_unit
 
 COUNT_NAMES = ("freq", "frequency", "count", "counts", "n")
 

@@ -23,6 +23,8 @@ from loglin.data.total_words import is_total_word
 # What fixed-width exports and web pages leave around a label, besides ordinary white space.
 _INVISIBLE = "\0\ufeff\u200b"
 _PLAIN_KINDS = ("plain", "boolean")
+# What programs and people write for a number that they do not have.
+_PLACEHOLDERS = frozenset([".", "..", "-", "–", "—", "?", "n/a", "#n/a", "n.a.", "null", "\\n"])
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,12 @@ class Column:
             return True
         if self.cells.kind != "plain":
             return False
-        present = ~self.missing()
         spelled = [label is not None and is_number(label) for label in self.labels]
         n_numbers = np.count_nonzero(self.coded.spread(spelled, False, bool))
         if self.reading.is_text and not self.is_declared:
-            return bool(2 * n_numbers > present.sum())
-        return bool(0 < n_numbers == present.sum())
+            stated = [bool(label and label.lower() not in _PLACEHOLDERS) for label in self.labels]
+            return bool(2 * n_numbers > self.coded.spread(stated, False, bool).sum())
+        return bool(0 < n_numbers == (~self.missing()).sum())
 
     @property
     def is_slope(self) -> bool:

@@ -62,6 +62,6 @@ def unstacked(store: Store, named: Sequence[str]) -> MemoryStore:
 def _without_total_rows(rows: Rows, stub: Sequence[str], counts: Sequence[str]) -> Rows:
     """A row of totals adds up in every column, so the column that drops the fewest decides."""
     with_counts = [name for name in counts if checked_amounts(rows, name, "count").any()]
-    results = [without_totals(rows, stub, (), name) for name in with_counts]
+    results = [without_totals(rows, stub, (), name, is_only_count=False) for name in with_counts]
     longest = max(results, key=lambda result: result.n_rows, default=rows)
     return without_unnamed_total(rows, stub, counts) if longest is rows else longest

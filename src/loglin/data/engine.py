@@ -240,7 +240,8 @@ class EngineStore(ABC):
     def _run(self, sql: str, fetch: Callable[[Any], Any] = _AS_ROWS) -> Any:
         try:
             return fetch(self._connection.execute(sql))
-        except duckdb.Error as error:
+        # Where a damaged file puts bytes that are not text into a message, it has another type.
+        except (duckdb.Error, RuntimeError, UnicodeError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise LoglinError(
                 f"The file cannot be read: {cause}. Check that it is whole."

@@ -78,7 +78,7 @@ def _text_store(path: Path, settings: Settings) -> Store:
 def _sheet_store(path: Path, settings: Settings) -> Store:
     from loglin.data.workbook import write_sheet
 
-    as_csv = replace(settings, encoding="utf-8", separator=",")
+    as_csv = replace(settings, encoding="utf-8", separator=",", line="row")
 
     def open_copy(copy: Path) -> Store:
         write_sheet(path, copy, as_csv)

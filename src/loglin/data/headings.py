@@ -15,8 +15,8 @@ from loglin.data.column import Column
 from loglin.data.notation import is_number
 from loglin.data.outline import filled_down
 from loglin.data.store import HEADING_JOINT, Rows, Store
+from loglin.data.total_proof import adds_up, rounding_unit
 from loglin.data.total_words import CERTAIN, POSSIBLE, total_mark
-from loglin.data.totals import adds_up, rounding_unit
 
 Headings = dict[str, tuple[str, ...]]
 """The columns of counts, each with its level of each variable that runs across."""

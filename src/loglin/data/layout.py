@@ -32,6 +32,10 @@ class Layout:
     """Each column's field. Row names and empty columns are not listed."""
     decimal: str | None
     notes: tuple[str, ...]
+    first_labels: frozenset[str]
+    """How the first rows start. A line with only such a label is cut short, not a footnote."""
+    line: str
+    """What messages call a line."""
 
     def data_lines(
         self, lines: Iterable[str], missing: Iterable[str], footnotes: list[int]
@@ -57,13 +61,14 @@ class Layout:
     def _may_be_footnote(self, fields: list[str]) -> bool:
         if self.separator in (SPACES, WIDE_SPACES):
             return fields[0].endswith(":") or fields[0] in ("#", "*")
-        return len(fields) == 1 and " " in fields[0].strip()
+        text = fields[0].strip()
+        return len(fields) == 1 and " " in text and text not in self.first_labels
 
     def _misfit(self, number: int, n_fields: int) -> LoglinError:
         return LoglinError(
-            f"Line {number:,} has {counted(n_fields, 'field')}, but the header on line "
-            f"{self.header_line} has {self.width}. Fill in what is missing, put quotes around any "
-            "value that holds the separator, or give separator=."
+            f"{self.line.title()} {number:,} has {counted(n_fields, 'field')}, but the header on "
+            f"{self.line} {self.header_line} has {self.width}. Fill in what is missing, put quotes "
+            "around any value that holds the separator, or give separator=."
         )
 
 
@@ -86,14 +91,14 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
         last += is_used
     body = [fields for _, fields in filled[last + 1 :]]
     headings = _headings(header, body, is_row_name)
-    header_line = filled[first][0]
+    header_place = f"{settings.line} {filled[first][0]}"
     columns = list(zip_longest(*body, fillvalue="")) if body else []
     columns += [()] * (len(headings) - len(columns))
-    skipped = [number for number, fields in filled[:first] if sum(map(bool, fields)) > 1]
+    skipped = [f"{settings.line} {n}" for n, row in filled[:first] if sum(map(bool, row)) > 1]
     if not settings.across:
-        _require_names(headings, columns, header_line, skipped)
+        _require_names(headings, columns, header_place, skipped)
     if body and not settings.levels and settings.missing is None:
-        _refuse_second_header(columns, filled[last + 1][0])
+        _refuse_second_header(columns, f"{settings.line} {filled[last + 1][0]}")
     positions = _positions(headings, columns, bool(settings.across))
     is_spaced = separator in (SPACES, WIDE_SPACES)
     return Layout(
@@ -102,9 +107,11 @@ def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
         max(positions.values(), default=0) + 1,
         positions,
         settings.decimal or _decimal_mark(columns, separator),
-        (f"The header is on line {header_line}; the lines above it are left out.",)
+        (f"The header is on {header_place}; the {settings.line}s above it are left out.",)
         if skipped and not is_spaced
         else (),
+        frozenset(row[0] for row in body if len(row) > 1),
+        settings.line,
     )
 
 
@@ -221,7 +228,10 @@ def _headings(
 
 
 def _require_names(
-    headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], line: int, skipped: list[int]
+    headings: list[tuple[str, ...]],
+    columns: Sequence[Sequence[str]],
+    place: str,
+    skipped: list[str],
 ) -> None:
     """Refuse a first row that is plainly data, which would be lost as a header."""
     pairs = [(heading[0], column) for heading, column in zip(headings, columns, strict=False)]
@@ -232,23 +242,23 @@ def _require_names(
         return
     if skipped:
         raise LoglinError(
-            f"Line {line} looks like data, but line {skipped[0]} does not name each of its "
+            f"{place.title()} looks like data, but {skipped[0]} does not name each of its "
             f"{len(headings)} fields. Name every column, and put quotes around any value that "
             "holds the separator."
         )
     if recurs or repeats:
         raise LoglinError(
-            f"Line {line} looks like data, not like a header. "
-            "Put a line above it with a name for every column."
+            f"{place.title()} looks like data, not like a header. "
+            "Put a row above it with a name for every column."
         )
 
 
-def _refuse_second_header(columns: Sequence[Sequence[str]], line: int) -> None:
+def _refuse_second_header(columns: Sequence[Sequence[str]], place: str) -> None:
     """Refuse a first row with words in all the numeric columns: units, or more headings."""
     tops = [column[0] for column in columns if len(column) > 2 and _is_numeric(column[1:])]
     if len(tops) > 1 and all(top not in ("", "NA") and not is_number(top) for top in tops):
         raise LoglinError(
-            f"Line {line} has {tops[0]!r} and other words where the rows below have numbers. "
+            f"{place.title()} has {tops[0]!r} and other words where the rows below have numbers. "
             "Remove a row of units; for a second header row, name a variable for each in across=; "
             "for labels, give levels=."
         )

@@ -49,6 +49,13 @@ class Settings:
     missing: frozenset[str] | None = None
     keep_missing: bool = False
     case: str | None = None
+    line: str = "line"
+    """What messages call a line of the file. In a workbook it is a row."""
+
+    @property
+    def blank_is_missing(self) -> bool:
+        """Whether the user has said so, which rules out that an empty label marks a total."""
+        return self.keep_missing or "" in (self.missing or ())
 
     def spell_as(self, columns: Sequence[str]) -> None:
         """Respell the names in `levels` as the columns are, once the data are open."""

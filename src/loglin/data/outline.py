@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from loglin.core.arrays import Mask
+from loglin.core.errors import LoglinError
 from loglin.data.cells import Coded
 from loglin.data.store import Rows
-from loglin.data.total_words import is_total_word
+from loglin.data.total_proof import label_groups, says_total
 
 
 def filled_down(rows: Rows, names: Sequence[str]) -> Rows:
@@ -20,13 +21,28 @@ def filled_down(rows: Rows, names: Sequence[str]) -> Rows:
         return rows
     # A subtotal belongs to the group above it, but is not part of any group to its right.
     is_total = np.zeros(rows.n_rows, bool)
+    typed, outlined = rows, []
     for column in (rows[name] for name in names if rows[name].reading.is_text):
-        is_total |= column.coded.spread(list(map(is_total_word, column.coded.values)), False, bool)
+        is_total |= says_total(column)
         if filled := _filled(column.coded, is_total):
             columns = {**rows.columns, column.name: replace(column, cells=filled)}
             rows = replace(rows, columns=columns)
             rows = rows.noting(f"Each empty cell of {column.name} is given the label above it.")
-    return rows
+            outlined.append(column)
+    if not outlined or _lists_cells_once(rows, names, is_total):
+        return rows
+    if outlined[0].reading.settings.blank_is_missing:
+        return typed
+    raise LoglinError(
+        f"The empty cells of {outlined[0].name} may stand for the label above them, or for missing "
+        'values. Write out every label, or give missing=["", "NA"].'
+    )
+
+
+def _lists_cells_once(rows: Rows, names: Sequence[str], is_total: Mask) -> bool:
+    """An outline does. Where filling makes two rows alike, the blank may be what set them apart."""
+    cells = label_groups(rows, names)[~is_total]
+    return len(np.unique(cells)) == len(cells)
 
 
 def _filled(cells: Coded, is_total: Mask) -> Coded | None:

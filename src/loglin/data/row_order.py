@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Mask
 from loglin.core.memory import require_room
 from loglin.data.column import Column
 from loglin.data.layout import FOOTNOTE
 from loglin.data.store import Rows, Store
-from loglin.data.total_words import is_total_word
+from loglin.data.total_proof import addends, says_total
 
 # The room that a field takes as a Python string, counted in floats.
 _FIELD_SIZE = 12
@@ -47,20 +46,15 @@ def _has_footnote(groups: Rows, columns: Sequence[Column]) -> bool:
 def _may_be_outline(groups: Rows, columns: Sequence[Column]) -> bool:
     """In an outline, a blank follows every label."""
     weights = groups.weights()
-    is_total = np.logical_or.reduce([_total_words(column) for column in columns])
+    is_total = np.logical_or.reduce([says_total(column) for column in columns])
     blanks = (column.missing() for column in columns)
     return any(0 < weights[~blank & ~is_total].sum() <= weights[blank].sum() for blank in blanks)
 
 
-def _total_words(column: Column) -> Mask:
-    marks = [is_total_word(label or "") for label in column.labels]
-    return column.coded.spread(marks, False, bool)
-
-
 def _may_have_total(groups: Rows, columns: Sequence[Column], count: str) -> bool:
     """A total holds half of all counts, and has a label of its own or a blank."""
-    counts = groups.summed(count, np.nan_to_num(groups[count].parsed[0], posinf=0, neginf=0))
-    is_named = np.logical_or.reduce([_total_words(column) for column in columns])
+    counts = addends(groups, count)
+    is_named = np.logical_or.reduce([says_total(column) for column in columns])
     has_blank = np.logical_or.reduce([column.missing() for column in columns])
     holds_half = counts >= (0.5 - 1e-9) * counts.sum()
     return bool((holds_half & ~is_named & (has_blank | (groups.weights() == 1))).any())

@@ -9,9 +9,9 @@ from loglin.data.arrays import table_rows
 from loglin.data.column import Column, Reading
 from loglin.data.crosstab import unstacked
 from loglin.data.factor import Factor
+from loglin.data.record_totals import records_without_totals
 from loglin.data.source import Source
 from loglin.data.store import Rows, require_rows
-from loglin.data.totals import records_without_totals
 
 __all__ = ["Column", "Factor", "Rows", "read_rows"]
 

@@ -12,9 +12,10 @@ from loglin.core.words import amount, counted, listing
 from loglin.data.amounts import checked_amounts, sample_size_note
 from loglin.data.factor import Factor
 from loglin.data.outline import filled_down
+from loglin.data.record_totals import records_without_totals
 from loglin.data.row_order import order_may_matter, rows_in_order
 from loglin.data.store import Rows, Store, require_rows
-from loglin.data.totals import records_without_totals, without_totals, without_unnamed_total
+from loglin.data.totals import without_totals, without_unnamed_total
 
 # With fewer records, a label for each may just be a sparse table.
 _MANY_RECORDS = 30
@@ -64,7 +65,7 @@ def _as_plain_rows(
     # A faulty count is the cause to name, not the total that it spoils.
     checked_amounts(rows, count, "count")
     rows = filled_down(rows, labels)
-    plain = without_totals(rows, variables, hints, count)
+    plain = without_totals(rows, variables, hints, count, is_only_count=True)
     return without_unnamed_total(rows, labels, [count]) if plain is rows else plain
 
 

@@ -65,14 +65,14 @@ class TextFile:
             len(lines),
             cells,
             self.reading,
-            lambda row: f"line {lines[row][0]:,}",
+            lambda row: f"{self.layout.line} {lines[row][0]:,}",
             self.notes(footnotes),
         )
 
     def line_name(self, row: int) -> str:
         """Where a row is, found by reading up to it."""
         number, _ = next(islice(self.data_lines([]), row, None))
-        return f"line {number:,}"
+        return f"{self.layout.line} {number:,}"
 
     def cell(self, field: str) -> str:
         """A field's text, where a bare word for "missing" is padded to tell it from a label."""
@@ -81,7 +81,7 @@ class TextFile:
     def notes(self, footnotes: list[int]) -> tuple[str, ...]:
         if not footnotes:
             return self.layout.notes
-        lines = counted(len(footnotes), "line")
+        lines = counted(len(footnotes), self.layout.line)
         return (*self.layout.notes, f"Left out {lines} of text below the table.")
 
     def write_plain(self, target: Path) -> tuple[str, ...]:

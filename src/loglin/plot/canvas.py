@@ -14,7 +14,7 @@ from loglin.estimation.estimate import Estimate
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION = "#0072b2", "#d55e00"
-INK, GREY, FAINT = "#222222", "#767676", "#e4e4e4"
+INK, GREY = "#222222", "#767676"
 
 _is_detached = ContextVar("is_detached", default=False)
 
