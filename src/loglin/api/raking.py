@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from loglin.analysis.raking import rake as raking
 from loglin.api.result import Result
 from loglin.core.arrays import Floats
+from loglin.core.errors import LoglinError
 from loglin.core.output_file import require_not_input
 from loglin.core.table import Table
 from loglin.data.options import ReadOptions
@@ -65,6 +66,8 @@ def rake(
             their share of that margin.
     """
     rules = raking.Rules(bounds, rescale, incomplete)
+    if weights is not None and count is not None:
+        raise LoglinError("weights and count both name the column to adjust. Give only one.")
     chosen = count if weights is None else weights
     source = open_source(data, options)
     given = (

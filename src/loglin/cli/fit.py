@@ -25,6 +25,9 @@ def fit(
         str | None, typer.Option(metavar="A", help="Show the logit model for this variable.")
     ] = None,
     term_tests: opt.TermTests = False,
+    edge_tests: Annotated[
+        bool, typer.Option("--edge-tests", help="Test each edge of the model's graph.")
+    ] = False,
     monte_carlo: Annotated[
         int | None, typer.Option(metavar="DRAWS", help="Test the fit by simulation.")
     ] = None,
@@ -49,6 +52,8 @@ def fit(
         extras["logit"] = result.logit(logit)
     if term_tests:
         extras["term_tests"] = result.term_tests()
+    if edge_tests:
+        extras["edge_tests"] = result.edge_tests()
     if monte_carlo is not None:
         extras["monte_carlo"] = result.monte_carlo(monte_carlo, seed)
     titles = {"fitted": "Fitted counts", "residuals": f"{str(residuals).capitalize()} residuals"}

@@ -18,13 +18,20 @@ FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 
 def fit_from(model: str | None, file: str, options: Mapping[str, Any]) -> "Fit":
     """A regression if the options name a family. A table without a model gets independence."""
-    if "family" not in options:
-        _require_among(options, _FOR_TABLES, "a table's model. For a regression, add --family.")
+    if not is_regression(options):
         return loglin.fit(model or ".", file, **options)
     if model is None:
         raise loglin.LoglinError('A regression needs a formula before the file, as in "y ~ x".')
-    _require_among(options, _FOR_REGRESSION, "a regression, only to a table's model.")
     return loglin.glm(model, file, **options)
+
+
+def is_regression(options: Mapping[str, Any]) -> bool:
+    """Whether the options name a family. Those meant for the other kind of model are refused."""
+    if "family" in options:
+        require_among(options, _FOR_REGRESSION, "a regression, only to a table's model.")
+        return True
+    require_among(options, _FOR_TABLES, "a table's model. For a regression, add --family.")
+    return False
 
 
 def refuse_options(names: Iterable[str], target: str) -> None:
@@ -34,7 +41,8 @@ def refuse_options(names: Iterable[str], target: str) -> None:
         raise loglin.LoglinError(f"{listing(flags)} {verb} not apply to {target}")
 
 
-def _require_among(given: Mapping[str, Any], known: Iterable[opt.Option], target: str) -> None:
+def require_among(given: Mapping[str, Any], known: Iterable[opt.Option], target: str) -> None:
+    """Refuse the given options that are not known to apply to the target."""
     keywords = {option.keyword or option.name for option in known}
     stray = (name for name in given if name not in keywords)
     refuse_options((f"no_{name}" if given[name] is False else name for name in stray), target)

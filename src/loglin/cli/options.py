@@ -150,12 +150,13 @@ MODELLING = (
         "structural_zeros", "A=X,B=Y", "Cells that cannot occur. Repeatable.", list[str], _cells
     ),
 )
+NO_WEIGHTS = Option("no_weights", None, "Count each row once.", bool, lambda _: False, "weights")
 REGRESSION = (
     Option(
-        "family", "NAME", "poisson (the default), quasipoisson, negbin, binomial or multinomial."
+        "family", "NAME", "poisson (glm's default), quasipoisson, negbin, binomial or multinomial."
     ),
     Option("weights", "COLUMN", "How often each row occurred."),
-    Option("no_weights", None, "Count each row once.", bool, lambda _: False, "weights"),
+    NO_WEIGHTS,
     Option("trials", "COLUMN", "The trials of which the response counts successes."),
     Option("robust", None, "Give sandwich errors.", bool),
     Option("cluster", "COLUMN", "Give errors clustered by this column."),
@@ -176,3 +177,4 @@ SEARCHING = (
     Option("start", "MODEL", "The model to start from."),
     Option("keep", "MODEL", "The terms that must stay."),
 )
+FOR_SEARCH = (*SEARCHING, *MODELLING, *SAMPLING, *COUNTING)

@@ -20,5 +20,5 @@ def population(
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
-    """Estimate the size of a population from lists that overlap."""
+    """Estimate a population from lists that overlap."""
     show_result(loglin.population(model, file, **options), as_json, full)

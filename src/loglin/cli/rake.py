@@ -7,7 +7,7 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_notes, show_result
+from loglin.cli.output import show, show_notes, show_result
 
 
 def _bounds(text: str) -> tuple[float, ...]:
@@ -15,7 +15,9 @@ def _bounds(text: str) -> tuple[float, ...]:
 
 
 _OPTIONS = (
-    opt.Option("weights", "COLUMN", "The design weights, or the counts."),
+    opt.Option("weights", "COLUMN", "The design weights."),
+    opt.Option("count", "COLUMN", "The same, for frequency rows."),
+    opt.NO_WEIGHTS,
     opt.Option("bounds", "LOW,HIGH", "The range of multiples of a design weight.", convert=_bounds),
     opt.Option("rescale", None, "Scale targets with different totals to the first.", bool),
     opt.Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
@@ -42,7 +44,7 @@ def rake(
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
-    """Adjust the weights of records, or the counts of a table, to known margins."""
+    """Adjust weights or counts to known margins."""
     result = loglin.rake(file, targets=list(map(_target, targets)), **options)
     notes = (
         ["Give -o FILE to write the new weights."]
@@ -50,7 +52,8 @@ def rake(
         else result.to_csv(output, name)
     )
     show_result(result, as_json, full)
-    if not as_json:
+    if notes and not as_json:
+        show("")
         show_notes(notes)
 
 

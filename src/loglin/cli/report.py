@@ -6,7 +6,7 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.fitting import FITTING, fit_from
+from loglin.cli.fitting import FITTING, fit_from, require_among
 from loglin.cli.output import show, show_json
 from loglin.formula.formula import parse
 
@@ -25,11 +25,19 @@ def report(
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
-    """Write a report on a table's model or, with --family, on a regression."""
+    """Write an HTML report on a model.
+
+    MODEL is a regression if --family is given.
+    """
     *models, file = words
     if len(models) > 1 or not (models or search):
         raise loglin.LoglinError("Give one model, in quotes, and a file; or --search and a file.")
-    result: Any = _search(models, file, options) if search else fit_from(models[0], file, options)
+    if search:
+        require_among(options, opt.FOR_SEARCH, "a search, which is among a table's models.")
+        result = _search(models, file, options)
+    else:
+        require_among(options, FITTING, "a given model. To look for one, add --search.")
+        result = fit_from(models[0], file, options)
     written = loglin.report(result, output, title=title)
     if as_json:
         show_json({"output": str(written)})

@@ -17,5 +17,5 @@ def screen(
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
-    """Test each order of interaction, and each term, in a table."""
+    """Test each order and each term of a table."""
     show_result(loglin.screen(file, **opt.with_variables(names, options)), as_json, full)

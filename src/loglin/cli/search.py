@@ -7,7 +7,7 @@ from loglin.cli import options as opt
 from loglin.cli.output import show_result
 
 
-@opt.passing(*opt.SEARCHING, *opt.MODELLING, *opt.SAMPLING, *opt.COUNTING)
+@opt.passing(*opt.FOR_SEARCH)
 def search(
     file: opt.File,
     names: opt.Variables = None,
@@ -15,5 +15,5 @@ def search(
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
-    """Search for the model that describes a table best."""
+    """Search for the best model of a table."""
     show_result(loglin.search(file, **opt.with_variables(names, options)), as_json, full)

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+from pytest import approx
+
+import loglin as ll
+
+
+def test_edge_tests(command, death_penalty):
+    data = json.loads(command("fit", ".^2", death_penalty, "--edge-tests", "--json").stdout)
+    statistics = sorted(edge["statistic"] for edge in data["edge_tests"]["edges"])
+    assert statistics == approx([5.014, 20.350, 384.047], abs=1e-3)
+
+
+def test_regressions_are_compared_on_standard_input(command):
+    crabs = ll.datasets.path("crabs").read_text()
+    done = command("compare", "sat ~ 1", "sat ~ width", "-", "--family", "poisson", input=crabs)
+    assert "64.913" in done.stdout
+
+
+def test_marginal_homogeneity_of_two_levels_is_mcnemars_test(command):
+    pairs = "before,after,n\nno,no,40\nno,yes,15\nyes,no,5\nyes,yes,30\n"
+    data = json.loads(command("marginal-homogeneity", "-", "--json", input=pairs).stdout)
+    assert data["tests"][-1]["statistic"] == approx((15 - 5) ** 2 / (15 + 5))
+
+
+@pytest.mark.parametrize(
+    ("options", "before"), [(["--count", "Freq"], [159, 515]), (["--no-weights"], [4, 4])]
+)
+def test_rake_takes_counts_or_bare_rows(command, death_penalty, options, before):
+    targets = ["--targets", "Victim=Black:50,White:50"]
+    data = json.loads(command("rake", death_penalty, *targets, *options, "--json").stdout)
+    assert [row["before"] for row in data["margins"]] == before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["report", ".", "--space", "graphical"], "add --search"),
+        (["report", "--search", "--family", "poisson"], "--family does not apply to a search"),
+        (["compare", ".", ".^2", "--robust"], "add --family"),
+        (["compare", ".", ".^2", "--family", "poisson", "--fixed", "Victim"], "--fixed does not"),
+        (["rake", "--targets", "Victim=Black:1", "--count", "Freq", "--weights", "w"], "only one"),
+    ],
+)
+def test_a_misplaced_option_is_named_with_its_remedy(
+    command, death_penalty, tmp_path, words, message
+):
+    done = command(*words, death_penalty, cwd=tmp_path)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_the_list_of_commands_is_not_cut_short(command):
+    assert "..." not in command("--help").stdout.partition("Commands:")[2]
