@@ -1,7 +1,11 @@
 import re
 
 import pytest
-from doc_examples import PAGES, ROOT, with_fresh_output
+import typer
+from doc_examples import BLOCK, PAGES, ROOT, with_fresh_output
+
+import loglin as ll
+from loglin.cli.app import app
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -16,3 +20,30 @@ def test_links_lead_somewhere(page):
     assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text(
         "utf-8"
     )
+
+
+def test_every_phrase_in_the_phrase_book_runs():
+    page = (ROOT / "docs/phrasebook.md").read_text(encoding="utf-8")
+    names = {}
+    exec(BLOCK.search(page)[2], names)
+    phrases = re.findall(r"\| `([^`]+)` \|$", page, re.MULTILINE)
+    assert len(phrases) > 30
+    for phrase in phrases:
+        exec(phrase.replace(r"\|", "|"), names)
+
+
+def absent_from_reference(names):
+    page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`]+)`", page))))
+    return sorted(name for name in set(names) - words if not name.startswith("_"))
+
+
+def test_the_reference_has_every_public_name():
+    names = [*ll.__all__, *ll.plot.__all__, *ll.datasets.__all__, *dir(ll.Fit)]
+    assert absent_from_reference(names) == []
+
+
+def test_the_reference_has_every_command_and_option():
+    commands = typer.main.get_command(app).commands
+    flags = [flag for command in commands.values() for one in command.params for flag in one.opts]
+    assert absent_from_reference([*commands, *(flag for flag in flags if flag[0] == "-")]) == []
