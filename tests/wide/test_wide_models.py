@@ -200,3 +200,35 @@ def test_a_wide_fit_keeps_fixed_totals_and_gives_its_logit():
     )
     direct = ll.glm("v5 ~ C(v4) + C(v6)", frame, family="binomial")
     pd.testing.assert_frame_equal(fit.logit("v5").coefficients(), direct.coefficients())
+
+
+def test_a_boundary_that_no_margin_shows_is_fitted_but_not_claimed(monkeypatch):
+    frame = chain(12, 400).iloc[:, :7]
+    frame = frame[(frame.v0 != frame.v1) | (frame.v1 != frame.v2)]
+    model = ll.Model([*path(7), ("v0", "v2"), ("v1", "v6"), ("v0", "v6"), ("v3", "v6")])
+    dense = ll.fit(model, frame)
+    as_wide(monkeypatch, 1)
+    fit = ll.fit(model, frame)
+    assert (dense.mle_exists, fit.mle_exists) == (False, None)
+    assert any("not settled" in note for note in fit.notes)
+    assert (fit.deviance, fit.df) == approx((dense.deviance, dense.df))
+    assert fit.margin(*frame).array == approx(dense.margin(*frame).array, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_few_records_of_strong_association_on_a_grid(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    values = random.integers(2, size=(40, 12))
+    for at in range(1, 12):
+        values[:, at] = np.where(
+            random.random(40) < 0.8, values[:, at - (1 if at % 3 else 3)], values[:, at]
+        )
+    frame = pd.DataFrame(values).add_prefix("v")
+    edges = [(i, i + 1) for i in range(12) if (i + 1) % 3] + [(i, i + 3) for i in range(9)]
+    model = ll.Model([(f"v{a}", f"v{b}") for a, b in edges])
+    dense = ll.fit(model, frame)
+    as_wide(monkeypatch, 1)
+    fit = ll.fit(model, frame)
+    assert (fit.deviance, fit.df, bool(fit.mle_exists)) == approx(
+        (dense.deviance, dense.df, dense.mle_exists)
+    )

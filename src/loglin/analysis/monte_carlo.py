@@ -79,7 +79,8 @@ def _conditional(
             deviance = 2 * (tables * np.log((tables + (tables == 0)) / divisor)).sum(axis=1)
         else:
             deviance = estimate.deviance + 2 * (n_log_n.take(tables).sum(axis=1) - constant)
-        return np.column_stack([deviance, (tables - mean) ** 2 @ inverse])
+        misses = tables - mean
+        return np.column_stack([deviance, np.square(misses, out=misses) @ inverse])
 
     with own_threads(draws * mean.size, 1):
         return np.concatenate(each(statistics, batches, 8 * draws * mean.size))

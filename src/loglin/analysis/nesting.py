@@ -131,7 +131,7 @@ def nested_test(small: Estimate, large: Estimate) -> Test:
 
     On the boundary, only the parameters that act on the small model's facial set count.
     """
-    if small.mle_exists is not False:
+    if small.mle_exists:
         df = large.full_rank - small.full_rank
     elif isinstance(small, WideEstimate) and isinstance(large, WideEstimate):
         df = large.rank_on(small) - small.rank

@@ -17,7 +17,6 @@ from loglin.data.rows import Factor, read_rows
 from loglin.data.source import open_source
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.rows import RowDesign, row_design
-from loglin.design.scaling import slope_of
 from loglin.estimation.count_regression import CountEstimate
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.logit_regression import LogitEstimate
@@ -117,8 +116,7 @@ def _new_design(estimate: RowEstimate, reader: RowReader) -> RowDesign:
             codes[atom.name] = _codes(reader, atom.columns[0], layout.levels[atom.name])
         else:
             values[atom.name] = np.nan_to_num(reader.evaluated(atom))
-    slopes = {at: slope_of(block, values) for at, block in enumerate(layout.blocks) if block.slopes}
-    return row_design(layout, codes, slopes, n_rows)
+    return row_design(layout, codes, estimate.scaling.applied(layout, values), n_rows)
 
 
 def _linear_functions(
@@ -127,22 +125,29 @@ def _linear_functions(
     coefficients: Callable[[Floats], Floats],
     effects: Sequence[Integers] = (),
 ) -> tuple[Floats, Floats]:
-    """Estimates and errors of x'b, where `coefficients` picks b out of all the coefficients."""
+    """Estimates and errors of x'b, plus any absorbed `effects` at these positions.
+
+    `coefficients` picks b out of all the coefficients.
+    """
     parameters = estimate.parameters
-    raw = parameters.mapped(lambda matrix: estimate.unscale @ coefficients(matrix))
+    if not effects:
+        # A root of many columns is costly to carry to every row, and look-ups do as well.
+        root = coefficients(parameters.root)
+        variances = np.maximum(design.quadratic(root @ root.T), 0)
+        parameters = replace(parameters, root=parameters.root[:, :0])
+
+    def of_rows(rows: slice, matrix: Floats) -> Floats:
+        batch = design.select(rows)
+        images = np.reshape([batch.times(b) for b in coefficients(matrix).T], (-1, batch.n_rows)).T
+        return images + sum(matrix[positions[rows]] for positions in effects)
+
+    step = 2**22 // (parameters.root.shape[1] + parameters.slopes.shape[1] + 8)
     found = []
-    for rows in design.batches():
-        batch = raw.mapped(design.select(rows).matrix().__matmul__)
-        if effects:
-            positions = np.array([codes[rows] for codes in effects])
-            batch = batch.plus(parameters.mapped(partial(_summed_rows, positions)))
+    for start in range(0, design.n_rows, step):
+        batch = parameters.mapped(partial(of_rows, slice(start, start + step)))
         found.append((batch.estimate, batch.std_error))
     eta, error = np.concatenate(found, axis=1)
-    return eta, error
-
-
-def _summed_rows(positions: Integers, matrix: Floats) -> Floats:
-    return matrix[positions].sum(axis=0)
+    return eta, error if effects else error + np.sqrt(variances)
 
 
 def _of_counts(estimate: CountEstimate, reader: RowReader) -> tuple[Floats, Floats]:

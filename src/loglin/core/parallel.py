@@ -51,9 +51,10 @@ def _pool(process: int) -> Any:
     return ThreadPoolExecutor(max(_N_THREADS - 1, 1), "loglin")
 
 
-def over_slices(task: Callable[[slice], Result], size: int) -> list[Result]:
-    """The task's result for each of consecutive slices that cover `range(size)`."""
-    return each(task, [slice(start, start + _SLICE) for start in range(0, size, _SLICE)], size)
+def over_slices(task: Callable[[slice], Result], size: int, width: int = 1) -> list[Result]:
+    """The task's result for each of consecutive slices of rows, each of `width` numbers."""
+    step = max(_SLICE // width, 1)
+    return each(task, [slice(start, start + step) for start in range(0, size, step)], size * width)
 
 
 def shares(size: int) -> list[slice]:
@@ -107,7 +108,7 @@ def accumulate(
 ) -> list[Floats]:
     """Arrays of these shapes, to which `add` has added what each slice of the rows contributes."""
     # Each slice pays for a pass over the totals, so large totals want long slices.
-    step = _SLICE if max(map(math.prod, shapes)) < _SLICE // 4 else 2 * _SLICE
+    step = _SLICE // 2 if max(map(math.prod, shapes)) < _SLICE // 4 else 2 * _SLICE
 
     def run(share: slice) -> list[Floats]:
         totals = [np.zeros(shape) for shape in shapes]

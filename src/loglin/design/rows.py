@@ -129,18 +129,31 @@ class RowDesign(DirectDesign):
         return self.gram(values**2)
 
     def quadratic(self, matrix: Floats) -> Floats:
-        """x'Mx for each row x."""
+        """x'Mx for each row x, by look-ups in the tables that `gram` fills."""
+        pieces, plain_columns = self._pieces, self._plain_columns
+        matrix = (matrix + matrix.T) / 2
+
+        def block(piece: Piece, columns: Integers) -> Floats:
+            return piece.coding @ matrix[np.ix_(piece.columns, columns)]
+
+        with_plain = [2 * block(piece, plain_columns) for piece in pieces]
+        own = [(piece.coding * block(piece, piece.columns)).sum(axis=1) for piece in pieces]
+        pairs = [(a, b, 2 * block(a, b.columns) @ b.coding.T) for a, b in combinations(pieces, 2)]
 
         def of(rows: slice) -> Floats:
-            x = self.select(rows).matrix()
-            return (x * (x @ matrix)).sum(axis=1)
+            plain = self._plain[rows]
+            total = np.einsum(
+                "ij,ij->i", plain @ matrix[np.ix_(plain_columns, plain_columns)], plain
+            )
+            for piece, crossed, squared in zip(pieces, with_plain, own, strict=True):
+                codes = piece.codes[rows]
+                linear = np.einsum("ij,ij->i", crossed.take(codes, axis=0), plain)
+                total += piece.scaled(linear + piece.scaled(squared.take(codes), rows), rows)
+            for a, b, table in pairs:
+                total += a.scaled(b.scaled(table[a.codes[rows], b.codes[rows]], rows), rows)
+            return total
 
-        return np.concatenate([of(rows) for rows in self.batches()])
-
-    def batches(self) -> list[slice]:
-        """Slices of the rows for which X is small."""
-        step = max(2**21 // max(self.n_columns, 1), 1)
-        return [slice(start, start + step) for start in range(0, self.n_rows, step)]
+        return np.concatenate(over_slices(of, self.n_rows))
 
     def sample(self) -> Integers | None:
         """Enough rows for a rough fit; None if that would be much of the data."""

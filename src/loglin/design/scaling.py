@@ -6,6 +6,7 @@ coefficients.
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -22,16 +23,31 @@ _ROUNDING = 1e-12
 _LARGEST_GRID = 1000
 
 
-def slope_of(block: Block, values: Mapping[str, Floats]) -> Floats:
+def _slope_of(block: Block, values: Mapping[str, Floats]) -> Floats:
     return reduce(np.multiply, [values[name] for name in block.slopes])
+
+
+@dataclass(frozen=True)
+class Scaling:
+    unscale: Matrix
+    groups: Sequence[tuple[Sequence[int], Floats, Floats]]
+    """Blocks that are standardised together, by position, with their m and M."""
+
+    def applied(self, layout: Layout, values: Mapping[str, Floats]) -> dict[int, Floats]:
+        """The standardised slopes of other rows."""
+        slopes: dict[int, Floats] = {}
+        for members, middles, mixing in self.groups:
+            raw = np.array([_slope_of(layout.blocks[at], values) for at in members])
+            slopes.update(zip(members, mixing.T @ (raw - middles[:, None]), strict=True))
+        return slopes
 
 
 def standardised(
     layout: Layout, values: Mapping[str, Floats], n_rows: int
-) -> tuple[dict[int, Floats], Matrix]:
-    """A standardised slope for each block that has one, by its position; and `unscale`."""
+) -> tuple[dict[int, Floats], Scaling]:
+    """A standardised slope for each block that has one, by its position; and how it was made."""
     slopes: dict[int, Floats] = {}
-    entries = []
+    entries, made = [], []
     groups: dict[tuple[CodedFactor, ...], list[int]] = {}
     for at, block in enumerate(layout.blocks):
         if block.slopes:
@@ -41,16 +57,17 @@ def standardised(
     for members in groups.values():
         first = layout.blocks[members[0]]
         absorbing = _constant_in_terms_of_others(first, layout)
-        raw = [slope_of(layout.blocks[at], values) for at in members]
+        raw = [_slope_of(layout.blocks[at], values) for at in members]
         scaled, middles, mixing = _standardise(raw, n_rows, centre=absorbing is not None)
         slopes.update(zip(members, scaled, strict=True))
+        made.append((members, middles, mixing))
         same = identity(first.n_columns)
         for at, weights, shift in zip(members, mixing.T, middles @ mixing, strict=True):
             left = layout.starts[at]
             for other in np.flatnonzero(weights):
                 entries.append((layout.starts[members[other]], left, same * weights[other]))
             entries += [(top, left, part * -shift) for top, part in absorbing or ()]
-    return slopes, placed(entries, (layout.n_columns, layout.n_columns))
+    return slopes, Scaling(placed(entries, (layout.n_columns, layout.n_columns)), made)
 
 
 def _standardise(raw: Sequence[Floats], n_rows: int, centre: bool) -> tuple[Floats, Floats, Floats]:

@@ -13,7 +13,7 @@ from loglin.core.words import listing
 from loglin.design.coding import TermLabels
 from loglin.design.matrices import Matrix, identity, kronecker
 from loglin.design.rows import RowDesign, row_design
-from loglin.design.scaling import standardised
+from loglin.design.scaling import Scaling, standardised
 from loglin.design.terms import Layout
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Parameters
 
@@ -24,8 +24,8 @@ def standardised_design(
     values: Mapping[str, Floats],
     n_rows: int,
     copies: int = 1,
-) -> tuple[RowDesign, Matrix]:
-    """The design, and the matrix that unscales its coefficients. A logit has several `copies`."""
+) -> tuple[RowDesign, Scaling]:
+    """The design, and how its slopes were scaled. A logit has several `copies`."""
     order = copies * layout.n_columns
     if not order:
         raise LoglinError("The model has no terms and no intercept. Leave out the - 1.")
@@ -36,8 +36,8 @@ def standardised_design(
             f'Its largest term is {widest}. Leave that out, or absorb it: "y ~ x | {widest}".'
         )
     require_room(6 * order**2, f"A model of {order:,} coefficients", "Fit a smaller one.")
-    slopes, unscale = standardised(layout, values, n_rows)
-    return row_design(layout, codes, slopes, n_rows), unscale
+    slopes, scaling = standardised(layout, values, n_rows)
+    return row_design(layout, codes, slopes, n_rows), scaling
 
 
 @dataclass(frozen=True, eq=False)

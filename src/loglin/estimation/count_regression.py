@@ -40,7 +40,7 @@ def fit_counts(
     offset = data.offset if sample.frequency is None else data.offset + np.log(sample.frequency)
     with own_threads(n_rows, layout.n_columns):
         design: Any
-        design, unscale = standardised_design(layout, data.codes, data.slopes, n_rows)
+        design, scaling = standardised_design(layout, data.codes, data.slopes, n_rows)
         if sample.absorbed:
             design = AbsorbedDesign([Absorbed(g.codes, g.size) for g in sample.absorbed], design)
             start = absorbed_start(design, events, offset)
@@ -50,7 +50,7 @@ def fit_counts(
         possible = within_reach(events, [grouping.codes for grouping in sample.absorbed])
         optimum = likelihood.maximum(start, possible)
         fit = CountEstimate(
-            sample, family, coding, is_robust, layout, unscale, data.counts, likelihood, optimum
+            sample, family, coding, is_robust, layout, scaling, data.counts, likelihood, optimum
         )
         return fit.with_shape() if family == "negbin" else fit
 

@@ -32,7 +32,7 @@ def fit_logit(
         offset = data.offset if data.offset.ndim == 2 else np.stack([offset[0], data.offset])
     counts = sample.weighted(data.counts)
     with own_threads(n_rows, layout.n_columns):
-        design, unscale = standardised_design(
+        design, scaling = standardised_design(
             layout, data.codes, data.slopes, n_rows, n_outcomes - 1
         )
         likelihood = Likelihood(
@@ -41,7 +41,7 @@ def fit_logit(
             offset.reshape(-1),
         )
         optimum = likelihood.maximum(logit_start(design, counts, offset))
-    fitted = (sample, family, coding, is_robust, layout, unscale, data.counts, likelihood, optimum)
+    fitted = (sample, family, coding, is_robust, layout, scaling, data.counts, likelihood, optimum)
     return LogitEstimate(*fitted, data.outcomes)
 
 
@@ -55,7 +55,7 @@ class LogitEstimate(RowEstimate):
         if self.family == "binomial":
             return super().columns
         null, name = self._whole_design.null_space(), self.sample.response
-        return Columns.by_outcome(self.layout, self.unscale, null, name, self.outcomes[1:])
+        return Columns.by_outcome(self.layout, self.scaling.unscale, null, name, self.outcomes[1:])
 
     @property
     def information_weights(self) -> Floats:

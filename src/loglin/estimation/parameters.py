@@ -54,7 +54,9 @@ class Boundary:
             self.design.centred(weights, self.design.times(beta))[self.emptied]
             for beta in (self.null_space @ view).T
         ]
-        rays = np.unique(_unit_rows(np.column_stack(images)), axis=0)
+        rays = _unit_rows(np.column_stack(images))
+        # Sorting whole rows is slow, and one random projection tells them apart.
+        rays = rays[np.unique(rays @ random.standard_normal(rays.shape[1]), return_index=True)[1]]
         known = {ray.tobytes() for ray in rays}
         use_cone = is_small and len(rays) <= _MOST_RAYS_FOR_CONES
         wanted, at = np.unique(_unit_rows(slopes @ view), axis=0, return_inverse=True)
@@ -116,15 +118,6 @@ class Parameters:
         values = linear(self.values[:, None])[:, 0]
         root, slopes, gauge = map(linear, (self.root, self.slopes, self.gauge))
         return Parameters(values, root, slopes, gauge, self.boundary)
-
-    def plus(self, other: "Parameters") -> "Parameters":
-        return Parameters(
-            self.values + other.values,
-            self.root + other.root,
-            self.slopes + other.slopes,
-            self.gauge + other.gauge,
-            self.boundary,
-        )
 
     @cached_property
     def is_estimable(self) -> Mask:

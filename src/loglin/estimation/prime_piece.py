@@ -19,10 +19,13 @@ from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Paramete
 from loglin.estimation.table_effects import summed_contrasts
 from loglin.formula.graph import graph_of, perfect_sequence, triangulated
 from loglin.formula.model import Model
-from loglin.solvers.junction_fit import fit_on_tree, information, is_surely_interior
+from loglin.solvers.junction_fit import fit_on_tree, is_surely_interior
+from loglin.solvers.junction_newton import JunctionDesign, refined
 from loglin.solvers.junction_tree import Distribution, Tree
 
 MAX_CLIQUE_CELLS = 2**28
+_MOST_FOR_NEWTON = 4000
+_SWEEPS_BEFORE_NEWTON, _MOST_SWEEPS = 150, 5000
 
 
 def junction_tree(model: Model, records: Records) -> Tree:
@@ -54,77 +57,85 @@ class PrimePiece:
     records: Records
     coding: Coding
     distribution: Distribution
-    log_factors: Sequence[Floats]
-    """For each generator. They add up to the log of the fit over a uniform table."""
-    targets: Sequence[Floats]
+    beta: Floats
+    """In treatment coding."""
+    mle_exists: bool | None
+    """None if cells that kept shrinking were emptied, with no empty margin to prove it right."""
 
     @classmethod
     def fit(cls, model: Model, records: Records, tree: Tree, coding: Coding) -> "PrimePiece":
         targets = [records.margin(*generator).array for generator in model.generators]
-        distribution, logs = fit_on_tree(tree, _axes(model, model.generators), targets)
-        return cls(model, records, coding, distribution, logs, targets)
-
-    @cached_property
-    def mle_exists(self) -> bool | None:
-        if not all(target.all() for target in self.targets):
-            return False
-        if is_surely_interior(self.distribution):
-            return True
-        names = self.model.variables
-        cliques = (
-            self.records.margin(*(names[v] for v in c)) for c in self.distribution.tree.cliques
-        )
-        return all(clique.array.all() for clique in cliques) or None
+        can_refine = model.n_params(records.levels) <= _MOST_FOR_NEWTON
+        budget = _SWEEPS_BEFORE_NEWTON if can_refine else _MOST_SWEEPS
+        fit, logs, converged = fit_on_tree(tree, _axes(model, model.generators), targets, budget)
+        beta = _coded(model, records, logs, "treatment")
+        beta[0] += math.log(records.total) - math.log(math.prod(tree.shape))
+        has_zeros = not all(target.all() for target in targets)
+        is_settled = converged and (has_zeros or is_surely_interior(fit))
+        if can_refine and not is_settled:
+            observed = [
+                records.margin(*(model.variables[v] for v in c)).array for c in tree.cliques
+            ]
+            if found := refined(
+                JunctionDesign(tree, _axes(model, model.terms)), observed, fit, beta
+            ):
+                (fit, is_settled), converged = found, True
+            else:
+                converged = False
+        if not converged:
+            raise LoglinError(
+                "The fit did not converge: some variables all but determine others around a cycle "
+                "of the graph. Drop an edge of the cycle, or add chords until it is decomposable."
+            )
+        return cls(model, records, coding, fit, beta, False if has_zeros else is_settled or None)
 
     @cached_property
     def rank(self) -> int:
-        if self.mle_exists is False:
-            return self.rank_under(self.distribution)
-        return self.model.n_params(self.records.levels)
+        if all(table.all() for table in self.distribution.margins):
+            return self.model.n_params(self.records.levels)
+        return self.rank_under(self.distribution)
 
     def rank_under(self, distribution: Distribution) -> int:
         """On the cells where a distribution over the same tree is positive."""
         return len(Cholesky(self._information(distribution)).kept)
 
     def _information(self, distribution: Distribution) -> Floats:
-        if (order := self.model.n_params(self.records.levels)) > MAX_COVARIANCE_ORDER:
+        if (order := len(self.beta)) > MAX_COVARIANCE_ORDER:
             raise LoglinError(
                 f"This needs the covariance of {order:,} parameters that cycles of the graph tie "
                 f"together, and the limit is {MAX_COVARIANCE_ORDER:,}. Fit a smaller model."
             )
-        return information(distribution, _axes(self.model, self.model.terms))
-
-    def _coded(self, logs: Sequence[Floats], coding: Coding) -> Floats:
-        labels = hierarchical_labels(self.model.terms, self.records.levels, coding)
-        beta = summed_contrasts(zip(self.model.generators, logs, strict=True), labels, coding)
-        beta[0] += math.log(self.records.total) - math.log(math.prod(self.distribution.tree.shape))
-        return beta
+        design = JunctionDesign(distribution.tree, _axes(self.model, self.model.terms))
+        return design.gram(np.concatenate(distribution.margins, axis=None))
 
     @cached_property
     def _parameters(self) -> Parameters:
         gram = self._information(self.distribution)
         factor = Cholesky(gram)
-        beta = self._coded(self.log_factors, "treatment")
-        parameters = Parameters.at(beta, factor.root, factor.null_space(gram))
+        parameters = Parameters.at(self.beta, factor.root, factor.null_space(gram))
         if self.coding == "treatment":
             return parameters
-        return parameters.mapped(
-            lambda m: treatment_to_sum(m, self.model.terms, self.records.levels)
-        )
+        terms, levels = self.model.terms, self.records.levels
+        return parameters.mapped(lambda matrix: treatment_to_sum(matrix, terms, levels))
 
     @cached_property
     def effects(self) -> Effects:
-        logs = [
-            np.where(t > 0, f, -np.inf) for t, f in zip(self.targets, self.log_factors, strict=True)
-        ]
-        with np.errstate(invalid="ignore"):
-            limits = self._coded(logs, self.coding)
+        """An empty margin shows which way some of the coefficients without an estimate run."""
+        margins = (self.records.margin(*generator).array for generator in self.model.generators)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            limits = _coded(self.model, self.records, list(map(np.log, margins)), self.coding)
         estimate = np.where(np.isinf(limits), limits, self._parameters.estimate)
         labels = hierarchical_labels(self.model.terms, self.records.levels, self.coding)
         return Effects(labels, estimate, self._parameters.std_error)
 
     def covariance(self) -> Floats:
         return self._parameters.covariance
+
+
+def _coded(model: Model, records: Records, logs: Sequence[Floats], coding: Coding) -> Floats:
+    """The coefficients of a sum of functions, one of each generator."""
+    labels = hierarchical_labels(model.terms, records.levels, coding)
+    return summed_contrasts(zip(model.generators, logs, strict=True), labels, coding)
 
 
 def _axes(model: Model, terms: Sequence[Sequence[str]]) -> list[Axes]:

@@ -16,7 +16,8 @@ from loglin.core.words import counted, listing
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.base import Design
 from loglin.design.coding import Coding
-from loglin.design.matrices import Matrix, dense
+from loglin.design.matrices import dense
+from loglin.design.scaling import Scaling
 from loglin.design.terms import Layout
 from loglin.estimation.cells import Origin
 from loglin.estimation.columns import Columns
@@ -40,7 +41,7 @@ class RowEstimate(CellEstimate):
     coding: Coding
     is_robust: bool
     layout: Layout
-    unscale: Matrix
+    scaling: Scaling
     counts: Floats
     likelihood: Likelihood
     optimum: Optimum[Any]
@@ -156,8 +157,8 @@ class RowEstimate(CellEstimate):
             _, null = (
                 self._inverse if is_same else self._whole_design.inverse(1.0 * self._supported)
             )
-            return Columns.of(self.layout, self.unscale, null).without_intercept()
-        return Columns.of(self.layout, self.unscale, self._whole_design.null_space())
+            return Columns.of(self.layout, self.scaling.unscale, null).without_intercept()
+        return Columns.of(self.layout, self.scaling.unscale, self._whole_design.null_space())
 
     @cached_property
     def _supported(self) -> Mask:

@@ -14,6 +14,7 @@ from loglin.design.base import Design
 from loglin.design.coding import Coding, TermLabels
 from loglin.design.matrices import Matrix
 from loglin.design.rows import RowDesign
+from loglin.design.scaling import Scaling
 from loglin.design.terms import Layout, lay_out
 from loglin.estimation.cells import Cells
 from loglin.estimation.columns import Columns, standardised_design
@@ -30,9 +31,9 @@ from loglin.solvers.regression import poisson_start
 def fit_structured(
     model: Model, cells: Cells, coding: Coding, scores: Mapping[str, Floats]
 ) -> "StructuredEstimate":
-    layout, design, unscale = _design(model, cells.observed, coding, scores)
+    layout, design, scaling = _design(model, cells.observed, coding, scores)
     mean, rank = _solve(design, cells)
-    return StructuredEstimate(model, cells, coding, mean, rank, scores, layout, design, unscale)
+    return StructuredEstimate(model, cells, coding, mean, rank, scores, layout, design, scaling)
 
 
 def _solve(design: RowDesign, cells: Cells) -> tuple[Floats, int]:
@@ -45,7 +46,7 @@ def _solve(design: RowDesign, cells: Cells) -> tuple[Floats, int]:
 
 def _design(
     model: Model, table: Table, coding: Coding, scores: Mapping[str, Floats]
-) -> tuple[Layout, RowDesign, Matrix]:
+) -> tuple[Layout, RowDesign, Scaling]:
     def in_each_cell(values: Floats | Integers, *variables: str) -> Floats:
         spread = aligned(np.asarray(values), table.axes(variables), len(table.shape))
         return np.broadcast_to(spread, table.shape).ravel()
@@ -90,7 +91,7 @@ class StructuredEstimate(TableEstimate):
     scores: Mapping[str, Floats]
     layout: Layout
     whole_design: RowDesign
-    unscale: Matrix
+    scaling: Scaling
 
     @property
     def given_scores(self) -> Scores:
@@ -107,7 +108,7 @@ class StructuredEstimate(TableEstimate):
     @cached_property
     def _columns(self) -> Columns:
         design = self.design if self.mle_exists else self.whole_design.on(self.cells.possible)
-        return Columns.of(self.layout, self.unscale, design.null_space())
+        return Columns.of(self.layout, self.scaling.unscale, design.null_space())
 
     @cached_property
     def full_rank(self) -> int:

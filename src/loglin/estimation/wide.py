@@ -200,7 +200,7 @@ class WideEstimate(Estimate):
     @cached_property
     def rank(self) -> int:
         """On the facial set."""
-        if self.mle_exists is not False:
+        if self.mle_exists:
             return self.full_rank
         return sum(piece.rank for piece in self.pieces) - sum(s.rank for s in self._separators)
 
@@ -245,10 +245,9 @@ class WideEstimate(Estimate):
         ]
         if self.mle_exists is None:
             notes.append(
-                "Whether the maximum likelihood estimate exists is not settled: the fit converged, "
-                "but some joint counts on a long cycle are unobserved and fitted near 0. df "
-                "assumes "
-                "that it exists."
+                "Whether the maximum likelihood estimate exists is not settled: no margin is "
+                "empty, but on a long cycle some unobserved combinations are fitted as 0, or "
+                "nearly. df counts the cells with a positive fitted value."
             )
         elif not self.mle_exists:
             notes.append(

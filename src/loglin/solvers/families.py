@@ -97,5 +97,5 @@ class Multinomial:
             np.subtract(response[:, rows], odds, out=residual[:, rows])
             return np.einsum("i,i", self.totals[rows], largest + np.log(total))
 
-        cumulant = sum(over_slices(fill, len(self.totals)))
+        cumulant = sum(over_slices(fill, len(self.totals), 2 * len(eta)))
         return Point(mean.ravel(), residual.ravel(), mean.ravel(), cumulant)

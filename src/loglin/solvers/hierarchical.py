@@ -38,11 +38,15 @@ class HierarchicalSolver:
     def coded_design(self) -> YatesDesign:
         return YatesDesign(self.shape, self.terms)
 
-    @cached_property
-    def design(self) -> Design:
+    @property
+    def _is_iterative(self) -> bool:
         # Products with the indicator design slow down with each generator.
         few_generators = len(self.blocks.generators) <= 50
-        if self.n_params > (_ALWAYS_DIRECT if few_generators else _NEVER_DIRECT):
+        return self.n_params > (_ALWAYS_DIRECT if few_generators else _NEVER_DIRECT)
+
+    @cached_property
+    def design(self) -> Design:
+        if self._is_iterative:
             return IndicatorDesign(self.shape, self.blocks.generators)
         return self.coded_design
 
@@ -64,7 +68,7 @@ class HierarchicalSolver:
 
         `seed` is the exposure, with 0 in the structural zeros.
         """
-        with own_threads(counts.size, self.n_params):
+        with own_threads(counts.size, 0 if self._is_iterative else self.n_params):
             return self._solve(counts, seed)
 
     def _solve(self, counts: Floats, seed: Floats | None) -> tuple[Floats, int]:

@@ -46,6 +46,12 @@ class Tree:
     def sizes(self, variables: Iterable[int]) -> Shape:
         return tuple([self.shape[variable] for variable in variables])
 
+    def split(self, flat: Floats) -> list[Floats]:
+        """Views of the cliques' tables, which are laid end to end."""
+        shapes = list(map(self.sizes, self.cliques))
+        parts = np.split(flat, np.cumsum(list(map(math.prod, shapes)))[:-1])
+        return list(map(np.reshape, parts, shapes))
+
     def within(self, at: int, variables: Axes) -> Axes:
         """The axes of some variables in a clique's table."""
         return tuple([self.cliques[at].index(variable) for variable in variables])

@@ -68,13 +68,12 @@ def maximize(
     The cells outside `possible` are fitted as 0, and so are all others outside the facial set,
     unless `is_face` says that there are none.
     """
-    positive = family.response > 0
-    if not (is_face or np.count_nonzero(positive) == np.count_nonzero(possible)):
+    if not (is_face or np.count_nonzero(family.response) == np.count_nonzero(possible)):
         beta = np.zeros(design.n_columns)
         optimum = climb(design.on(possible), family, eta, beta, exists=False)
         if optimum and optimum.is_proven:
             return optimum
-        face = facial_set(design, positive, possible)
+        face = facial_set(design, family.response > 0, possible)
         if optimum and (face == possible).all():
             return optimum
         eta -= design.times(beta)
@@ -128,20 +127,22 @@ def climb(
                 solver, damping = _damped(design, weights, family.response)
         precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
         step = solver.solve(score, precision)
+        is_conclusive = (
+            exists or solver.is_exact or _resolves(weights, design.rows, score, step, precision)
+        )
+        del weights
         change = design.times(step)
         if outside is not None:
             change[outside] = 0
         fall, rise = max(-float(change.min()), 0), max(float(change.max()), 0)
         size = max(fall, rise)
-        if not exists and fall + rise < 0.9:
-            exists = solver.is_exact or _resolves(weights, design.rows, score, step, precision)
+        exists = exists or (is_conclusive and fall + rise < 0.9)
         is_leaving = not exists and done >= _STEPS_TO_SHOW_EXISTENCE and size > previous / 2
         if is_leaving or not math.isfinite(size):
             return None
 
         # A short step always gains. A long one is halved until it does.
         length = _safe_length(eta, change) if family.can_overflow and rise > _LONGEST_RISE else 1.0
-        del weights
         if length < 1:
             change *= length
         eta += change

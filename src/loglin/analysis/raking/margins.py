@@ -69,8 +69,8 @@ def _positions(target: Records, name: str, levels: Sequence[str]) -> Integers:
         except LoglinError:
             if total:
                 raise LoglinError(
-                    f"The target for {name}={label} is {amount(total)}, but no record has that level. "
-                    f"{suggestion(label, levels, 'levels')} If it is real, merge it with another."
+                    f"The target for {name}={label} is {amount(total)}, but no record has that "
+                    f"level. {suggestion(label, levels, 'levels')} If it is real, merge it."
                 ) from None
             lookup.append(-1)
     return np.array(lookup, np.intp)[target.codes[name]]
