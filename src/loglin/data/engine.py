@@ -105,13 +105,13 @@ class EngineStore(ABC):
         return self.head(_SAMPLE_ROWS)
 
     def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
-        return self._rows(names, hints, "")
+        return self._coded_rows(names, [*filter(self._has_few_labels, names)], hints)
 
     def groups(
         self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
     ) -> Rows:
         if not self._may_merge(keys):
-            return self._wide_rows(keys, amounts, hints)
+            return self._coded_rows([*keys, *amounts], [*filter(self._is_plain_text, keys)], hints)
         blurred = self._blurred(hints)
         terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
         for name in amounts:
@@ -156,24 +156,31 @@ class EngineStore(ABC):
         codes = np.column_stack([self._sample[name].coded.codes for name in keys])
         return len(set(map(bytes, codes))) < len(codes)
 
-    def _wide_rows(self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str]) -> Rows:
-        """All rows, with text coded during the scan by the labels that the sample shows."""
-        sampled = {name: self._sample[name].cells for name in keys}
-        texts = {n: c for n, c in sampled.items() if isinstance(c, Coded) and c.kind == "plain"}
-        seen = {value for coded in texts.values() for value in coded.values if value.isprintable()}
+    def _is_plain_text(self, name: str) -> bool:
+        cells = self._sample[name].cells
+        return isinstance(cells, Coded) and cells.kind == "plain"
+
+    def _has_few_labels(self, name: str) -> bool:
+        """Whether the sample probably shows them all. It does not if they come one by one."""
+        column = self._sample[name]
+        if not self._is_plain_text(name) or column.is_numeric:
+            return False
+        n_runs = 1 + int(np.count_nonzero(np.diff(column.coded.codes)))
+        return len(column.labels) <= _FEW_LABELS < n_runs
+
+    def _coded_rows(self, names: Sequence[str], texts: Sequence[str], hints: Sequence[str]) -> Rows:
+        """All rows, with `texts` coded during the scan by the labels that the sample shows."""
+        seen = {v for name in texts for v in self._sample[name].coded.values if v.isprintable()}
         values = sorted(seen | {""})
         enum = self._enum(", ".join(map(literal, values)))
         codes = {
             name: f"enum_code(try_cast(coalesce({self._id(name)}::VARCHAR, '') AS {enum}))"
             for name in texts
         }
-        others, blurred = (
-            [name for name in (*keys, *amounts) if name not in texts],
-            self._blurred(hints),
-        )
+        others, blurred = [name for name in names if name not in texts], self._blurred(hints)
         terms = [f"{code} AS {self._id(name)}" for name, code in codes.items()]
         table, n_rows = self._select([*terms, *map(self._id, others), *blurred.values()])
-        require_room_for_groups(n_rows, len(keys))
+        require_room_for_groups(n_rows, len(names))
         cells = self._cells(table, n_rows, others) | self._hints(table, n_rows, blurred)
         arrays = self._arrays(table, [*map(self._id, texts)])
         for name, array in zip(texts, arrays, strict=True):
@@ -182,14 +189,8 @@ class EngineStore(ABC):
         if with_new_labels := [name for name in texts if name not in cells]:
             table, _ = self._select([*map(self._id, with_new_labels)])
             cells |= self._labels(table, n_rows, with_new_labels)
-        return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
-
-    def _rows(self, names: Sequence[str], hints: Sequence[str], limit: str) -> Rows:
-        blurred = self._blurred(hints)
-        table, n_rows = self._select([*map(self._id, names), *blurred.values()], limit)
-        cells = self._cells(table, n_rows, names)
-        cells |= self._hints(table, n_rows, blurred)
-        return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
+        in_order = {name: cells[name] for name in (*names, *blurred)}
+        return Rows.of(in_order, n_rows, self.reading, self._row_name).noting(*self._notes)
 
     def _id(self, name: str) -> str:
         return f"c{self.columns.index(name)}"

@@ -17,6 +17,8 @@ from loglin.data.store import MemoryStore, column_names
 
 # Below this, a Python dict codes strings sooner than a frame's engine starts.
 _FEW_ROWS = 256
+# A sample with more labels than this probably lacks some.
+_SAMPLE_ROWS, _FEW_LABELS = 4096, 200
 
 
 def frame_store(data: Any, reading: Reading) -> MemoryStore:
@@ -110,21 +112,31 @@ def _narwhals_cells(series: Any) -> Cells:
         return _object_cells(series.to_list())
     if dtype == nw.Boolean:
         return Coded(series.cast(nw.Int8).fill_null(-1).to_numpy(), [False, True], "boolean")
-    if dtype == nw.Categorical:
-        return _polars_categories(series.to_native())
-    is_enum = dtype == nw.Enum
-    values = list(dtype.categories) if is_enum else series.drop_nulls().unique().to_list()
-    codes = _physical(series.cast(nw.Enum(values)).to_native())
-    return Coded(codes, values, "ordered" if is_enum else "plain")
+    if dtype == nw.Enum:
+        return Coded(_physical(series.to_native()), list(dtype.categories), "ordered")
+    return _polars_labels(series.to_native())
 
 
-def _polars_categories(series: Any) -> Coded:
-    """Polars shares its categories between columns, so they have no order of their own."""
-    distinct = series.unique().drop_nulls()
-    physical = _physical(distinct)
-    positions = np.full(physical.max(initial=0) + 2, -1, code_type(len(distinct)))
-    positions[physical] = np.arange(len(distinct))
-    return Coded(positions.take(_physical(series)), distinct.to_list(), "unordered")
+def _polars_labels(series: Any) -> Coded:
+    """Strings or categories. The first rows usually show every label, which saves a pass."""
+    first = series.head(_SAMPLE_ROWS).unique().drop_nulls()
+    if len(series) <= _SAMPLE_ROWS or len(first) <= _FEW_LABELS:
+        coded = _coded_among(series, first)
+        if np.count_nonzero(coded.codes < 0) == series.null_count():
+            return coded
+    return _coded_among(series, series.unique().drop_nulls())
+
+
+def _coded_among(series: Any, distinct: Any) -> Coded:
+    """With -1 for any other label."""
+    polars, values = sys.modules["polars"], distinct.to_list()
+    if series.dtype == polars.String:
+        return Coded(_physical(series.cast(polars.Enum(values), strict=False)), values)
+    # Polars shares its categories between columns, so they have no order of their own.
+    codes = _physical(series)
+    positions = np.full(codes.max(initial=0) + 2, -1, code_type(len(values)))
+    positions[_physical(distinct)] = np.arange(len(values))
+    return Coded(positions.take(codes), values, "unordered")
 
 
 def _physical(series: Any) -> Integers:

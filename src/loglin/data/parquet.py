@@ -50,7 +50,9 @@ class ParquetStore(EngineStore):
             raise LoglinError(f"{path.name} has damaged metadata. Get a whole copy.") from None
 
     def head(self, n_rows: int) -> Rows:
-        return self._rows(self.columns, (), f"LIMIT {n_rows}")
+        table, n_rows = self._select([*map(self._id, self.columns)], f"LIMIT {n_rows}")
+        cells = self._cells(table, n_rows, self.columns)
+        return Rows.of(cells, n_rows, self.reading, self._row_name).noting(*self._notes)
 
     def _scan(self) -> str:
         return f"{self._files} AS file({', '.join(map(self._id, self.columns))})"
