@@ -2,20 +2,30 @@
 
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from loglin.plot.canvas import GREY, INK
+from loglin.plot.canvas import GREY, INK, axes_for, plain_text
 
 SMALL = 9
 _MOST_TICKS = 7
 
 
-def tidy(ax: Axes) -> None:
+@contextmanager
+def chart(ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
+    """The given axes or new ones, in this look, on which all text is taken literally."""
+    with plain_text():
+        ax = axes_for(ax, size)
+        _tidy(ax)
+        yield ax
+
+
+def _tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL)

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from loglin.analysis.fitted_curve import Curve, FittedCurves, fitted_curves
 from loglin.core.arrays import Floats, Integers
 from loglin.core.words import listing
-from loglin.plot.canvas import BLUE, INK, VERMILION, Fitted, axes_for, estimate_of, plain_text
-from loglin.plot.chart_style import SMALL, caption, plain_log_ticks, tidy, wrapped
+from loglin.plot.canvas import BLUE, INK, VERMILION, Fitted, estimate_of
+from loglin.plot.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
 
 # The rest of Okabe and Ito's palette. The markers tell curves apart in print.
 _COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
@@ -42,9 +42,7 @@ def curve(
     found = fitted_curves(estimate_of(fit), along, by, at or {}, level)
     levels, curves = found.along.levels, found.curves
     shows_rows = found.has_like_rows and found.n_rows <= _MOST_ROWS and levels is None
-    with plain_text():
-        ax = axes_for(ax, (7.2 if found.key else 6.4, 4.5))
-        tidy(ax)
+    with chart(ax, (7.2 if found.key else 6.4, 4.5)) as ax:
         handles = []
         for place, (one, colour, marker) in enumerate(
             zip(curves, cycle(_COLOURS), cycle(_MARKERS))

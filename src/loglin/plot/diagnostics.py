@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from loglin.analysis.count_frequencies import count_frequencies
 from loglin.analysis.residual_trend import residual_trend
 from loglin.core.arrays import Floats
-from loglin.plot.canvas import BLUE, GREY, INK, VERMILION, Fitted, axes_for, estimate_of, plain_text
-from loglin.plot.chart_style import SMALL, caption, plain_log_ticks, tidy, wrapped
+from loglin.plot.canvas import BLUE, GREY, INK, VERMILION, Fitted, estimate_of
+from loglin.plot.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
 
 _SIZE = (6.4, 4.2)
 _PALE_BLUE = "#b9d8ea"
@@ -29,9 +29,7 @@ def rootogram(fit: Fitted, *, ax: Axes | None = None) -> Axes:
     found = count_frequencies(estimate_of(fit))
     observed, expected = np.sqrt(found.observed), np.sqrt(found.expected)
     places, labels = np.arange(len(observed)), _class_labels(found.starts)
-    with plain_text():
-        ax = axes_for(ax, _SIZE)
-        tidy(ax)
+    with chart(ax, _SIZE) as ax:
         ax.use_sticky_edges = False
         ax.bar(places, observed, 0.85, expected - observed, color=_PALE_BLUE, label="Observed")
         ax.plot(places, expected, "o-", color=VERMILION, markersize=4, label="Expected")
@@ -71,9 +69,7 @@ def residuals(fit: Fitted, *, kind: str = "pearson", ax: Axes | None = None) -> 
     """
     found = residual_trend(estimate_of(fit), kind)
     x, y = found.fitted, found.residuals
-    with plain_text():
-        ax = axes_for(ax, _SIZE)
-        tidy(ax)
+    with chart(ax, _SIZE) as ax:
         if len(x) > _MOST_POINTS:
             _density(ax, x, y, is_log=not found.is_probability)
         else:

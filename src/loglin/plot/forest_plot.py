@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from loglin.analysis.ratio_lists import Ratio, coefficient_ratios, pair_ratios
 from loglin.core.errors import LoglinError, require_choice
-from loglin.plot.canvas import BLUE, GREY, INK, VERMILION, Fitted, axes_for, estimate_of, plain_text
-from loglin.plot.chart_style import SMALL, caption, plain_log_ticks, tidy, wrapped
+from loglin.plot.canvas import BLUE, GREY, INK, VERMILION, Fitted, estimate_of
+from loglin.plot.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
 
 _LABEL_WIDTH, _HEADING_WIDTH = 44, 56
 _INCHES_PER_CHARACTER = 0.07
@@ -55,9 +55,7 @@ def forest(
         5.4 + _INCHES_PER_CHARACTER * longest,
         0.85 + _INCHES_PER_ROW * depth + 0.2 * len(found.remarks),
     )
-    with plain_text():
-        ax = axes_for(ax, size)
-        tidy(ax)
+    with chart(ax, size) as ax:
         ax.spines["left"].set_visible(False)
         ax.set(xscale="log", xlim=_limits(ratios), ylim=(depth, 0))
         plain_log_ticks(ax.xaxis)
