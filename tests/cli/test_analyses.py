@@ -38,6 +38,7 @@ def test_rake_takes_counts_or_bare_rows(command, death_penalty, options, before)
     [
         (["report", ".", "--space", "graphical"], "add --search"),
         (["report", "--search", "--family", "poisson"], "--family does not apply to a search"),
+        (["table", "--json", "--format", "latex"], "only one"),
         (["compare", ".", ".^2", "--robust"], "add --family"),
         (["compare", ".", ".^2", "--family", "poisson", "--fixed", "Victim"], "--fixed does not"),
         (["rake", "--targets", "Victim=Black:1", "--count", "Freq", "--weights", "w"], "only one"),
@@ -49,6 +50,13 @@ def test_a_misplaced_option_is_named_with_its_remedy(
     done = command(*words, death_penalty, cwd=tmp_path)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_results_print_as_markdown_and_latex(command, death_penalty):
+    fit = command("fit", ".^2", death_penalty, "--term-tests", "--format", "markdown")
+    assert "| DeathPen:Defendant | 5.014 | 1 | 0.0251 |" in fit.stdout
+    table = command("table", death_penalty, "Victim", "DeathPen", "--format", "latex")
+    assert r"& 451 & 64 \\" in table.stdout
 
 
 def test_the_list_of_commands_is_not_cut_short(command):

@@ -244,11 +244,11 @@ class Fit(Displayed):
 
     def summary(self, full: bool = False, interval: str = "wald") -> str:
         """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
-        return Text(as_text(summary_blocks(self._estimate, Detail(full, interval))))
+        return Text(as_text(self._blocks(full, interval)))
 
     def to_dict(self, interval: str = "wald") -> dict[str, Any]:
         """The statistics and coefficients in JSON's types, with None for what is not finite."""
         return estimate_as_dict(self._estimate, interval)
 
-    def _blocks(self, full: bool = False) -> list[Block]:
-        return summary_blocks(self._estimate, Detail(full))
+    def _blocks(self, full: bool = False, interval: str = "wald") -> list[Block]:
+        return summary_blocks(self._estimate, Detail(full, interval))

@@ -13,17 +13,17 @@ import typer
 import loglin
 from loglin.cli import options as opt
 from loglin.cli.fitting import is_regression
-from loglin.cli.output import show_result
+from loglin.cli.output import Printer
 
 
-@opt.passing(*opt.MODELLING, opt.SCORES, *opt.SAMPLING, *opt.REGRESSION, *opt.COUNTING)
+@opt.passing(
+    *opt.MODELLING, opt.SCORES, *opt.SAMPLING, *opt.REGRESSION, *opt.COUNTING, *opt.PRINTING
+)
 def compare(
     words: Annotated[
         list[str],
         typer.Argument(metavar="MODEL MODEL... FILE", help="The file may also come first."),
     ],
-    full: opt.Full = False,
-    as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Compare models of the same data.
@@ -32,6 +32,7 @@ def compare(
     """
     from loglin.api.selection import compare_models
 
+    printer = Printer.taken_from(options)
     is_first = words[0] == "-" or (os.path.isfile(words[0]) and not os.path.isfile(words[-1]))
     file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
     if is_regression(options):
@@ -39,7 +40,7 @@ def compare(
             result = loglin.compare(*(loglin.glm(model, path, **options) for model in models))
     else:
         result = compare_models([*models], file, **options)
-    show_result(result, as_json, full)
+    printer.result(result)
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_fit
+from loglin.cli.output import Printer
 
 
-@opt.passing(*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING)
+@opt.passing(*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING, *opt.PRINTING)
 def fit(
     model: opt.Model,
     file: opt.File,
@@ -33,11 +33,10 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(help="The seed of the simulation.")] = 0,
     interval: opt.Interval = "wald",
-    full: opt.Full = False,
-    as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Fit a log-linear model to a contingency table."""
+    printer = Printer.taken_from(options)
     result = loglin.fit(model, file, **options)
     extras: dict[str, Any] = {}
     if fitted:
@@ -57,4 +56,4 @@ def fit(
     if monte_carlo is not None:
         extras["monte_carlo"] = result.monte_carlo(monte_carlo, seed)
     titles = {"fitted": "Fitted counts", "residuals": f"{str(residuals).capitalize()} residuals"}
-    show_fit(result, extras, as_json, full, interval, titles)
+    printer.fit(result, extras, interval, titles)

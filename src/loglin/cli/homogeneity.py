@@ -4,13 +4,12 @@ from typing import Any
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_result
+from loglin.cli.output import Printer
 
 
-@opt.passing(*opt.COUNTING)
-def marginal_homogeneity(
-    file: opt.File, names: opt.Variables = None, as_json: opt.Json = False, **options: Any
-) -> None:
+@opt.passing(*opt.COUNTING, *opt.PRINTING)
+def marginal_homogeneity(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
     """Test whether a square table's margins are equal."""
+    printer = Printer.taken_from(options)
     result = loglin.marginal_homogeneity(file, **opt.with_variables(names, options))
-    show_result(result, as_json, full=True)
+    printer.result(result)

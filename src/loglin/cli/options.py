@@ -18,7 +18,6 @@ _ANNOTATED: Any = Annotated
 Model = Annotated[str, typer.Argument(metavar="MODEL", help='A formula, such as "(a + b + c)^2".')]
 File = Annotated[str, typer.Argument(metavar="FILE", help="The data; - is standard input.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Full = Annotated[bool, typer.Option("--full", help="Shorten nothing.")]
 Variables = Annotated[
     list[str] | None, typer.Argument(metavar="[VARIABLES]...", help="By default, all.")
 ]
@@ -76,7 +75,7 @@ def one_cell(texts: Sequence[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Option:
-    """An option that is handed to the library under the same name, if it is given."""
+    """An option that is handed on under the same name, if it is given."""
 
     name: str
     metavar: str | None
@@ -117,6 +116,11 @@ def passing(*options: Option) -> Callable[[Command], Command]:
     return decorate
 
 
+PRINTING = (
+    Option("full", None, "Shorten nothing.", bool),
+    Option("format", "text|markdown|latex", "How to print the result."),
+    Option("json", None, "Print the result as JSON.", bool),
+)
 READING = (
     Option(
         "levels", "A=X,Y", "A variable's levels in order. Repeatable.", list[str], lists_by_name

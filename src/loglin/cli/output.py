@@ -1,12 +1,20 @@
 """Results on standard output."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from loglin.core.blocks import Bullets, Heading
+from loglin.core.blocks import Block, Bullets, Heading
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.markup import as_latex, as_markdown
 from loglin.core.plain_text import as_text
 
+_RENDERERS: dict[str, Callable[[Sequence[Block]], str]] = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "latex": as_latex,
+}
 _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 
 
@@ -24,30 +32,43 @@ def show_json(data: dict[str, Any]) -> None:
     show(json.dumps(data, indent=2, allow_nan=False))
 
 
-def show_result(result: Any, as_json: bool, full: bool) -> None:
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(result.to_text(full))
+@dataclass(frozen=True)
+class Printer:
+    """Shows results in the form that the options ask for."""
 
+    is_json: bool
+    full: bool
+    render: Callable[[Sequence[Block]], str]
 
-def show_fit(
-    fit: Any,
-    extras: dict[str, Any],
-    as_json: bool,
-    full: bool,
-    interval: str,
-    titles: dict[str, str],
-) -> None:
-    """A fit, then the further results that were asked for. `titles` are for those without one."""
-    if as_json:
-        show_json(fit.to_dict(interval) | {name: extra.to_dict() for name, extra in extras.items()})
-        return
-    texts = [fit.summary(full, interval)]
-    for name, extra in extras.items():
-        title = f"{as_text([Heading(titles[name])])}\n" if name in titles else ""
-        texts.append(title + extra.to_text(full))
-    show("\n\n".join(texts))
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> "Printer":
+        """Removes its own options, so that the rest can go to the library."""
+        if "json" in options and "format" in options:
+            raise LoglinError("--json and --format each choose the output. Give only one.")
+        form = options.pop("format", "text")
+        require_choice("--format", form, _RENDERERS)
+        return cls(options.pop("json", False), options.pop("full", False), _RENDERERS[form])
+
+    def result(self, result: Any, remarks: Sequence[str] = ()) -> None:
+        if self.is_json:
+            show_json(result.to_dict())
+        else:
+            self._show(result._blocks(self.full), [Bullets(remarks)] if remarks else [])
+
+    def fit(self, fit: Any, extras: dict[str, Any], interval: str, titles: dict[str, str]) -> None:
+        """A fit, then the further results asked for. `titles` are for those without one."""
+        if self.is_json:
+            more = {name: extra.to_dict() for name, extra in extras.items()}
+            show_json(fit.to_dict(interval) | more)
+            return
+        sections = [fit._blocks(self.full, interval)]
+        for name, extra in extras.items():
+            title = [Heading(titles[name])] if name in titles else []
+            sections.append([*title, *extra._blocks(self.full)])
+        self._show(*sections)
+
+    def _show(self, *sections: Sequence[Block]) -> None:
+        show("\n\n".join(self.render(blocks).rstrip() for blocks in sections if blocks))
 
 
 def closest_ascii(error: UnicodeError) -> tuple[str, int]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_result
+from loglin.cli.output import Printer
 
 _OPTIONS = (
     opt.Option("by", "A,B", "Grouping variables.", convert=opt.split),
@@ -12,13 +12,12 @@ _OPTIONS = (
 )
 
 
-@opt.passing(*_OPTIONS, *opt.COUNT, *opt.READING)
+@opt.passing(*_OPTIONS, *opt.COUNT, *opt.READING, *opt.PRINTING)
 def population(
     model: opt.Model,
     file: opt.File,
-    full: opt.Full = False,
-    as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Estimate a population from lists that overlap."""
-    show_result(loglin.population(model, file, **options), as_json, full)
+    printer = Printer.taken_from(options)
+    printer.result(loglin.population(model, file, **options))

@@ -7,7 +7,7 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show, show_notes, show_result
+from loglin.cli.output import Printer
 
 
 def _bounds(text: str) -> tuple[float, ...]:
@@ -24,7 +24,7 @@ _OPTIONS = (
 )
 
 
-@opt.passing(*_OPTIONS, *opt.READING)
+@opt.passing(*_OPTIONS, *opt.READING, *opt.PRINTING)
 def rake(
     file: opt.File,
     targets: Annotated[
@@ -40,21 +40,17 @@ def rake(
         ),
     ] = None,
     name: Annotated[str, typer.Option(metavar="COLUMN", help="The new column.")] = "raked_weight",
-    full: opt.Full = False,
-    as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Adjust weights or counts to known margins."""
+    printer = Printer.taken_from(options)
     result = loglin.rake(file, targets=list(map(_target, targets)), **options)
     notes = (
         ["Give -o FILE to write the new weights."]
         if output is None
         else result.to_csv(output, name)
     )
-    show_result(result, as_json, full)
-    if notes and not as_json:
-        show("")
-        show_notes(notes)
+    printer.result(result, notes)
 
 
 def _target(text: str) -> object:

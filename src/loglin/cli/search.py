@@ -4,16 +4,15 @@ from typing import Any
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_result
+from loglin.cli.output import Printer
 
 
-@opt.passing(*opt.FOR_SEARCH)
+@opt.passing(*opt.FOR_SEARCH, *opt.PRINTING)
 def search(
     file: opt.File,
     names: opt.Variables = None,
-    full: opt.Full = False,
-    as_json: opt.Json = False,
     **options: Any,
 ) -> None:
     """Search for the best model of a table."""
-    show_result(loglin.search(file, **opt.with_variables(names, options)), as_json, full)
+    printer = Printer.taken_from(options)
+    printer.result(loglin.search(file, **opt.with_variables(names, options)))

@@ -7,11 +7,11 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.output import show_notes, show_result
+from loglin.cli.output import Printer, show_notes
 from loglin.core.output_file import require_not_input
 
 
-@opt.passing(*opt.COUNTING)
+@opt.passing(*opt.COUNTING, *opt.PRINTING)
 def table(
     file: opt.File,
     names: opt.Variables = None,
@@ -21,19 +21,18 @@ def table(
     given: Annotated[
         str | None, typer.Option(metavar="A,B", help="Show shares within these variables.")
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Show every cell.")] = False,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write CSV, a row a cell.")
     ] = None,
-    as_json: opt.Json = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Tabulate a file."""
-    counts = loglin.table(file, **opt.with_variables(names, reading))
+    printer = Printer.taken_from(options)
+    counts = loglin.table(file, **opt.with_variables(names, options))
     if proportions or given:
         counts = counts.proportions(opt.split(given))
     if output is None:
-        show_result(counts, as_json, full)
+        printer.result(counts)
     else:
         require_not_input(Path(output), [file])
         counts.to_csv(output, "share" if proportions or given else "count")
