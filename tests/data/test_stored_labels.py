@@ -93,3 +93,11 @@ def test_damaged_parquet_metadata_is_refused(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"/////", b"////!"))
     with refused("damaged"):
         cells_of(path)
+
+
+def test_a_parquet_file_with_a_damaged_name_is_refused(tmp_path):
+    path = tmp_path / "data.parquet"
+    pd.DataFrame({"dose": ["low", "high"]}).to_parquet(path)
+    path.write_bytes(path.read_bytes().replace(b"dose", b"do\xff\xfe"))
+    with refused("cannot be read"):
+        counts_of(path)

@@ -241,12 +241,12 @@ class EngineStore(ABC):
     def _run(self, sql: str, fetch: Callable[[Any], Any] = _AS_ROWS) -> Any:
         try:
             return fetch(self._connection.execute(sql))
-        # Where a damaged file puts bytes that are not text into a message, it has another type.
-        except (duckdb.Error, RuntimeError, UnicodeError) as error:
+        except duckdb.Error as error:
             cause = str(error).splitlines()[0].rstrip(".")
-            raise LoglinError(
-                f"The file cannot be read: {cause}. Check that it is whole."
-            ) from None
+        except (RuntimeError, UnicodeError):
+            # DuckDB fails to hand Python a name or a message that is not UTF-8.
+            cause = "it has damaged text"
+        raise LoglinError(f"The file cannot be read: {cause}. Check that it is whole.")
 
     def _arrays(self, table: str, terms: Sequence[str]) -> list[Any]:
         if not terms:
