@@ -8,6 +8,7 @@ from loglin.analysis.edges import without
 from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.nesting import nested_test
 from loglin.core.errors import LoglinError
+from loglin.core.parallel import single_blas_thread
 from loglin.core.progress import progress
 from loglin.estimation.cells import Cells
 from loglin.estimation.hierarchical import fit_hierarchical
@@ -49,10 +50,12 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
 
     terms: list[Row] = []
     wanted = [term for fit in fits[1:] for term in fit.model.generators]
-    with progress("Screening terms", len(wanted)) as advance:
+    with progress("Screening terms", len(wanted)) as advance, single_blas_thread():
         for term in wanted:
             full = fits[len(term)]
-            partial = nested_test(fit_hierarchical(without(full.model, term), cells), full)
+            partial = nested_test(
+                fit_hierarchical(without(full.model, term), cells, exists=full.mle_exists), full
+            )
             alone = fit_hierarchical(all_of_order(term, len(term) - 1), cells.margin(term))
             marginal = {"statistic": alone.deviance, "df": alone.df, "p_value": alone.p_value}
             terms.append(

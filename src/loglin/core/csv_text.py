@@ -19,12 +19,10 @@ def inert(text: str) -> str:
     return f"'{text}" if is_formula else text
 
 
-def write_csv(stream: TextIO, rows: Iterable[Iterable[object]], separator: str = ",") -> None:
-    writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
-    writer.writerows(map(_field, row) for row in rows)
+def write_fields(stream: TextIO, rows: Iterable[Iterable[object]], separator: str = ",") -> None:
+    """Write rows whose text has been made `inert`, and whose floats are each a `number_field`."""
+    csv.writer(stream, delimiter=separator, lineterminator="\n").writerows(rows)
 
 
-def _field(value: object) -> object:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else int(value) if value.is_integer() else value
-    return inert(value) if isinstance(value, str) else value
+def number_field(value: float) -> float | str:
+    return "" if math.isnan(value) else int(value) if value.is_integer() else value

@@ -134,13 +134,14 @@ class Table(Displayed):
 
     def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
         """Write one row for each cell. The file is written whole or not at all."""
-        from loglin.core.csv_text import write_csv
+        from loglin.core.csv_text import inert, number_field, write_fields
         from loglin.core.output_file import whole_file
 
-        cells = zip(product(*self._levels.values()), map(float, self._array.flat), strict=True)
+        keys = product(*(map(inert, labels) for labels in self._levels.values()))
+        cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)
         with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-            write_csv(stream, [[*self._levels, self._unused(name)]])
-            write_csv(stream, ([*labels, value] for labels, value in cells))
+            write_fields(stream, [map(inert, [*self._levels, self._unused(name)])])
+            write_fields(stream, ([*labels, value] for labels, value in cells))
 
     def _unused(self, name: str) -> str:
         return self._unused(name + "_") if name in self._levels else name

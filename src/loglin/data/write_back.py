@@ -1,12 +1,11 @@
 """Write the input's rows out again, with a new column."""
 
-import math
 import os
 
 import numpy as np
 
 from loglin.core.arrays import Floats
-from loglin.core.csv_text import inert, write_csv
+from loglin.core.csv_text import inert, number_field, write_fields
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
 from loglin.core.output_file import whole_file
@@ -31,30 +30,28 @@ def write_with_column(
         rows = read_rows(source, source.columns)
     if rows.n_rows != len(values):
         raise LoglinError("Some rows of the data look like totals. Remove them, and try again.")
-    columns = [_as_typed(rows[column]) for column in source.columns]
+    typed = {column: _as_typed(rows[column]) for column in source.columns}
+    columns = [
+        np.array([*map(inert, texts), ""], object)[rows[column].coded.codes].tolist()
+        for column, texts in typed.items()
+    ]
+    new = list(map(number_field, values.tolist()))
+    if store.reading.decimal == ",":
+        new = [str(value).replace(".", ",") for value in new]
     separator = store.reading.separator if store.reading.separator in ";|" else ","
     separator = "\t" if os.fspath(path).lower().endswith(".tsv") else separator
-    new: list[object] = values.tolist()
-    if store.reading.decimal == ",":
-        new = ["" if math.isnan(value) else label_of(value).replace(".", ",") for value in values]
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        write_csv(stream, [[*source.columns, name]], separator)
-        write_csv(stream, zip(*columns, new, strict=True), separator)
-    risky = [
-        n
-        for n, texts in zip(source.columns, columns, strict=True)
-        if any(inert(t) != t for t in set(texts))
-    ]
+        write_fields(stream, [map(inert, [*source.columns, name])], separator)
+        write_fields(stream, zip(*columns, new, strict=True), separator)
+    risky = [column for column, texts in typed.items() if any(inert(t) != t for t in texts)]
     note = "Cells that a spreadsheet would run as formulas are written after an apostrophe, in "
     return [f"{note}{', '.join(risky)}."] if risky else []
 
 
 def _as_typed(column: Column) -> list[str]:
+    """The text of each distinct value."""
     texts = [value if isinstance(value, str) else label_of(value) for value in column.coded.values]
-    if column.reading.is_text:
-        # The reader pads a bare word for "missing", to tell it from a quoted one.
-        texts = [
-            text[1:] if text[:1] == " " and text[1:] in column.reading.missing else text
-            for text in texts
-        ]
-    return np.array([*texts, ""], object)[column.coded.codes].tolist()
+    if not column.reading.is_text:
+        return texts
+    # The reader pads a bare word for "missing", to tell it from a quoted one.
+    return [t[1:] if t[:1] == " " and t[1:] in column.reading.missing else t for t in texts]

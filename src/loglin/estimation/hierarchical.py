@@ -27,8 +27,9 @@ _QUICK_COVARIANCE_ORDER = 5_000
 
 
 def fit_hierarchical(
-    model: Model, cells: Cells, coding: Coding = "treatment"
+    model: Model, cells: Cells, coding: Coding = "treatment", exists: bool = False
 ) -> "HierarchicalEstimate":
+    """`exists` vouches for the estimate, which saves looking for the facial set."""
     table = cells.observed
     if _has_closed_form(model, cells):
         order = model.junction_order()
@@ -36,7 +37,7 @@ def fit_hierarchical(
         fitted, rank = closed_form(table.array, blocks, [table.axes(part) for _, part in order])
     else:
         fitted, rank = solver_for(model, table.variables, table.shape).solve(
-            table.array, cells.seed
+            table.array, cells.seed, exists
         )
     return HierarchicalEstimate(model, cells, coding, fitted.ravel(), rank)
 

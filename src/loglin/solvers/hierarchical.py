@@ -63,29 +63,33 @@ class HierarchicalSolver:
             sweep += 1.5 * cells + len(block.members) * (20_000 + 3 * size)
         return budget if (budget := int(newton / sweep)) >= 12 else 1
 
-    def solve(self, counts: Floats, seed: Floats | None = None) -> tuple[Floats, int]:
+    def solve(
+        self, counts: Floats, seed: Floats | None = None, exists: bool = False
+    ) -> tuple[Floats, int]:
         """The fitted counts, and the design's rank on the cells where they are positive.
 
-        `seed` is the exposure, with 0 in the structural zeros.
+        `seed` is the exposure, with 0 in the structural zeros. `exists` vouches for the
+        estimate, as that of a larger model does.
         """
         with own_threads(counts.size, 0 if self._is_iterative else self.n_params):
-            return self._solve(counts, seed)
+            return self._solve(counts, seed, exists)
 
-    def _solve(self, counts: Floats, seed: Floats | None) -> tuple[Floats, int]:
+    def _solve(self, counts: Floats, seed: Floats | None, exists: bool) -> tuple[Floats, int]:
         fitted = np.ones(self.shape) if seed is None else seed.copy()
         targets = self.blocks.margins(counts)
         converged = ipf.iterate(ipf.dense_sweep(fitted, self.blocks, targets), self.sweep_budget)
         observed, mean = counts.ravel(), fitted.ravel()
         face = mean > 0
         if converged:
-            if face.all() and (observed.all() or mean.min() > self._largest_correction(targets)):
+            is_interior = exists or observed.all() or mean.min() > self._largest_correction(targets)
+            if face.all() and is_interior:
                 return fitted, self.n_params
-            possible, face = face, facial_set(self.design, observed > 0, face)
+            possible, face = face, face if exists else facial_set(self.design, observed > 0, face)
             if (face == possible).all():
                 return fitted, self.design.on(face).rank
         eta = mean
         over_slices(lambda at: np.log(mean[at] + ~face[at], out=eta[at]), len(mean))
-        optimum = maximize(self.design, Poisson(observed), eta, face, is_face=converged)
+        optimum = maximize(self.design, Poisson(observed), eta, face, is_face=converged or exists)
         return optimum.mean.reshape(self.shape), optimum.design.rank
 
     def _largest_correction(self, targets: Sequence[Floats]) -> float:

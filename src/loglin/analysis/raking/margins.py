@@ -118,6 +118,16 @@ def _require_agreement(first: Margin, second: Margin) -> None:
         )
 
 
+def require_total_within(margin: Margin, bounds: Bounds | None) -> None:
+    scale = margin.target.total / margin.before.sum()
+    if bounds and not bounds[0] * (1 - _ROUNDING) <= scale <= bounds[1] * (1 + _ROUNDING):
+        raise LoglinError(
+            "The bounds are multiples of the starting weights, and the targets' total is "
+            f"{scale:.4g} "
+            "times theirs. Multiply the bounds by that, or give the targets as proportions."
+        )
+
+
 def require_reachable(margin: Margin, bounds: Bounds | None) -> None:
     """What can be seen from one margin alone."""
     target, before = margin.target.array, margin.before

@@ -11,22 +11,26 @@ import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.raking.adjustment import rake_records, rake_table
-from loglin.analysis.raking.margins import Bounds, Margin, margin_of, reconciled, require_reachable
-from loglin.core.arrays import Floats, Mask, frozen
+from loglin.analysis.raking.margins import (
+    Bounds,
+    Margin,
+    margin_of,
+    reconciled,
+    require_reachable,
+    require_total_within,
+)
+from loglin.analysis.raking.seed import seed_records
+from loglin.core.arrays import Floats, frozen
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.labels import match_name
 from loglin.core.parallel import each
 from loglin.core.records import Records
 from loglin.core.table import Table
-from loglin.core.words import amount, counted, decimal, listing
-from loglin.data.amounts import COUNT_NAMES
+from loglin.core.words import amount, counted, decimal
 from loglin.data.counts import find_counts
-from loglin.data.factor import MISSING_LEVEL, with_missing_level
+from loglin.data.factor import MISSING_LEVEL
 from loglin.data.options import ReadOptions
-from loglin.data.rows import read_rows
 from loglin.data.source import Source
 from loglin.data.targets import read_targets
-from loglin.estimation.sample import RowReader
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def rake(
         )
         return Raked(raked, raked.array, found)
 
-    seed, kept, notes = _records(source, names, weights, rules.incomplete)
+    seed, kept, notes = seed_records(source, names, weights, rules.incomplete)
     margins, more = _margins(seed, targets, rules)
     new, reached = rake_records(seed, margins, rules.bounds)
     assert seed.counts is not None
@@ -89,54 +93,6 @@ def rake(
         every[kept] = new
     found = _findings(margins, reached, seed.counts, new, True, notes + more)
     return Raked(replace(seed.copied(), counts=new), frozen(every), found)
-
-
-def _records(
-    source: Source, names: Sequence[str], weights: str | bool | None, incomplete: str | None
-) -> tuple[Records, Mask, list[str]]:
-    notes = []
-    if weights is None:
-        guesses = [n for n in source.columns if n.casefold() in COUNT_NAMES and n not in names]
-        weights = guesses[0] if guesses else False
-        notes += [f"The column {weights} is taken as the weight."] if guesses else []
-    if weights is not False and not isinstance(weights, str):
-        raise LoglinError("weights must be the name of a column. Add the weights to the data.")
-    column = [match_name(weights, source.columns)] if weights else []
-    rows = read_rows(source, [*names, *column])
-    reader = RowReader(rows, [*rows.notes, *notes])
-    design = reader.amounts(column[0], "A weight") if column else np.ones(rows.n_rows)
-    for name in column:
-        reader.refuse(np.isnan(design), name, design, "Every record needs a weight.")
-    factors = {name: reader.factor(name) for name in names}
-    kept = reader.finish()
-    if n_incomplete := len(kept) - int(np.count_nonzero(kept)):
-        each_column = listing(
-            f"{n} in {k:,}" for n, f in factors.items() if (k := int((f.codes < 0).sum()))
-        )
-        if incomplete is None:
-            raise LoglinError(
-                f"A raking variable is missing in {counted(n_incomplete, 'record')} "
-                f"({each_column}). Give "
-                'incomplete="drop" to leave them out, or "keep" to let them keep their share of '
-                "the weight."
-            )
-        if incomplete == "keep":
-            factors, kept = (
-                {n: with_missing_level(f) for n, f in factors.items()},
-                np.ones_like(kept),
-            )
-            reader.notes[-1] = (
-                f"Records with a missing value ({each_column}) keep their share of that margin."
-            )
-    at = slice(None) if kept.all() else kept
-    if not design[at].any():
-        raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
-    levels, codes = (
-        {n: f.levels for n, f in factors.items()},
-        {n: f.codes[at] for n, f in factors.items()},
-    )
-    ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
-    return Records(levels, codes, design[at], ordered), kept, reader.notes
 
 
 def _margins(
@@ -153,6 +109,7 @@ def _margins(
                 is_exempt[before.index({name: MISSING_LEVEL})] = True
         margins.append(margin_of(target, before, is_exempt))
     margins, notes = reconciled(margins, seed.total, rules.rescale)
+    require_total_within(margins[0], rules.bounds)
     for margin in margins:
         require_reachable(margin, rules.bounds)
     return margins, notes

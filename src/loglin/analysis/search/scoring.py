@@ -41,6 +41,15 @@ class Scorer:
             )
         return max(2 * (self._saturated(frozenset(axes)) - height), 0)
 
+    def has_small_pieces(self, generators: Generators) -> bool:
+        """Whether refitting a piece costs much less than a pass over the whole table."""
+        shape = self.cells.observed.shape
+        sizes = (
+            math.prod(shape[axis] for axis in piece)
+            for piece, _ in pieces(range(len(shape)), generators)
+        )
+        return self.cells.seed is None and 200 * max(*sizes, 100) < math.prod(shape)
+
     def _n_params(self, generators: Generators) -> int:
         if self.cells.possible.all():
             return count_parameters(generators, self.cells.observed.shape)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import combinations
 
 from loglin.analysis.findings import Findings, Part, Row
@@ -23,6 +24,8 @@ from loglin.formula.model import Model
 
 N_RUNNERS_UP = 5
 _TIE = 1e-7
+# The most that a search from above starts with, unless that is less than all pairs.
+_START_TERMS, _START_PARAMETERS = 130, 1000
 _SLOW_TO_REFIT = 500
 # The most variables for which every model is tried: 114, 1,024 and 822 models.
 _EXHAUSTIVE = {"hierarchical": 4, "graphical": 5, "decomposable": 5}
@@ -39,6 +42,7 @@ class _Search:
 
     def __post_init__(self) -> None:
         self.neighbourhood = Neighbourhood(self.scorer)
+        self.is_interior = cache(self._is_interior)
         self.penalty = self.plan.penalty(self.scorer.cells.observed.total)
 
     def value(self, model: Generators) -> float:
@@ -77,7 +81,7 @@ class _Search:
     ) -> list[Move]:
         """The best n moves whose loss is below the cut, fitting only those that may be."""
         bounds = [0.0] * len(moves)
-        if moves and self.space.kind == "hierarchical":
+        if moves and self.space.kind == "hierarchical" and not self.scorer.has_small_pieces(model):
             bounds = self.neighbourhood.least_deviances(model, moves)
         hopes = [self._loss(move, bound, False) for move, bound in zip(moves, bounds, strict=True)]
         found: list[tuple[float, int]] = []
@@ -98,7 +102,7 @@ class _Search:
             # A term without parameters is only in the way of dropping those below it.
             extra = self._extra_params(move)
             return rise + self.penalty * extra if extra or move.adds else -1.0
-        if not self.scorer.cells.observed.array.all() and not is_exact and move.adds:
+        if move.adds and not is_exact and not self.is_interior(move.origin):
             return -math.inf
         df = self.test_df(move) if is_exact else abs(self._extra_params(move))
         if df == 0:
@@ -115,15 +119,13 @@ class _Search:
         return self.scorer.n_params(move.model) - self.scorer.n_params(move.origin)
 
     def test_df(self, move: Move) -> float:
-        if self.scorer.cells.observed.array.all():
+        if self.is_interior(move.origin):
             return abs(self._extra_params(move))
         small, large = (move.origin, move.model) if move.adds else (move.model, move.origin)
-        fit = self.fit(small)
-        return (
-            abs(self._extra_params(move))
-            if fit.mle_exists
-            else nested_test(fit, self.fit(large)).df
-        )
+        return nested_test(self.fit(small), self.fit(large)).df
+
+    def _is_interior(self, model: Generators) -> bool:
+        return bool(self.scorer.cells.observed.array.all() or self.fit(model).mle_exists)
 
     def fit(self, model: Generators) -> HierarchicalEstimate:
         return fit_hierarchical(self.scorer.model(model), self.scorer.cells)
@@ -214,8 +216,8 @@ def _starts(cells: Cells, space: Space, plan: Plan) -> list[Generators]:
     """From below, a search misses interactions whose lower terms are weak, so it tries both."""
     axes = range(space.n_variables)
     if space.kind == "hierarchical":
-        order = affordable_order(cells, 130, 1000)
-        is_cheap = math.comb(len(axes), 2) <= 130 and cells.observed.array.size <= 10**5
+        order = affordable_order(cells, _START_TERMS, _START_PARAMETERS)
+        is_cheap = math.comb(len(axes), 2) <= _START_TERMS and cells.observed.array.size <= 10**5
     else:
         order, is_cheap = len(axes), len(axes) <= 8
     if order > space.largest_term:

@@ -9,17 +9,15 @@ checked when its turn comes.
 import heapq
 import math
 from collections.abc import Callable, Iterable
-from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
+from loglin.analysis.search.entropies import Entropies, pairwise_statistics
 from loglin.analysis.search.plan import Plan
-from loglin.core.arrays import Floats
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
-from loglin.core.memory import require_room
 from loglin.core.progress import progress
 from loglin.core.records import Records
 from loglin.core.words import counted
@@ -32,48 +30,6 @@ _MAX_ROUNDS = 5
 _N_RUNNERS_UP = 5
 
 
-def _n_log_n(counts: Floats) -> Floats:
-    return counts * np.log(np.where(counts > 0, counts, 1))
-
-
-def pairwise_statistics(records: Records) -> Floats:
-    """G² of independence for every two variables, from one product of indicator matrices."""
-    sizes = [len(labels) for labels in records.levels.values()]
-    starts, order = np.cumsum([0, *sizes[:-1]]), sum(sizes)
-    require_room(5 * order**2, f"Pairing {order:,} levels", "Leave out variables, or merge levels.")
-    # The row of each variable's first level is left out, and one of ones comes first.
-    later = np.delete(np.arange(order), starts)
-    products = np.zeros((len(later) + 1,) * 2)
-    step = max(2**23 // len(products), 256)
-    for start in range(0, records.n_rows, step):
-        rows = slice(start, start + step)
-        # Single precision counts a batch of records exactly.
-        batch = np.ones(
-            (len(products), min(step, records.n_rows - start)),
-            np.float32 if records.counts is None else np.float64,
-        )
-        for at, (name, size) in enumerate(zip(records.levels, sizes, strict=True)):
-            top = starts[at] - at + 1
-            batch[top : top + size - 1] = (
-                records.codes[name][rows]
-                == np.arange(1, size, dtype=records.codes[name].dtype)[:, None]
-            )
-        if records.counts is not None:
-            batch *= np.sqrt(records.counts[rows])
-        products += batch @ batch.T
-
-    def with_first_levels(matrix: Floats) -> Floats:
-        full = np.zeros((order, matrix.shape[1]))
-        full[later] = matrix[1:]
-        full[starts] = matrix[0] - np.add.reduceat(full, starts)
-        return full
-
-    joint = _n_log_n(with_first_levels(with_first_levels(products).T))
-    both = np.add.reduceat(np.add.reduceat(joint, starts), starts, axis=1)
-    alone = both.diagonal()
-    return 2 * (both - alone - alone[:, None] + records.total * math.log(records.total))
-
-
 class _Search:
     def __init__(
         self, records: Records, plan: Plan, start: Iterable[Pair], kept: set[Pair]
@@ -84,14 +40,10 @@ class _Search:
         self.graph = triangulated(graph_of(range(len(self.names)), [*start, *kept]))
         self.pairwise = pairwise_statistics(records)
         self.n_tests = math.comb(len(self.names), 2)
-        self.height = cache(self._height)
+        self.height = Entropies(records).height
         self.steps: list[Row] = []
         self.passed_over: dict[Pair, tuple[float, frozenset[int]]] = {}
         self._queue: list[tuple[float, int, int, frozenset[int]]] = []
-
-    def _height(self, variables: frozenset[int]) -> float:
-        """Σ n log n over a margin."""
-        return float(_n_log_n(self.records.margin(*(self.names[v] for v in variables)).array).sum())
 
     def test(self, a: int, b: int, given: frozenset[int]) -> tuple[float, int]:
         df = (self.sizes[a] - 1) * (self.sizes[b] - 1) * math.prod(self.sizes[v] for v in given)
