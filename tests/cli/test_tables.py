@@ -43,6 +43,7 @@ def test_an_ascii_terminal(command, death_penalty):
 
 def test_datasets(command, death_penalty):
     assert "wafers" in command("datasets").stdout
+    assert sum(json.loads(command("datasets", "wafers", "--json").stdout)["count"]) == 450
     assert command("datasets", "death_penalty").stdout == death_penalty.read_text()
 
 

@@ -194,6 +194,7 @@ def test_missing_values_are_left_out_and_results_stay_aligned(rows):
         ),
         ("y ~ log(z)", {}, {"z": 0}, r"log\(z\) is -inf in row 3"),
         ("y ~ x", {}, {"x": np.inf}, "x is inf in row 3"),
+        ("y ~ x", {"robust": "HC3"}, {}, "HC0"),
         ("x", {}, {}, "needs a response"),
         ("f ~ x", {}, {}, "multinomial"),
         ("y ~ x", {"family": "binomial"}, {}, "trials="),

@@ -96,6 +96,8 @@ def test_a_variable_with_one_level_just_works():
     ("model", "options", "message"),
     [
         ("DeathPen + Defendent", {}, "Defendant"),
+        ("DeathPen", {"scores": {"DeathPen": [0, 1]}}, "no term uses it"),
+        ("DeathPen", {"fixed": 5}, "no column 5"),
         ("DeathPen", {"coding": "helmert"}, "'treatment' or 'sum'"),
         ("DeathPen + Victim", {"variables": ["Victim"]}, "variables does not"),
         ("Freq ~ Victim", {"count": False}, "both"),

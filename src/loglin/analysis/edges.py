@@ -89,4 +89,6 @@ def edge_tests(estimate: Estimate) -> Findings:
     rows.sort(key=lambda row: (row["p_value"] if row["p_value"] >= 0 else 1, -row["statistic"]))
     title = f"Edge tests ({listing(dict.fromkeys(found.method for found in tests))})"
     lead = "Each row drops every term that holds both variables."
-    return Findings({"edges": Part(title, rows, lead=lead)})
+    return Findings(
+        {"edges": Part(title, rows, lead=lead)}, [] if rows else ["The model has no edge to test."]
+    )

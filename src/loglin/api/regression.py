@@ -4,7 +4,7 @@ from typing import Unpack
 
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
-from loglin.core.errors import require_choice
+from loglin.core.errors import LoglinError, require_choice
 from loglin.data.options import ReadOptions
 from loglin.design.coding import CODINGS, Coding
 from loglin.estimation.regression import fit_regression
@@ -41,6 +41,8 @@ def glm(
     call = Call.of("glm", locals())
     require_choice("family", family, FAMILIES)
     require_choice("coding", coding, CODINGS)
+    if robust not in (True, False):
+        raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
     found = read_regression(
         formula, data, family, Roles(exposure, weights, trials, cluster), options
     )

@@ -235,4 +235,6 @@ def categorical_frame(
 
 def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:
     """An option that takes one name, several or none, as a tuple."""
-    return () if names is None else (names,) if isinstance(names, str) else tuple(names)
+    if names is None:
+        return ()
+    return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)

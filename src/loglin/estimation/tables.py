@@ -60,6 +60,8 @@ def fit_models(
     scores: Scores | None,
 ) -> Sequence[Estimate]:
     """Fit models to the same counts, building their full table only if it is small or needed."""
+    if scores and not any(a.kind == "score" for m in models for term in m.special for a in term):
+        raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
     is_plain = structural_zeros is None and exposure is None and not any(m.special for m in models)
     if isinstance(counts.counts, Records) and is_plain and is_wide(counts, DENSE_CELLS):
         from loglin.estimation.wide import fit_wide

@@ -74,7 +74,7 @@ def model_fields(model: Model, levels: Levels, has_exposure: bool) -> list[tuple
 
 
 def _count_statements(model: Model) -> list[str]:
-    statements = list(model.independences())
+    statements = [shortened(statement) for statement in model.independences()]
     degree = max(map(len, model.generators), default=0)
     if model.special or degree < 2:
         return statements

@@ -24,6 +24,7 @@ from loglin.solvers.newton import maximize
 
 _ALWAYS_DIRECT = 4_000
 _NEVER_DIRECT = 15_000
+_TYPICAL_SWEEPS = 12
 
 
 class HierarchicalSolver:
@@ -51,7 +52,7 @@ class HierarchicalSolver:
         return self.coded_design
 
     @cached_property
-    def sweep_budget(self) -> int:
+    def _newton_in_sweeps(self) -> int:
         """The sweeps that take as long as Newton's method would, by rough costs in nanoseconds."""
         if self.n_params > _ALWAYS_DIRECT:
             return 150
@@ -61,7 +62,7 @@ class HierarchicalSolver:
         for block in self.blocks.blocks:
             size = math.prod(self.blocks.shape_of(block.axes))
             sweep += 1.5 * cells + len(block.members) * (20_000 + 3 * size)
-        return budget if (budget := int(newton / sweep)) >= 12 else 1
+        return int(newton / sweep)
 
     def solve(
         self, counts: Floats, seed: Floats | None = None, exists: bool = False
@@ -76,8 +77,14 @@ class HierarchicalSolver:
 
     def _solve(self, counts: Floats, seed: Floats | None, exists: bool) -> tuple[Floats, int]:
         fitted = np.ones(self.shape) if seed is None else seed.copy()
-        targets = self.blocks.margins(counts)
-        converged = ipf.iterate(ipf.dense_sweep(fitted, self.blocks, targets), self.sweep_budget)
+        if self._newton_in_sweeps < 2 and (exists or counts.all()):
+            # There is no empty margin to find, and a sweep would cost more than it saved.
+            fitted *= counts.sum() / fitted.sum()
+            targets, converged = [], False
+        else:
+            targets = self.blocks.margins(counts)
+            budget = self._newton_in_sweeps if self._newton_in_sweeps >= _TYPICAL_SWEEPS else 1
+            converged = ipf.iterate(ipf.dense_sweep(fitted, self.blocks, targets), budget)
         observed, mean = counts.ravel(), fitted.ravel()
         face = mean > 0
         if converged:
