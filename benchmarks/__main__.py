@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.harness import WORKLOADS, PeerMissing
 
-MODULES = ["tables", "regression", "selection", "reports", "wide", "raking", "tabulation"]
+MODULES = ["tables", "regression", "selection", "reports", "wide", "raking", "shapes", "tabulation"]
 
 
 def duration(seconds):

@@ -108,3 +108,24 @@ def test_strata():
 def test_refusals(model, data, message):
     with pytest.raises(ll.LoglinError, match=message):
         ll.population(model, data)
+
+
+def test_a_size_that_the_data_do_not_identify_has_no_interval():
+    data = {"a": [1, 0, 0, 1], "b": [0, 1, 0, 1], "c": [0, 0, 1, 0], "n": [30, 40, 20, 5]}
+    result = ll.population(".^2", data)
+    assert np.isnan([result.estimate, *result.interval]).all()
+    assert "is not identified" in " ".join(str(result).split())
+
+
+def test_one_stratum_without_overlap_leaves_the_total_unbounded():
+    data = pd.concat([two_lists(20, 60, 40).assign(t="N"), two_lists(0, 10, 10).assign(t="S")])
+    assert ll.population("A + B", data, by="t").interval[1] == math.inf
+
+
+def test_a_group_that_the_model_does_not_name_is_crossed_with_it():
+    parts = [(20, 60, 40), (15, 30, 45), (1, 5, 50), (40, 80, 3)]
+    data = pd.concat(
+        two_lists(*part).assign(t="NS"[i % 2], s="FM"[i // 2]) for i, part in enumerate(parts)
+    )
+    expected = sum((both + first) * (both + second) / both for both, first, second in parts)
+    assert ll.population("(A + B)*t", data, by="s").estimate == approx(expected)

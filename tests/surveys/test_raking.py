@@ -1,4 +1,5 @@
 import csv
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -195,3 +196,30 @@ def test_a_continental_file_is_written_back_in_its_own_notation(tmp_path):
         tmp_path / "out.csv"
     )
     assert (tmp_path / "out.csv").read_text() == "g;w;raked_weight\na;1,5;2,25\nb;2;3\n"
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_bounds_that_some_weights_meet_are_never_refused(seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.integers(3, size=(12, 3)), columns=list("abc"))
+    frame["w"] = random.choice([1, 2, 5, 10], 12)
+    feasible = frame.w * random.choice([0.5, 1, 2], 12)
+    targets = {name: feasible.groupby(frame[name]).sum() for name in "abc"}
+    result = ll.rake(frame, targets=targets, weights="w", bounds=(0.48, 2.02))
+    assert list(result.margins.achieved) == approx(list(result.margins.target), rel=1e-7)
+    assert 0.48 - 1e-12 <= result.min_adjustment <= result.max_adjustment <= 2.02 + 1e-12
+
+
+def test_doubtful_targets_are_refused():
+    data = {"a": list("xy")}
+    with pytest.raises(ll.LoglinError, match="x 2 times"):
+        ll.rake(data, targets=pd.DataFrame({"a": list("xyx"), "N": [10, 20, 10]}))
+    with pytest.raises(ll.LoglinError, match=r"proportions, but sum to 0\.9"):
+        ll.rake(data, targets={"a": {"x": 0.3, "y": 0.6}})
+    assert ll.rake(data, targets={"a": {"x": 0.33, "y": 0.65}}).weights.sum() == approx(2)
+
+
+def test_a_raking_pickles_and_allows_zero_weights_and_no_upper_bound():
+    data = {"a": list("xyy"), "w": [1, 0, 2]}
+    result = ll.rake(data, targets={"a": {"x": 2, "y": 3}}, weights="w", bounds=(0.5, np.inf))
+    assert list(pickle.loads(pickle.dumps(result)).weights) == approx([2, 0, 3])

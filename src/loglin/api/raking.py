@@ -21,7 +21,8 @@ class Raking(Result):
 
     def __init__(self, raked: raking.Raked, source: Source, inputs: list[object]) -> None:
         super().__init__(raked.findings)
-        self._raked, self._source, self._inputs = raked, source, inputs
+        self._raked, self._inputs = raked, inputs
+        self._source: Source | None = source
 
     @property
     def weights(self) -> Floats:
@@ -34,12 +35,18 @@ class Raking(Result):
         result = self._raked.result
         return result.margin(*result.variables)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """An open source cannot be pickled, so a copy has the results but not the input's rows."""
+        return vars(self) | {"_source": None, "_inputs": []}
+
     def to_csv(self, path: str | os.PathLike[str], name: str = "raked_weight") -> list[str]:
         """Write the input's rows with their new weights, or the table's cells. Returns notes."""
         require_not_input(Path(path), self._inputs)
         if isinstance(self._raked.result, Table):
             self.table.to_csv(path)
             return []
+        if self._source is None:
+            raise LoglinError("A pickled raking lacks the input's rows. Add its weights to them.")
         return write_with_column(self._source, name, self.weights, path)
 
 

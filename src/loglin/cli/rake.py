@@ -57,5 +57,9 @@ def _target(text: str) -> object:
     if os.path.exists(text) or "=" not in text:
         return text
     [(variable, entries)] = opt.lists_by_name([text]).items()
-    pairs = (entry.rpartition(":") for entry in entries)
-    return {variable: {label: opt.number(value) for label, _, value in pairs}}
+    totals = {label: opt.number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
+    if len(totals) < len(entries):
+        raise loglin.LoglinError(
+            f"The targets for {variable} repeat a level. Give each level once."
+        )
+    return {variable: totals}

@@ -49,10 +49,12 @@ def distinct_labels(variable: str, values: Iterable[object]) -> tuple[str, ...]:
 
 
 def level_position(variable: str, levels: Sequence[str], value: object) -> int:
-    """Where `value` stands among the levels: by its text or, failing that, by its number."""
+    """Where `value` stands among the levels: by its text or, failing that, by its meaning."""
     label = label_of(value)
     if label in levels:
         return levels.index(label)
+    if label in ("True", "False") and label.upper() in levels:
+        return levels.index(label.upper())
     number = number_in(label)
     equal = [i for i, level in enumerate(levels) if number_in(level) == number]
     if number is not None and len(equal) == 1:

@@ -1,6 +1,7 @@
 """The known margins of a raking, from dicts, frames, tables and files."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -25,7 +26,8 @@ def read_targets(targets: Any, columns: Sequence[str], options: ReadOptions) -> 
     """`columns` are those of the data. Targets that come without a key name their own."""
     if isinstance(targets, Mapping):
         keyed = [
-            (tuple(match_name(n, columns) for n in names_in(key)), t) for key, t in targets.items()
+            (tuple(match_name(label_of(n), columns) for n in names_in(key)), t)
+            for key, t in targets.items()
         ]
         found = [_target(names, target, options) for names, target in keyed]
     elif isinstance(targets, list | tuple):
@@ -43,6 +45,12 @@ def _opened(target: Any, options: ReadOptions) -> Source:
 
 
 def _records(names: Sequence[str], entries: Sequence[Entry]) -> Records:
+    [(labels, times)] = Counter(labels for labels, _ in entries).most_common(1) or [((), 0)]
+    if times != 1:
+        problem = f"{', '.join(labels)} {times} times" if times else "nothing"
+        raise LoglinError(
+            f"The targets for {':'.join(names)} list {problem}. Give each level once."
+        )
     coded = [code_objects([labels[at] for labels, _ in entries]) for at in range(len(names))]
     levels = {name: tuple(column.values) for name, column in zip(names, coded, strict=True)}
     codes = {name: column.codes for name, column in zip(names, coded, strict=True)}
@@ -126,7 +134,8 @@ def _self_naming(source: Source, columns: Sequence[str]) -> Iterator[Records]:
         return
     known = {name.casefold() for name in columns}
     own = [name for name in source.columns[:-1] if name.casefold() in known]
-    if own:
+    # Only the first column tells the two layouts apart: the data may have one named `level` too.
+    if own[:1] == [source.columns[0]]:
         yield _records([match_name(name, columns) for name in own], _rows_of(source, own))
         return
     if len(source.columns) != 3:

@@ -4,8 +4,9 @@ Each has the log-likelihood  response · η − cumulant(η)  up to a constant, 
 predictor. A cell that is fitted as 0 has η = −∞.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,19 +26,21 @@ class Point:
     cumulant: float
 
 
-class Family(Protocol):
-    can_overflow: ClassVar[bool]
+@dataclass(frozen=True)
+class Family(ABC):
+    response: Floats
 
-    @property
-    def response(self) -> Floats: ...
+    can_overflow: ClassVar[bool] = True
+    safe_step: ClassVar[float] = 0.5
+    """A Newton step that changes no η by more than this is sure to gain."""
 
+    @abstractmethod
     def at(self, eta: Floats) -> Point: ...
 
 
 @dataclass(frozen=True)
-class Poisson:
+class Poisson(Family):
     can_overflow: ClassVar[bool] = True
-    response: Floats
 
     def at(self, eta: Floats) -> Point:
         mean, residual = np.empty_like(eta), np.empty_like(eta)
@@ -50,12 +53,10 @@ class Poisson:
 
 
 @dataclass(frozen=True)
-class NegativeBinomial:
-    """With variance μ + μ²/θ, for a fixed θ."""
+class NegativeBinomial(Family):
+    """With variance μ + μ²/θ, for a fixed θ. The response is each count times its frequency."""
 
     can_overflow: ClassVar[bool] = True
-    response: Floats
-    """Each count times its frequency."""
     frequency: Floats
     theta: float
 
@@ -74,11 +75,10 @@ class NegativeBinomial:
 
 
 @dataclass(frozen=True)
-class Multinomial:
+class Multinomial(Family):
     """Counts with a fixed total in each row, laid out outcome by outcome."""
 
-    can_overflow: ClassVar[bool] = False
-    response: Floats
+    can_overflow = False
     totals: Floats
 
     def at(self, eta: Floats) -> Point:

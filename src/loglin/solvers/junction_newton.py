@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from loglin.core.margins import margin
 from loglin.design.base import DirectDesign
 from loglin.design.linear import Cholesky
 from loglin.design.yates import YatesDesign
-from loglin.solvers.families import Point
+from loglin.solvers.families import Family, Point
 from loglin.solvers.junction_tree import Distribution, Tree
 from loglin.solvers.newton import climb
 
@@ -85,10 +84,9 @@ class JunctionDesign(DirectDesign):
 
 
 @dataclass(frozen=True)
-class _CliqueCounts:
-    can_overflow: ClassVar[bool] = False
+class _CliqueCounts(Family):
+    can_overflow = False
 
-    response: Floats
     tree: Tree
 
     def at(self, eta: Floats) -> Point:

@@ -146,10 +146,11 @@ def climb(
         if length < 1:
             change *= length
         eta += change
-        gain = np.einsum("i,i", family.response, change) if length * size > 0.5 else math.inf
+        is_safe = length * size <= family.safe_step
+        gain = math.inf if is_safe else np.einsum("i,i", family.response, change)
         del change
         point = family.at(eta)
-        while length * size > 0.5 and not gain > point.cumulant - cumulant:
+        while length * size > family.safe_step and not gain > point.cumulant - cumulant:
             length, gain = length / 2, gain / 2
             del point
             eta -= design.times(length * step)

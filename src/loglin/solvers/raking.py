@@ -6,7 +6,6 @@ as the exposure. So a linear programme finds some, and Newton's method does the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +15,7 @@ from loglin.core.arrays import Floats, Integers
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.absorbed_equations import Absorbed
 from loglin.design.rows import intercept_design
-from loglin.solvers.families import Point, Poisson
+from loglin.solvers.families import Family, Point, Poisson
 from loglin.solvers.newton import climb, maximize
 
 
@@ -59,12 +58,12 @@ def raked_like(feasible: Floats, seed: Floats, codes: Sequence[Integers]) -> Flo
 
 
 @dataclass(frozen=True)
-class _Truncated:
+class _Truncated(Family):
     """The Poisson family with each mean held within limits (Deville and Särndal 1992)."""
 
-    can_overflow: ClassVar[bool] = True
+    # At a kink even a short step can lose.
+    safe_step = 1e-7
 
-    response: Floats
     low: Floats
     high: Floats
 

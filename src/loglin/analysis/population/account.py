@@ -12,7 +12,7 @@ from loglin.analysis.population.size import hidden_counts, interval, seen_counts
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
-from loglin.core.words import amount, decimal, listing
+from loglin.core.words import amount, counted, decimal, listing
 from loglin.estimation.hierarchical import HierarchicalEstimate, fit_hierarchical
 from loglin.formula.model import Model
 
@@ -68,6 +68,10 @@ class PopulationEstimate:
                 "These data do not identify the population under this model: some overlaps that "
                 "it needs are empty. Try fewer terms."
             )
+        if n_empty := int((seen_counts(self.lists) == 0).sum()):
+            notes.append(
+                f"Nobody was seen in {counted(n_empty, 'stratum', 'strata')}, taken to be empty."
+            )
         if not self.fit.df:
             notes.append("The model has no degrees of freedom left, so the data cannot check it.")
         elif self.fit.p_value < 0.05:
@@ -84,16 +88,17 @@ class PopulationEstimate:
     @cached_property
     def findings(self) -> Findings:
         low, high = (decimal(limit, 0) for limit in self.interval)
-        size = (
-            f"is estimated at {decimal(self.estimate, 0)}"
-            if math.isfinite(self.estimate)
-            else "has no finite estimate"
-        )
+        limits = f", with a {100 * self.level:g}% profile-likelihood interval of {low} to {high}"
+        size = f"is estimated at {decimal(self.estimate, 0)}{limits}"
+        if not math.isfinite(self.estimate):
+            size = (
+                "is not identified"
+                if math.isnan(self.estimate)
+                else f"has no finite estimate{limits}"
+            )
         lead = (
-            f"{amount(self.seen)} are on {listing(self.lists.names, 'or', 8)}. Under "
-            f"{self.fit.model.formula}, the "
-            f"population {size}, with a {100 * self.level:g}% profile-likelihood interval of "
-            f"{low} to {high}."
+            f"{amount(self.seen)} are on {listing(self.lists.names, 'or', 8)}. "
+            f"Under {self.fit.model.formula}, the population {size}."
         )
         rows, n_tried = self._candidates()
         which = (

@@ -125,6 +125,9 @@ def read_lists(
     groups = [match_name(name, counts.counts.variables) for name in names_in(by)]
     lists = lists_of(counts, groups)
     named = {name.casefold() for name in as_formula(given).names}
-    if model.special or any(name.casefold() in named for name in lists.strata):
+    unnamed = [name for name in lists.strata if name.casefold() not in named]
+    if model.special or not unnamed:
         return model, lists
-    return lists.stratified([n for n in g if n in lists.names] for g in model.generators), lists
+    return Model.assemble(
+        (*lists.names, *lists.strata), [{*g, *unnamed} for g in model.generators]
+    ), lists

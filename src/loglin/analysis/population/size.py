@@ -39,7 +39,7 @@ def interval(
 ) -> tuple[float, float]:
     """For the total population of some strata, whose estimated hidden counts are given."""
     seen, drop = float(seen_counts(lists)[strata].sum()), critical_value(level) ** 2 / 2
-    if not seen:
+    if not seen or (np.isnan(hidden).any() and not np.isposinf(hidden).any()):
         return math.nan, math.nan
     # The search is on the scale of log(1 + hidden), where the likelihood is nearly quadratic.
     height, far = _profile(fit, lists, strata, hidden), math.log1p(_UNBOUNDED * seen)
@@ -60,7 +60,7 @@ def interval(
             inside, step = outside, 2 * step
         return None
 
-    low, high = limit(0.0), limit(far)
+    low, high = limit(0.0), None if np.isposinf(hidden).any() else limit(far)
     return seen + (low or 0), math.inf if high is None else seen + high
 
 

@@ -77,7 +77,10 @@ def _meets(reached: Floats, target: Floats) -> bool:
 
 
 def _is_within(raked: Floats, seed: Floats, bounds: Bounds | None) -> bool:
-    return bounds is None or bool(((raked >= bounds[0] * seed) & (raked <= bounds[1] * seed)).all())
+    if bounds is None:
+        return True
+    adjustment = raked[seed > 0] / seed[seed > 0]
+    return bool(bounds[0] <= adjustment.min() and adjustment.max() <= bounds[1])
 
 
 def _codes(records: Records, names: Sequence[str]) -> Integers:

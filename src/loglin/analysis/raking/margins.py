@@ -12,11 +12,12 @@ from loglin.core.labels import level_position
 from loglin.core.records import Records
 from loglin.core.table import Table
 from loglin.core.words import amount, cell_name
+from loglin.data.factor import MISSING_LEVEL
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-9
-# Published proportions are rounded, so their sum may miss 1 by this much.
-_ROUNDED_SHARES = 0.011
+# Published proportions are rounded, so their sum may miss 1 by this much; but not by more.
+_ROUNDED_SHARES, _FAULTY_SHARES = 0.0201, 0.2
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Margin:
         )
 
 
-def margin_of(target: Records, seed: Table, is_exempt: Mask) -> Margin:
+def margin_of(target: Records, seed: Table, is_exempt: Mask, rescale: bool) -> Margin:
     """`seed` is the seed's margin. Cells that are exempt have no target, and keep their share."""
     assert target.counts is not None
     positions = np.array([_positions(target, name, labels) for name, labels in seed.levels.items()])
@@ -54,10 +55,15 @@ def margin_of(target: Records, seed: Table, is_exempt: Mask) -> Margin:
         raise LoglinError(
             f"The targets for {':'.join(seed.variables)} are all 0. Give them a positive total."
         )
+    if _ROUNDED_SHARES <= abs(total - 1) < _FAULTY_SHARES and not rescale:
+        raise LoglinError(
+            f"The targets for {':'.join(seed.variables)} look like proportions, but sum to "
+            f"{total:.4g}. Correct them, or give rescale=True."
+        )
     if is_exempt.any():
         exempt = seed.array * is_exempt / seed.total
         values = values * (1 - exempt.sum()) + total * exempt
-    return Margin(seed.with_values(values), seed.array, abs(total - 1) < _ROUNDED_SHARES)
+    return Margin(seed.with_values(values), seed.array, abs(total - 1) < _FAULTY_SHARES)
 
 
 def _positions(target: Records, name: str, levels: Sequence[str]) -> Integers:
@@ -111,10 +117,17 @@ def _require_agreement(first: Margin, second: Margin) -> None:
     gaps = np.abs(one.array - other.array)
     if gaps.max() > _ROUNDING * one.total:
         at = int(gaps.argmax())
+        remedy = "Make them agree, or leave one out."
+        if any(
+            MISSING_LEVEL in labels for m in (first, second) for labels in m.target.levels.values()
+        ):
+            remedy = 'Those totals include the incomplete records: try incomplete="drop".'
+        elif first.is_share or second.is_share:
+            remedy = f"Rounded proportions can disagree like this. {remedy}"
         raise LoglinError(
             f"The targets for {first.name} give {cell_name(one.labels_at(at))} a total of "
             f"{one.array.flat[at]:.12g}, but those for {second.name} give it "
-            f"{other.array.flat[at]:.12g}. Make them agree, or leave one out."
+            f"{other.array.flat[at]:.12g}. {remedy}"
         )
 
 
@@ -139,7 +152,7 @@ def require_reachable(margin: Margin, bounds: Bounds | None) -> None:
         )
     if bounds is None:
         return
-    low, high = bounds
+    low, high = bounds[0], min(bounds[1], 1e100)
     outside = (target < low * before * (1 - _ROUNDING)) | (target > high * before * (1 + _ROUNDING))
     if outside.any():
         at = int(outside.argmax())

@@ -68,6 +68,8 @@ def rake(
     targets = read_targets(given, source.columns, options)
     names = list(dict.fromkeys(name for target in targets for name in target.variables))
     if isinstance(source.content, Table) or source.settings.across:
+        if isinstance(weights, str):
+            raise LoglinError("A table's counts are its weights. Leave out weights=.")
         counting = find_counts(source, names)
         table = counting.tabulate(counting.candidates).table()
         margins, notes = _margins(table, targets, rules)
@@ -107,7 +109,7 @@ def _margins(
         for name, labels in before.levels.items():
             if rules.incomplete == "keep" and MISSING_LEVEL in labels:
                 is_exempt[before.index({name: MISSING_LEVEL})] = True
-        margins.append(margin_of(target, before, is_exempt))
+        margins.append(margin_of(target, before, is_exempt, rules.rescale))
     margins, notes = reconciled(margins, seed.total, rules.rescale)
     require_total_within(margins[0], rules.bounds)
     for margin in margins:
