@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.margins import fitted_margin
 from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated
@@ -150,7 +152,8 @@ class Fit(Displayed):
 
         columns = coefficient_columns(self._estimate, level, interval)
         effects = self._estimate.effects
-        return pd.DataFrame(exponentiated(columns) if exponentiate else columns, effects.names())
+        columns = exponentiated(columns) if exponentiate else columns
+        return pd.DataFrame(np.column_stack([*columns.values()]), effects.names(), [*columns])
 
     def cov(self) -> pd.DataFrame:
         """The covariance of the coefficients."""

@@ -54,6 +54,8 @@ def _pool(process: int) -> Any:
 def over_slices(task: Callable[[slice], Result], size: int, width: int = 1) -> list[Result]:
     """The task's result for each of consecutive slices of rows, each of `width` numbers."""
     step = max(_SLICE // width, 1)
+    if 0 < size <= step:
+        return [task(slice(0, size))]
     return each(task, [slice(start, start + step) for start in range(0, size, step)], size * width)
 
 
@@ -107,6 +109,10 @@ def accumulate(
     add: Callable[[slice, list[Floats]], None], shapes: Sequence[tuple[int, ...]], size: int
 ) -> list[Floats]:
     """Arrays of these shapes, to which `add` has added what each slice of the rows contributes."""
+    if size <= _SLICE // 2:
+        totals = [np.zeros(shape) for shape in shapes]
+        add(slice(0, size), totals)
+        return totals
     # Each slice pays for a pass over the totals, so large totals want long slices.
     step = _SLICE // 2 if max(map(math.prod, shapes)) < _SLICE // 4 else 2 * _SLICE
 

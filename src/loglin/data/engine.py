@@ -94,7 +94,11 @@ class EngineStore(ABC):
 
     @abstractmethod
     def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
-        """Fetch columns from a table of rows or groups."""
+        """Fetch columns from a table of rows."""
+
+    def _selected(self, name: str) -> str:
+        """SQL for what `_cells` needs of a column."""
+        return self._id(name)
 
     def _labels(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
         """Fetch columns that are wanted only as labels."""
@@ -179,7 +183,7 @@ class EngineStore(ABC):
         }
         others, blurred = [name for name in names if name not in texts], self._blurred(hints)
         terms = [f"{code} AS {self._id(name)}" for name, code in codes.items()]
-        table, n_rows = self._select([*terms, *map(self._id, others), *blurred.values()])
+        table, n_rows = self._select([*terms, *map(self._selected, others), *blurred.values()])
         require_room_for_groups(n_rows, len(names))
         cells = self._cells(table, n_rows, others) | self._hints(table, n_rows, blurred)
         arrays = self._arrays(table, [*map(self._id, texts)])

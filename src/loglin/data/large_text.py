@@ -1,5 +1,6 @@
 """Text files that are too large to read in Python."""
 
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +14,8 @@ from loglin.data.engine import EngineStore, literal, path_literal
 from loglin.data.fields import SPACES, WIDE_SPACES, sample
 from loglin.data.store import Rows
 from loglin.data.text_file import TextFile
+
+_PLAIN_INTEGER = r"0|-?[1-9]\d*"
 
 
 class LargeTextStore(EngineStore):
@@ -102,22 +105,39 @@ class LargeTextStore(EngineStore):
         ]
         return f"(CASE WHEN NOT ({' OR '.join(doubts)}) THEN {number} END)"
 
+    def _selected(self, name: str) -> str:
+        """Numbers are parsed in the scan, since keeping their text would cost more than that."""
+        column = self._id(name)
+        if not self._sample[name].is_numeric:
+            return column
+        is_blank, is_plain = f"coalesce({column}, '') = ''", "false"
+        if all(re.fullmatch(_PLAIN_INTEGER, label or "0") for label in self._sample[name].labels):
+            is_plain = (
+                f"{is_blank} OR coalesce({column} = try_cast({column} AS INTEGER)::VARCHAR, false)"
+            )
+        return (
+            f"if({is_blank}, 'nan', {self._number(name)}) AS {column}, {is_plain} AS plain_{column}"
+        )
+
     def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
         numeric = [name for name in names if self._sample[name].is_numeric]
-        numbers = [
-            f"if(coalesce({self._id(name)}, '') = '', 'nan', {self._number(name)})"
-            for name in numeric
-        ]
-        cells: dict[str, Cells] = {
-            name: Numbers(np.asarray(parsed), partial(self._text, table, n_rows, name))
-            for name, parsed in zip(numeric, self._arrays(table, numbers), strict=True)
-            if not np.ma.is_masked(parsed)
-        }
-        cells |= self._labels(table, n_rows, [name for name in names if name not in cells])
+        cells = self._labels(table, n_rows, [name for name in names if name not in numeric])
+        numbers = self._arrays(table, [*map(self._id, numeric)])
+        plain = self._arrays(
+            table, [f"coalesce(bool_and(plain_{self._id(n)}), true)" for n in numeric]
+        )
+        for name, parsed, [is_plain] in zip(numeric, numbers, plain, strict=True):
+            if not np.ma.is_masked(parsed):
+                # A plainly written integer is its own label.
+                cells[name] = Numbers(
+                    np.asarray(parsed), None if is_plain else partial(self._text, name)
+                )
+        if with_words := [name for name in numeric if name not in cells]:
+            cells |= self._labels(*self._select([*map(self._id, with_words)]), with_words)
         return {name: cells[name] for name in names}
 
     def _labels(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, Cells]:
         return {**self._texts(table, n_rows, {name: self._id(name) for name in names})}
 
-    def _text(self, table: str, n_rows: int, name: str) -> Coded:
-        return self._texts(table, n_rows, {name: self._id(name)})[name]
+    def _text(self, name: str) -> Coded:
+        return self._texts(*self._select([self._id(name)]), {name: self._id(name)})[name]

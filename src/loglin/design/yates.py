@@ -12,6 +12,7 @@ will be looked up.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -28,13 +29,13 @@ class YatesDesign(DirectDesign):
     """Columns: the intercept, then each term's, with its first variable running fastest."""
 
     def __init__(self, shape: Shape, terms: Sequence[Axes]) -> None:
-        self._groups = _grouped(shape)
-        cells = _column_cells(shape, terms)
+        groups, cells = _grouped(shape), _column_cells(shape, terms)
         self.n_columns = len(cells)
-        within = np.unravel_index(cells, [math.prod(group) for group in self._groups])
-        self._distinct = [np.unique(local, return_inverse=True) for local in within]
-        self._sums = _Transform(self._groups, [needed for needed, _ in self._distinct])
-        self._positions = np.ravel_multi_index([at for _, at in self._distinct], self._sums.shape)
+        within = np.unravel_index(cells, [math.prod(group) for group in groups])
+        distinct = [np.unique(local, return_inverse=True) for local in within]
+        self._sums = _Transform(groups, [needed for needed, _ in distinct])
+        self._positions = np.ravel_multi_index([at for _, at in distinct], self._sums.shape)
+        self._products = _Products(groups, distinct)
 
     def times(self, beta: Floats) -> Floats:
         sums = np.zeros(self._sums.size)
@@ -45,35 +46,40 @@ class YatesDesign(DirectDesign):
         return self._sums.forward(values)[self._positions]
 
     def gram(self, weights: Floats) -> Floats:
-        transform, positions = self._products
+        transform, positions = self._products.plan
         gram = transform.forward(weights).take(positions, mode="clip")
         gram *= positions < transform.size
         return gram
 
     def quadratic(self, matrix: Floats) -> Floats:
         """x'Mx for each row x."""
-        transform, positions = self._products
+        transform, positions = self._products.plan
         sums = sums_by(positions.ravel(), matrix.ravel(), transform.size + 1)
         return transform.backward(sums[:-1])
 
     def is_surely_full_rank(self, rows: Mask) -> bool:
         return bool(rows.all())
 
-    @cached_property
-    def _products(self) -> tuple["_Transform", Integers]:
-        """The transform for products of two columns, and where it puts each.
 
-        A product that is nothing points just past the end.
-        """
+@dataclass(frozen=True)
+class _Products:
+    """The products of two columns. All copies of a design share the plan, once one has made it."""
+
+    groups: Sequence[Shape]
+    distinct: Sequence[tuple[Integers, Integers]]
+    """For each group, the sums that the columns need, and which of them each column does."""
+
+    @cached_property
+    def plan(self) -> tuple["_Transform", Integers]:
+        """The transform, and where it puts each product: just past the end, if that is nothing."""
         merged = [
-            _merged(group, needed)
-            for group, (needed, _) in zip(self._groups, self._distinct, strict=True)
+            _merged(g, needed) for g, (needed, _) in zip(self.groups, self.distinct, strict=True)
         ]
         sums = [np.flatnonzero(np.bincount(table[table >= 0])) for table in merged]
-        transform = _Transform(self._groups, sums)
-        positions = np.zeros((self.n_columns, self.n_columns), np.intp)
+        transform = _Transform(self.groups, sums)
+        positions = np.zeros((len(self.distinct[0][1]),) * 2, np.intp)
         stride = transform.size
-        for table, needed, (_, at) in zip(merged, sums, self._distinct, strict=True):
+        for table, needed, (_, at) in zip(merged, sums, self.distinct, strict=True):
             stride //= len(needed)
             offsets = np.where(table < 0, transform.size, stride * np.searchsorted(needed, table))
             positions += offsets.take(at, axis=1).take(at, axis=0)
