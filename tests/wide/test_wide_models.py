@@ -232,3 +232,8 @@ def test_few_records_of_strong_association_on_a_grid(seed, monkeypatch):
     assert (fit.deviance, fit.df, bool(fit.mle_exists)) == approx(
         (dense.deviance, dense.df, dense.mle_exists)
     )
+
+
+def test_a_model_that_needs_the_whole_table_keeps_it(monkeypatch):
+    as_wide(monkeypatch, 1)
+    assert ll.fit(".^2", chain(4, 200)).fitted.total == approx(200)

@@ -23,11 +23,9 @@ def profile_limits(estimate: Estimate, level: float, rows: Sequence[int]) -> dic
     reach = _reach(estimate, level)
     limits = np.full((2, len(rows)), np.nan)
     for at, row in enumerate(rows):
-        value, error, function = (
-            effects.estimate[row],
-            effects.std_error[row],
-            profile.functions[row],
-        )
+        value = effects.estimate[row]
+        error = effects.std_error[row]
+        function = profile.functions[row]
         if math.isfinite(error):
             root = _deviance_root(profile, function, is_finite=True)
             limits[:, at] = [

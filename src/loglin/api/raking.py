@@ -77,11 +77,6 @@ def rake(
         raise LoglinError("weights and count both name the column to adjust. Give only one.")
     chosen = count if weights is None else weights
     source = open_source(data, options)
-    given = (
-        targets.values()
-        if isinstance(targets, Mapping)
-        else targets
-        if isinstance(targets, list | tuple)
-        else [targets]
-    )
-    return Raking(raking.rake(source, targets, chosen, rules, options), source, [data, *given])
+    given = list(targets.values()) if isinstance(targets, Mapping) else targets
+    inputs = [data, *given] if isinstance(given, list | tuple) else [data, given]
+    return Raking(raking.rake(source, targets, chosen, rules, options), source, inputs)

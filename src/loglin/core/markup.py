@@ -61,10 +61,8 @@ def _html(block: Block, level: int) -> str:
                 )
                 return f"<tr>{''.join(each)}</tr>\n"
 
-            head, body = (
-                "".join(line(r, "th") for r in header),
-                "".join(line(r, "td") for r in rows),
-            )
+            head = "".join(line(r, "th") for r in header)
+            body = "".join(line(r, "td") for r in rows)
             return (
                 f'<div class="grid"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
             )

@@ -186,11 +186,9 @@ class RowEstimate(CellEstimate):
         return Parameters.at(self.optimum.beta, root, null, design, emptied)
 
     def _sandwich(self, root: Floats) -> Floats:
-        design, clusters, frequency = (
-            self.optimum.design,
-            self.sample.clusters,
-            self.sample.frequency,
-        )
+        design = self.optimum.design
+        clusters = self.sample.clusters
+        frequency = self.sample.frequency
         scores = self.scores
         if clusters is None and frequency is not None:
             scores = (scores.reshape(-1, len(frequency)) / np.sqrt(frequency)).ravel()

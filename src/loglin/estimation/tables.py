@@ -39,7 +39,7 @@ def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
         )
 
 
-def is_wide(counts: Counts, limit: int) -> bool:
+def is_wide(counts: Counts, limit: float) -> bool:
     """Whether the table has more cells than the limit, or than memory can work on."""
     levels = counts.counts.levels
     n_cells = math.prod(map(len, levels.values()))
@@ -48,6 +48,14 @@ def is_wide(counts: Counts, limit: int) -> bool:
         or len(levels) > MAX_TABLE_VARIABLES
         or not has_room(WORKING_COPIES * n_cells)
     )
+
+
+def _is_worth_splitting(counts: Counts, models: Sequence[Model]) -> bool:
+    """Not while the table is small, or fits in memory and is needed whole by a complete graph."""
+    n_pairs = math.comb(len(counts.counts.levels), 2)
+    if not is_wide(counts, DENSE_CELLS):
+        return False
+    return is_wide(counts, math.inf) or all(len(model.edges) < n_pairs for model in models)
 
 
 def fit_models(
@@ -63,7 +71,7 @@ def fit_models(
     if scores and not any(a.kind == "score" for m in models for term in m.special for a in term):
         raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
     is_plain = structural_zeros is None and exposure is None and not any(m.special for m in models)
-    if isinstance(counts.counts, Records) and is_plain and is_wide(counts, DENSE_CELLS):
+    if isinstance(counts.counts, Records) and is_plain and _is_worth_splitting(counts, models):
         from loglin.estimation.wide import fit_wide
 
         for model in models:

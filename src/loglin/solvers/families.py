@@ -82,10 +82,8 @@ class Multinomial(Family):
     totals: Floats
 
     def at(self, eta: Floats) -> Point:
-        eta, response = (
-            eta.reshape(-1, len(self.totals)),
-            self.response.reshape(-1, len(self.totals)),
-        )
+        eta = eta.reshape(-1, len(self.totals))
+        response = self.response.reshape(-1, len(self.totals))
         mean, residual = np.empty_like(eta), np.empty_like(eta)
 
         def fill(rows: slice) -> float:

@@ -38,10 +38,8 @@ def _on_cycles(positive: Mask, first: Integers, second: Integers) -> Mask:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    tails, heads = (
-        np.concatenate([first, second[positive]]),
-        np.concatenate([second, first[positive]]),
-    )
+    tails = np.concatenate([first, second[positive]])
+    heads = np.concatenate([second, first[positive]])
     graph = coo_array((np.ones(len(tails), bool), (tails, heads)), (second.max() + 1,) * 2)
     _, component = connected_components(graph, connection="strong")
     return component[first] == component[second]

@@ -128,10 +128,8 @@ class _Search:
 
     def row(self, a: int, b: int, given: frozenset[int]) -> dict[str, object]:
         statistic, df = self.test(a, b, given)
-        term, names = (
-            f"{self.names[a]}:{self.names[b]}",
-            ", ".join(self.names[v] for v in sorted(given)),
-        )
+        term = f"{self.names[a]}:{self.names[b]}"
+        names = ", ".join(self.names[v] for v in sorted(given))
         return {
             "term": term,
             "given": names,
