@@ -5,7 +5,7 @@ import typer
 from doc_examples import BLOCK, PAGES, ROOT, with_fresh_output
 
 import loglin as ll
-from loglin.cli.app import app
+from loglin.cli.app import application
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -44,6 +44,6 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_reference_has_every_command_and_option():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application()).commands
     flags = [flag for command in commands.values() for one in command.params for flag in one.opts]
     assert absent_from_reference([*commands, *(flag for flag in flags if flag[0] == "-")]) == []

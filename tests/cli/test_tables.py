@@ -49,7 +49,8 @@ def test_datasets(command, death_penalty):
 
 def test_a_small_fit_imports_no_heavy_library(death_penalty):
     script = (
-        "import sys, loglin, loglin.cli.app; str(loglin.fit(*sys.argv[1:]));"
+        "import sys, loglin, loglin.cli.app; loglin.cli.app.application();"
+        "str(loglin.fit(*sys.argv[1:]));"
         "print({'duckdb', 'matplotlib', 'narwhals', 'pandas', 'scipy'} & set(sys.modules))"
     )
     words = [sys.executable, "-c", script, ALL_PAIRS, death_penalty]

@@ -247,6 +247,7 @@ def test_refusals(draw, message):
 def test_heavy_libraries_are_imported_only_when_needed():
     script = """
 import sys, loglin as ll, loglin.cli.app
+loglin.cli.app.application()
 assert "matplotlib" not in sys.modules
 ll.plot.graph(ll.Model("[a,b][b,c]"))
 assert "networkx" not in sys.modules

@@ -3,49 +3,34 @@
 import codecs
 import io
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import loglin
-from loglin.cli import (
-    compare,
-    datasets,
-    fit,
-    glm,
-    homogeneity,
-    plot,
-    population,
-    rake,
-    report,
-    screen,
-    search,
-    table,
-)
 from loglin.cli.output import closest_ascii
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    fit.fit,
-    glm.glm,
-    table.table,
-    compare.compare,
-    screen.screen,
-    search.search,
-    homogeneity.marginal_homogeneity,
-    rake.rake,
-    population.population,
-    plot.plot,
-    report.report,
-    datasets.datasets,
-):
-    app.command()(command)
+# Each command is the function of its name in the module of its name, unless one is given.
+_COMMANDS = ["fit", "glm", "table", "compare", "screen", "search", "marginal-homogeneity"]
+_COMMANDS += ["rake", "population", "plot", "report", "datasets"]
+_MODULES = {"marginal-homogeneity": "homogeneity"}
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """With `only` a command's name, the others are left out, which shortens the start."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_loglin)
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        module = import_module(f"loglin.cli.{_MODULES.get(name, name)}")
+        app.command()(getattr(module, name.replace("-", "_")))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -54,7 +39,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _loglin(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -69,7 +53,7 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="loglin")
     try:
-        app(prog_name="loglin")
+        application(*sys.argv[1:2])(prog_name="loglin")
     except loglin.LoglinError as error:
         print(f"loglin: {error}", file=sys.stderr)
         sys.exit(2)
