@@ -40,10 +40,7 @@ def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
             raise _different("Their counts differ.")
         if not np.array_equal(first.possible, second.possible[order]):
             raise _different("They leave out different cells, as structural zeros or unexposed.")
-        if set(first.cells.fixed or ()) != set(second.cells.fixed or ()) or (
-            (first.cells.fixed is None) != (second.cells.fixed is None)
-        ):
-            raise _different("Their sampling schemes differ.")
+        _require_same_scheme(first.cells.fixed, second.cells.fixed)
         return order
     if not (isinstance(first, RowEstimate) and isinstance(second, RowEstimate)):
         if not any(isinstance(fit, RowEstimate) for fit in (first, second)):
@@ -63,11 +60,7 @@ def cell_order(first: Estimate, second: Estimate) -> Integers | slice:
 def _require_same_records(first: WideEstimate, second: WideEstimate) -> None:
     """Judged by all that a fit sees of them: its margins, and the occupied cells' counts."""
     _require_same_variables(first.names, second.names)
-    if (first.fixed is None, set(first.fixed or ())) != (
-        second.fixed is None,
-        set(second.fixed or ()),
-    ):
-        raise _different("Their sampling schemes differ.")
+    _require_same_scheme(first.fixed, second.fixed)
     for generator in first.model.generators:
         own, other = first.records.margin(*generator), second.records.margin(*generator)
         if not np.allclose(
@@ -82,6 +75,11 @@ def _require_same_variables(first: Sequence[str], second: Sequence[str]) -> None
     if extra := set(first) ^ set(second):
         names = listing(sorted(extra), most=6)
         raise _different(f"Only one table has {names}. Give both fits the same variables=.")
+
+
+def _require_same_scheme(first: Sequence[str] | None, second: Sequence[str] | None) -> None:
+    if (first is None) != (second is None) or set(first or ()) != set(second or ()):
+        raise _different("Their sampling schemes differ.")
 
 
 def _different(how: str) -> LoglinError:

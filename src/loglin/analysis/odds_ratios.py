@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
-from loglin.analysis.wald import exponentiated, wald_columns
+from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated, wald_columns
 from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
@@ -57,8 +57,7 @@ def odds_ratios(whole: Estimate, a: str, b: str, level: float) -> Findings:
     if not isinstance(estimate, TableEstimate):
         raise LoglinError(
             "odds_ratios needs the table of the two variables and their neighbours. Here the "
-            "ratios "
-            "are in coefficients(exponentiate=True)."
+            "ratios are in coefficients(exponentiate=True)."
         )
     table = estimate.observed
     a, b = (table.variables[axis] for axis in table.axes([a, b]))
@@ -82,11 +81,7 @@ def odds_ratios(whole: Estimate, a: str, b: str, level: float) -> Findings:
         )
     }
     rows, is_constant = local
-    shown = (
-        rows
-        if not is_constant
-        else [{k: rows[0][k] for k in ("estimate", "conf_low", "conf_high")}]
-    )
+    shown = rows if not is_constant else [{k: rows[0][k] for k in ON_RATIO_SCALE}]
     lead = "The model makes all local odds ratios equal." if is_constant else None
     parts["local"] = Part(
         "Local odds ratios, of adjacent levels", rows, [] if is_square else shown, lead
@@ -119,7 +114,7 @@ def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
                 for name, corners in ((pair.a, i), (pair.b, j))
             }
             row |= dict(zip(pair.modifiers, stratum, strict=True))
-            row |= {k: conditional[k][len(rows)] for k in ("estimate", "conf_low", "conf_high")}
+            row |= {k: conditional[k][len(rows)] for k in ON_RATIO_SCALE}
             row["marginal"] = marginal["estimate"][at]
             row |= {f"marginal_{k}": marginal[k][at] for k in ("conf_low", "conf_high")}
             rows.append(row)
