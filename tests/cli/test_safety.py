@@ -71,3 +71,64 @@ def test_ctrl_c():
         _, errors = process.communicate()
     assert process.returncode == 130
     assert b"Traceback" not in errors
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="Needs a device that is always full.")
+@pytest.mark.parametrize(
+    "words", ["--help", "--version", "fit --help", "datasets", "fit . FILE", "table FILE --json"]
+)
+def test_a_full_disk_under_standard_output(words, death_penalty):
+    arguments = [death_penalty if word == "FILE" else word for word in words.split()]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [PROGRAM, *arguments], stdout=full, stderr=subprocess.PIPE, check=False
+        )
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 2
+    assert b"No space left" in line
+
+
+def allow_only_tiny_files():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("plot", "a.pdf"),
+        ("plot", "a.png"),
+        ("plot", "a.svg"),
+        ("table", "a.csv"),
+        ("report .", "a"),
+    ],
+)
+def test_a_write_that_fails_part_way(words, name, command, death_penalty, tmp_path):
+    import matplotlib.font_manager  # noqa: F401 (its cache must be written beforehand)
+
+    (path := tmp_path / name).write_text("old")
+    done = command(*words.split(), death_penalty, "-o", path, preexec_fn=allow_only_tiny_files)
+    assert (done.returncode, done.stderr) == (2, f"loglin: Cannot write {path}: File too large.\n")
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("words", ["table -", "compare n~1 n~a - --family poisson", "table FILE"])
+def test_a_temporary_file_that_cannot_be_written(words, command, tmp_path):
+    text = "a,n\n" + "é,1\n" * 200_000
+    (path := tmp_path / "large.csv").write_text(text, encoding="utf-16")
+    arguments = [path if word == "FILE" else word for word in words.split()]
+    done = command(*arguments, input=text, preexec_fn=allow_only_tiny_files)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 2
+    assert "File too large" in line
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o775])
+def test_an_overwritten_file_keeps_its_mode(mode, tmp_path):
+    (path := tmp_path / "out.csv").touch()
+    path.chmod(mode)
+    with whole_file(path) as scratch:
+        scratch.write_text("new")
+        assert not scratch.stat().st_mode & 0o077
+    assert (path.stat().st_mode & 0o777, path.read_text()) == (mode, "new")

@@ -2,14 +2,15 @@
 
 import codecs
 import io
+import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import loglin
-from loglin.cli.output import closest_ascii
+from loglin.cli.output import closest_ascii, show
 
 # Each command is the function of its name in the module of its name, unless one is given.
 _COMMANDS = ["fit", "glm", "table", "compare", "screen", "search", "marginal-homogeneity"]
@@ -35,7 +36,7 @@ def application(only: str | None = None) -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"loglin {loglin.__version__}")
+        show(f"loglin {loglin.__version__}")
         raise typer.Exit
 
 
@@ -55,8 +56,17 @@ def run() -> None:
     try:
         application(*sys.argv[1:2])(prog_name="loglin")
     except loglin.LoglinError as error:
-        print(f"loglin: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
     except MemoryError:
-        print("loglin: Out of memory. Use fewer variables, or a smaller model.", file=sys.stderr)
-        sys.exit(2)
+        _fail("Out of memory. Use fewer variables, or a smaller model.")
+    except OSError as error:
+        # Named files have their own refusals. What standard output still holds would fail again
+        # on exit, so it is discarded.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        what = error.filename or "Cannot write the output or a temporary file"
+        _fail(f"{what}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"loglin: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,5 +1,6 @@
 """`loglin plot`."""
 
+import io
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -86,7 +87,10 @@ def plot(
     keywords = {_KEYWORDS.get((kind, name), name): value for name, value in drawing.items()}
     with detached(), whole_file(output, [file]) as scratch:
         ax = getattr(loglin.plot, kind)(fit, **keywords)
-        ax.figure.savefig(scratch, dpi=dpi, bbox_inches="tight")
+        # Drawn in memory, since Matplotlib cannot clean up after a write that fails.
+        image = io.BytesIO()
+        ax.figure.savefig(image, format=Path(output).suffix[1:], dpi=dpi, bbox_inches="tight")
+        scratch.write_bytes(image.getbuffer())
     if as_json:
         show_json({"output": output})
     else:

@@ -2,8 +2,10 @@
 
 import os
 import secrets
+import stat
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loglin.core.errors import LoglinError
@@ -13,18 +15,40 @@ from loglin.core.errors import LoglinError
 def whole_file(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that takes the place of `path` on success."""
     target = Path(path).resolve()
-    require_not_input(target, inputs)
-    if target.exists() and not target.is_file():
-        raise LoglinError(f"{path} is not an ordinary file. Give the name of a file to write.")
-    scratch = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
-    try:
-        yield scratch
-        scratch.replace(target)
-    except OSError as error:
-        raise LoglinError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        if scratch.parent.is_dir():
+    with writing(path):
+        require_not_input(target, inputs)
+        old = target.stat() if target.exists() else None
+        if old and not stat.S_ISREG(old.st_mode):
+            raise LoglinError(f"{path} is not an ordinary file. Give the name of a file to write.")
+        scratch = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+        scratch.touch(0o600 if old else 0o666, exist_ok=False)
+        try:
+            yield scratch
+            if old:
+                _copy_access(old, scratch)
+            scratch.replace(target)
+        finally:
             scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(what: object) -> Iterator[None]:
+    """Turn a failure to write, as on a full disk, into a refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise LoglinError(f"Cannot write {what}: {error.strerror or error}.") from None
+
+
+def _copy_access(old: os.stat_result, path: Path) -> None:
+    """Give a file the old one's mode and, as far as is allowed, its group and owner."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(path, -1, old.st_gid)
+            os.chown(path, old.st_uid, -1)
+    mode = stat.S_IMODE(old.st_mode)
+    # One group's rights are not handed to another.
+    path.chmod(mode if path.stat().st_gid == old.st_gid else mode & ~stat.S_IRWXG)
 
 
 def require_not_input(path: Path, inputs: Iterable[object]) -> None:

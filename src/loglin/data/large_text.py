@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from loglin.core.errors import LoglinError
+from loglin.core.output_file import writing
 from loglin.data.cells import Cells, Coded, Numbers
 from loglin.data.engine import EngineStore, literal, path_literal
 from loglin.data.fields import SPACES, WIDE_SPACES, sample
@@ -42,8 +43,9 @@ class LargeTextStore(EngineStore):
                     return super()._materialize(query)
                 except LoglinError:
                     pass
-            folder = tempfile.TemporaryDirectory(prefix="loglin-")
-            self._notes = self._file.write_plain(Path(folder.name, "plain.csv"))
+            with writing("a temporary copy of the data (TMPDIR sets its folder)"):
+                folder = tempfile.TemporaryDirectory(prefix="loglin-")
+                self._notes = self._file.write_plain(Path(folder.name, "plain.csv"))
             self._plain_folder = folder
         return super()._materialize(query)
 
