@@ -16,9 +16,9 @@ def has_room(n_floats: int) -> bool:
     """Whether this many float64 values fit in the memory that is available now."""
     if 8 * n_floats <= _ALWAYS_AVAILABLE:
         return True
-    import psutil
+    from loglin.core.memory_limits import available_bytes
 
-    return 8 * n_floats <= psutil.virtual_memory().available
+    return 8 * n_floats <= available_bytes()
 
 
 def require_room(n_floats: int, what: str, remedy: str) -> None:

@@ -1,0 +1,67 @@
+"""How much more memory the machine, the process's limits and its container allow."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+# For each version's file system: the files of the limit and the use, and the prefix in memory.stat.
+_CGROUP_FILES = {
+    "cgroup": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+    "cgroup2": ("memory.max", "memory.current", ""),
+}
+
+
+def available_bytes() -> int:
+    """The least that any limit leaves."""
+    rooms = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, in_use in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                rooms.append(limit - in_use)
+        rooms += cgroup_rooms(Path("/"))
+    return int(min(rooms))
+
+
+def cgroup_rooms(root: Path) -> list[int]:
+    """The bytes left in the process's control group and in each above it that has a limit."""
+    rooms = []
+    for folder, version in _cgroup_folders(root):
+        limit_file, use_file, prefix = _CGROUP_FILES[version]
+        # Without a limit, the file is missing or says "max".
+        with suppress(ValueError):
+            room = int(_text(folder / limit_file)) - int(_text(folder / use_file))
+            stat = dict(map(str.split, _text(folder / "memory.stat").splitlines()))
+            # The kernel gives up cached files before it refuses memory.
+            cache = sum(int(stat.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
+            rooms.append(room + cache)
+    return rooms
+
+
+def _cgroup_folders(root: Path) -> Iterator[tuple[Path, str]]:
+    """Each group's folder, with its version. A container mounts only a part of the hierarchy."""
+    groups = {}
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            groups["cgroup" if controllers else "cgroup2"] = PurePosixPath(path)
+    for line in _text(root / "proc/self/mountinfo").splitlines():
+        mount, _, file_system = line.partition(" - ")
+        if (version := file_system.partition(" ")[0]) in groups:
+            top, mount_point = mount.split()[3:5]
+            group = groups[version]
+            below = group.relative_to(top) if group.is_relative_to(top) else PurePosixPath()
+            for part in (below, *below.parents):
+                yield root / mount_point.lstrip("/") / part, version
+
+
+def _text(path: Path) -> str:
+    """Empty if the file cannot be read."""
+    try:
+        return path.read_text(errors="surrogateescape")
+    except OSError:
+        return ""
