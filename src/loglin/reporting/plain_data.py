@@ -1,7 +1,9 @@
 """Results as dicts and lists that are valid JSON."""
 
 import math
+import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.estimation.estimate import Estimate
 
+_TOO_LONG = 10**sys.int_info.default_max_str_digits
 _STATISTICS = (
     *("deviance", "pearson", "df", "p_value", "loglik", "aic", "bic", "n_params"),
     *("null_deviance", "null_df", "dispersion", "theta", "theta_std_error", "mle_exists", "notes"),
@@ -16,13 +19,18 @@ _STATISTICS = (
 
 
 def plain(value: Any) -> Any:
-    """The value in JSON's types. JSON has no NaN or infinity, so those become None."""
+    """The value in JSON's types. JSON has no NaN or infinity, so those become None.
+
+    An integer too long for Python to write or read as a number becomes a string of its digits.
+    """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, int) and abs(value) >= _TOO_LONG:
+        return str(Decimal(value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
