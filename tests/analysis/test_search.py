@@ -99,3 +99,48 @@ def test_a_start_outside_the_space_is_refused():
 def test_a_variable_with_one_level_does_not_stop_a_backward_search():
     table = planted(["ab"], (2, 3, 2, 1))
     assert ll.search(table, direction="backward").best.model == ll.Model("a*b + c + d")
+
+
+@pytest.mark.parametrize("space", ["hierarchical", "graphical"])
+@pytest.mark.parametrize("generators", [["abc"], ["ab", "bc", "cd"], ["abcd"]])
+def test_the_printed_name_of_a_runner_up_is_a_formula_for_it(generators, space):
+    found = ll.search(planted(generators, (2, 2, 3, 2), mean=400), space=space)
+    lines = str(found).split("Runners-up")[1].split("\n\n")[0].splitlines()[3:]
+    names = [line.split("  ")[0].replace("the best", found.best.model.formula) for line in lines]
+    assert list(map(ll.Model, names)) == list(map(ll.Model, found.runners_up.model))
+
+
+def test_runners_up_with_long_names_are_told_apart():
+    table = planted(["abc"], (2, 2, 2), mean=400)
+    levels = {f"{'answer_to_the_question_' * 3}{name}": (0, 1) for name in "abc"}
+    lines = str(ll.search(ll.Table(table.array, levels))).split("Runners-up")[1].splitlines()
+    assert len({line.split("  ")[0] for line in lines[3:8]}) == 5
+    assert sum(line.startswith("- [") for line in lines) == 5
+
+
+@pytest.mark.parametrize(
+    ("n_records", "n_variables", "n_levels"),
+    [(100, 12, 2), (30, 16, 2), (200, 300, 2), (2000, 200, 2), (60, 100, 3), (300, 40, 8)],
+)
+def test_by_default_noise_has_no_edges(n_records, n_variables, n_levels):
+    noise = np.random.default_rng(1).integers(0, n_levels, (n_variables, n_records))
+    found = ll.search({f"q{at}": column for at, column in enumerate(noise)})
+    assert found.best.model.edges == ()
+    assert "adds" in found.notes[-2]
+
+
+def test_bic_stays_plain_when_it_is_asked_for():
+    noise = np.random.default_rng(1).integers(0, 2, (60, 200))
+    found = ll.search({f"q{at}": column for at, column in enumerate(noise)}, criterion="bic")
+    assert np.log(200) < found.steps.statistic.min() < np.log(200) + 1
+
+
+@pytest.mark.parametrize("options", [{}, {"direction": "forward"}])
+def test_the_extended_bic_charges_for_each_edge(options):
+    table = planted(["ab", "bc"], (2, 2, 3, 2))
+    found = ll.search(table, criterion="ebic", **options)
+    assert found.best.model == ll.Model("a*b + b*c + d")
+    for row in found.runners_up.itertuples():
+        fit = ll.fit(row.model, table)
+        assert row.ebic == approx(fit.bic + 2 * np.log(6) * len(fit.model.edges))
+        assert row.behind == approx(row.ebic - found.steps.ebic.iloc[-1])

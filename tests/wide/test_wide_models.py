@@ -156,7 +156,7 @@ def planted_triangles(n_variables, n_records):
     )
 
 
-@pytest.mark.parametrize("criterion", ["bic", "test"])
+@pytest.mark.parametrize("criterion", [None, "bic", "test"])
 def test_search_recovers_a_planted_model_of_100_variables(criterion):
     frame, model = planted_triangles(100, 20_000)
     assert ll.search(frame, criterion=criterion).best.model == model
@@ -165,7 +165,7 @@ def test_search_recovers_a_planted_model_of_100_variables(criterion):
 def test_search_adds_next_to_no_edges_on_independent_data():
     frame = chain(100, 20_000, flip=0.5)
     assert ll.search(frame, criterion="test").best.model.edges == ()
-    assert len(ll.search(frame, space="decomposable").best.model.edges) < 4950 * 0.003
+    assert ll.search(frame).best.model.edges == ()
 
 
 def test_wide_steps_are_the_changes_in_deviance_and_honour_the_options():

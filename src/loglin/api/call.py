@@ -14,10 +14,8 @@ _DEFAULTS = {
     "coding": "treatment",
     "sampling": "poisson",
     "family": "poisson",
-    "robust": False,
     "space": "hierarchical",
     "direction": "both",
-    "criterion": "bic",
     "alpha": 0.05,
 }
 

@@ -89,7 +89,7 @@ def search(
     space: str = "hierarchical",
     start: ModelLike | None = None,
     direction: str = "both",
-    criterion: str = "bic",
+    criterion: str | None = None,
     keep: ModelLike | None = None,
     alpha: float = 0.05,
     max_clique: int | None = None,
@@ -106,7 +106,8 @@ def search(
         space: `hierarchical`, `graphical` or `decomposable`.
         start: The model to start from.
         direction: `forward`, `backward` or `both`, which tries every model if they are few.
-        criterion: `bic`, `aic`, or `test` for likelihood-ratio tests at the level `alpha`.
+        criterion: `bic`, `aic`, `ebic` (the extended BIC), or `test` for likelihood-ratio tests at
+            the level `alpha`. By default `bic`, but `ebic` among many variables.
         keep: Terms that every model must have, as a formula or a list of them.
         max_clique: The most variables in any one term.
     """

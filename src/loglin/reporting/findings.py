@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from loglin.analysis.findings import Findings, Row
-from loglin.core.blocks import Block, Grid, Heading, Paragraph
+from loglin.core.blocks import Block, Bullets, Grid, Heading, Paragraph
 from loglin.core.words import amount, decimal, probability, significant
 from loglin.reporting.coefficients import interval_text
 from loglin.reporting.sections import note_blocks, shortened
@@ -23,6 +23,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "n_params": ("parameters", amount),
     "aic": ("AIC", lambda value: decimal(value, 2)),
     "bic": ("BIC", lambda value: decimal(value, 2)),
+    "ebic": ("ext. BIC", lambda value: decimal(value, 2)),
     "behind": ("behind", lambda value: decimal(value, 2)),
     "dissimilarity": ("dissim.", lambda value: decimal(value, 4)),
     **{
@@ -44,13 +45,32 @@ def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
                 Heading(part.title),
                 *([Paragraph(shortened(part.lead, 600))] if part.lead else []),
             ]
-            blocks.append(_grid(rows if full else rows[:_MOST_ROWS], findings, full))
+            shown, long_names = (rows, []) if full else _footnoted(rows[:_MOST_ROWS])
+            blocks += [_grid(shown, findings, full), *([Bullets(long_names)] if long_names else [])]
         if len(rows) > _MOST_ROWS and not full:
             remark = (
                 f"{_MOST_ROWS} of {len(rows):,} rows are shown; to_frame() or --full gives all."
             )
             blocks.append(Paragraph(remark))
     return blocks + note_blocks(findings.notes)
+
+
+def _footnoted(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    """The rows, with a number on each name that is too long for its column, and those names whole.
+
+    A row's name is its first column, if that is a model or a term.
+    """
+    shown: list[Row] = []
+    footnotes: list[str] = []
+    for row in rows:
+        column, name = next(iter(row.items()))
+        is_cut = column in ("model", "term") and len(name) > _LONGEST_LABEL
+        mark = f"[{len(footnotes) + 1}]"
+        if is_cut:
+            footnotes.append(f"{mark} {name}")
+            name = f"{shortened(name, _LONGEST_LABEL - len(mark) - 2)} {mark}"
+        shown.append({**row, column: name})
+    return shown, footnotes
 
 
 def _grid(rows: Sequence[Row], findings: Findings, full: bool) -> Grid:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from loglin.analysis.findings import Findings
-from loglin.analysis.search.plan import Plan
+from loglin.analysis.search.plan import FEW_VARIABLES, Plan
 from loglin.analysis.search.stepwise import search_table
 from loglin.analysis.search.wide import search_wide
 from loglin.core.records import Records
@@ -27,7 +27,10 @@ def search_counts(
     exposure: object,
     fixed: tuple[str, ...] | None,
 ) -> tuple[Estimate, Findings]:
-    is_large = len(counts.counts.levels) > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
+    n_variables = len(counts.counts.levels)
+    if plan.criterion is None:
+        plan = replace(plan, criterion="bic" if n_variables <= FEW_VARIABLES else "ebic")
+    is_large = n_variables > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
     if not is_large or structural_zeros is not None or exposure is not None:
         return search_table(cells_of(counts, structural_zeros, exposure, fixed), plan, start, keep)
     Origin.of(counts).require_sample_size()

@@ -8,7 +8,7 @@ from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.screening import affordable_order
 from loglin.analysis.search.plan import Plan
 from loglin.analysis.search.scoring import Scorer
-from loglin.analysis.search.spaces import Generators, Move, Space
+from loglin.analysis.search.spaces import Generators, Move, Space, closure
 from loglin.analysis.search.walker import Walker
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
@@ -18,6 +18,7 @@ from loglin.core.words import counted
 from loglin.estimation.cells import Cells
 from loglin.estimation.hierarchical import HierarchicalEstimate
 from loglin.formula.model import Model
+from loglin.formula.tokens import quoted
 
 N_RUNNERS_UP = 5
 # The most that a search from above starts with, unless that is less than all pairs.
@@ -70,7 +71,7 @@ def search_table(
         for model in others[:N_RUNNERS_UP]
     ]
     shown = [
-        {**row, "model": _difference(scorer, model, best)}
+        {**row, "model": _name(scorer, model, best)}
         for row, model in zip(runners_up, others, strict=False)
     ]
     how = f"all {len(scorer.deviances):,} models" if is_exhaustive else counted(len(path), "step")
@@ -81,18 +82,23 @@ def search_table(
         ),
         "runners_up": Part(f"Runners-up, by {plan.measure}", runners_up, shown),
     }
-    return estimate, Findings(parts, [*estimate.notes, plan.CAUTION])
+    return estimate, Findings(parts, [*estimate.notes, *plan.notes(len(table.shape)), plan.CAUTION])
 
 
-def _difference(scorer: Scorer, model: Generators, best: Generators) -> str:
-    """`the best + a:b - c:d`, by the highest terms that only one of them has."""
+def _name(scorer: Scorer, model: Generators, best: Generators) -> str:
+    """`the best + a:b - c:d`, which is a formula once the best model's is put in.
+
+    An added term implies those below it, but each dropped term is listed. Where that makes a long
+    list, the model's own formula serves.
+    """
+    added = [term for term in model if not any(term <= generator for generator in best)]
     changes = [
-        f" {sign} {':'.join(scorer.names[axis] for axis in term)}"
-        for sign, own, other in (("+", model, best), ("-", best, model))
-        for term in sorted(map(sorted, own))
-        if not any(generator.issuperset(term) for generator in other)
+        f" {sign} {':'.join(quoted(scorer.names[axis]) for axis in term)}"
+        for sign, terms in (("+", added), ("-", closure(best) - closure(model)))
+        for term in sorted(map(sorted, terms), key=lambda term: (-len(term), term))
     ]
-    return "the best" + "".join(changes)
+    name = "the best" + "".join(changes)
+    return name if len(changes) <= 2 else min(name, scorer.model(model).formula, key=len)
 
 
 def _starts(cells: Cells, space: Space, plan: Plan) -> list[Generators]:

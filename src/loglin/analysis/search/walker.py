@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import combinations
 
 from loglin.analysis.nesting import nested_test
 from loglin.analysis.search.neighbourhood import Neighbourhood
@@ -31,9 +32,15 @@ class Walker:
         self.neighbourhood = Neighbourhood(self.scorer)
         self.is_interior = cache(self._is_interior)
         self.penalty = self.plan.penalty(self.scorer.cells.observed.total)
+        self.edge_penalty = self.plan.edge_penalty(self.space.n_variables)
 
     def value(self, model: Generators) -> float:
-        return self.scorer.deviance(model) + self.penalty * self.scorer.n_params(model)
+        size = self.penalty * self.scorer.n_params(model) + self._cost_of_edges(model)
+        return self.scorer.deviance(model) + size
+
+    def _cost_of_edges(self, model: Generators) -> float:
+        edges = (pair for term in model for pair in combinations(sorted(term), 2))
+        return self.edge_penalty and self.edge_penalty * len(set(edges))
 
     def walk(self, model: Generators, prunes_first: bool = False) -> tuple[Generators, list[Move]]:
         path: list[Move] = []
@@ -88,6 +95,8 @@ class Walker:
         if self.plan.criterion != "test":
             # A term without parameters is only in the way of dropping those below it.
             extra = self._extra_params(move)
+            if len(move.term) == 2:
+                rise += self.edge_penalty if move.adds else -self.edge_penalty
             return rise + self.penalty * extra if extra or move.adds else -1.0
         if move.adds and not is_exact and not self.is_interior(move.origin):
             return -math.inf
@@ -124,4 +133,5 @@ class Walker:
         n_params = self.scorer.n_params(model) - cells.n_fixed
         base = deviance - 2 * cells.saturated_loglik
         aic, bic = base + 2 * n_params, base + math.log(cells.observed.total) * n_params
-        return {"deviance": deviance, "n_params": n_params, "aic": aic, "bic": bic}
+        row = {"deviance": deviance, "n_params": n_params, "aic": aic, "bic": bic}
+        return row | {"ebic": bic + self._cost_of_edges(model)} if self.edge_penalty else row

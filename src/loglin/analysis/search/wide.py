@@ -36,6 +36,7 @@ class _Search:
     ) -> None:
         self.records, self.plan, self.kept = records, plan, kept
         self.names, self.penalty = records.variables, plan.penalty(records.total)
+        self.edge_penalty = plan.edge_penalty(len(self.names))
         self.sizes = [len(labels) for labels in records.levels.values()]
         self.graph = triangulated(graph_of(range(len(self.names)), [*start, *kept]))
         self.pairwise = pairwise_statistics(records)
@@ -56,7 +57,7 @@ class _Search:
         """Positive if the edge is worth having. A test is held to Bonferroni's bound."""
         statistic, df = self.test(a, b, given)
         if self.plan.criterion != "test":
-            return statistic - self.penalty * df
+            return statistic - self.penalty * df - self.edge_penalty
         p = chi2_tail(statistic, df) if df else 1
         return math.log(self.plan.alpha / self.n_tests / p) if p > 0 else 1000 + statistic / df
 
@@ -80,7 +81,7 @@ class _Search:
 
     def grow(self, advance: Callable[[float], None]) -> None:
         df = np.subtract(self.sizes, 1) * np.subtract(self.sizes, 1)[:, None]
-        # No test at any usual level accepts less than this.
+        # No test at any usual level accepts less than this. Near misses are the runners-up.
         hopeful = np.triu(
             self.pairwise > (df if self.plan.criterion == "test" else self.penalty * df), 1
         )
@@ -198,9 +199,4 @@ def search_wide(
             f"Each edge is tested at {plan.alpha:g} divided by the tests made so far, "
             f"{search.n_tests:,} in all."
         )
-    else:
-        notes.append(
-            f'Among so many pairs, {plan.measure} admits some edges by chance; criterion="test" '
-            "guards against that."
-        )
-    return model, Findings(parts, notes)
+    return model, Findings(parts, [*notes, *plan.notes(len(search.names))])
