@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
+from scipy.optimize import minimize_scalar
 from scipy.special import gammaln, xlogy
 
 import loglin as ll
@@ -17,8 +18,9 @@ def two_lists(both, first, second):
 
 def two_list_loglik(total, both, first, second):
     caught = np.array([both + first, both + second])
+    caught = caught.reshape(2, *[1] * np.ndim(total))
     binomials = xlogy(caught, caught / total) + xlogy(total - caught, 1 - caught / total)
-    return gammaln(total + 1) - gammaln(total - both - first - second + 1) + binomials.sum()
+    return gammaln(total + 1) - gammaln(total - both - first - second + 1) + binomials.sum(axis=0)
 
 
 def test_two_lists_give_lincoln_petersen_and_the_multinomial_profile():
@@ -129,3 +131,82 @@ def test_a_group_that_the_model_does_not_name_is_crossed_with_it():
     )
     expected = sum((both + first) * (both + second) / both for both, first, second in parts)
     assert ll.population("(A + B)*t", data, by="s").estimate == approx(expected)
+
+
+def stratified_lists(n_strata, size, seed=0):
+    random = np.random.default_rng(seed)
+    caught = random.random((n_strata, size, 3)) < random.uniform(0.3, 0.6, (n_strata, 1, 3))
+    records = pd.DataFrame(caught.reshape(-1, 3).astype(int), columns=list("abc"))
+    records["age"] = np.repeat(np.arange(n_strata) + 20, size)
+    return records[caught.any(axis=2).ravel()]
+
+
+@pytest.mark.parametrize(
+    "model", ["(a*b + c)*age", "a + b + c + age", "a*age + b*c", "(a + b + c)*age + a*b"]
+)
+def test_a_stratum_has_the_limits_that_refitting_the_whole_table_gives(model):
+    data = stratified_lists(5, 60)
+    counts, result = ll.table(data), ll.population(model, data)
+    unseen = [{"a": 0, "b": 0, "c": 0, "age": age} for age in range(20, 25)]
+    whole = ll.fit(model, counts, structural_zeros=unseen)
+    [row] = result.models[
+        list(map(ll.Model(model).__eq__, map(ll.Model, result.models.model)))
+    ].itertuples()
+    assert (row.deviance, row.df, row.aic, row.bic) == approx(
+        (whole.deviance, whole.df, whole.aic, whole.bic)
+    )
+    first = result.strata.iloc[0]
+
+    def loglik(size):
+        array, hidden = counts.array.copy(), size - first.observed
+        array[0, 0, 0, 0] = hidden
+        fit = ll.fit(model, counts.with_values(array), structural_zeros=unseen[1:])
+        own, total = (xlogy(n, n) - n - gammaln(n + 1) for n in (hidden, size))
+        return own - total - fit.deviance / 2
+
+    top = minimize_scalar(lambda size: -loglik(size), bounds=(first.conf_low, first.conf_high))
+    for limit in first.conf_low, first.conf_high:
+        assert 2 * (-top.fun - loglik(limit)) == approx(stats.chi2.ppf(0.95, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "parts", [[(2, 20, 25)] * 2, [(30, 200, 250), (1, 6, 5)], [(1, 9, 0), (2, 9, 14)]]
+)
+def test_the_total_is_shared_among_strata_in_the_likeliest_way(parts):
+    """Between equal strata, an equal share is a saddle point."""
+    data = pd.concat(two_lists(*part).assign(t=t) for t, part in zip("NS", parts, strict=True))
+    seen = data.n.sum()
+
+    def saturated(n):
+        return xlogy(n, n) - n - gammaln(n + 1)
+
+    def loglik(size):
+        hidden = size - seen
+        shares = np.linspace(0, hidden, 20_001)
+        fits = (
+            two_list_loglik(sum(part) + own, *part) + saturated(sum(part) + own) - saturated(own)
+            for part, own in zip(parts, (shares, hidden - shares), strict=True)
+        )
+        return sum(fits).max() + saturated(hidden) - saturated(size)
+
+    limits = ll.population("A + B", data, by="t").interval
+    top = -minimize_scalar(lambda size: -loglik(size), bounds=limits).fun
+    assert [2 * (top - loglik(limit)) for limit in limits] == approx([3.8415] * 2, abs=1e-3)
+
+
+def test_sixty_strata_print_with_the_intervals_that_each_has_alone():
+    data = stratified_lists(60, 40)
+    result = ll.population("a + b + c", data, by="age")
+    assert "(a + b + c)*age" in str(result)
+    for row in result.strata[::10].itertuples():
+        alone = ll.population("a + b + c", data[data.age == int(row.age)].drop(columns="age"))
+        assert (row.estimate, row.conf_low, row.conf_high) == approx(
+            (alone.estimate, *alone.interval)
+        )
+
+
+def test_long_names_of_models_are_spelled_out():
+    data = stratified_lists(1, 300).drop(columns="age").add_prefix("register_of_the_hospital_")
+    result = ll.population(".", data)
+    text = " ".join(str(result).split())
+    assert all(f"] {model} " in text for model in result.models.model)

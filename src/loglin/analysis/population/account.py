@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
+from loglin.analysis.population.fit import ListsFit
 from loglin.analysis.population.lists import Lists
-from loglin.analysis.population.size import hidden_counts, interval, seen_counts
+from loglin.analysis.population.size import interval
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
 from loglin.core.words import amount, counted, decimal, listing
-from loglin.estimation.hierarchical import HierarchicalEstimate, fit_hierarchical
 from loglin.formula.model import Model
+from loglin.formula.tokens import quoted
 
 _MOST_CANDIDATES = 12
 
@@ -22,7 +23,7 @@ _MOST_CANDIDATES = 12
 @dataclass(frozen=True, eq=False)
 class PopulationEstimate:
     lists: Lists
-    fit: HierarchicalEstimate
+    fit: ListsFit
     level: float
 
     @classmethod
@@ -35,11 +36,11 @@ class PopulationEstimate:
                 f"The term {':'.join(lists.names)} cannot be estimated without the hidden cell, so "
                 "this model does not identify the population. Leave that term out."
             )
-        return cls(lists, fit_hierarchical(model, lists.cells), level)
+        return cls(lists, ListsFit.of(model, lists), level)
 
-    @cached_property
+    @property
     def hidden(self) -> Floats:
-        return hidden_counts(self.fit, self.lists)
+        return self.fit.hidden
 
     @property
     def seen(self) -> float:
@@ -51,9 +52,7 @@ class PopulationEstimate:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return interval(
-            self.fit, self.lists, np.arange(self.lists.n_strata), self.hidden, self.level
-        )
+        return interval(self.fit, self.level)
 
     @property
     def notes(self) -> list[str]:
@@ -68,7 +67,7 @@ class PopulationEstimate:
                 "These data do not identify the population under this model: some overlaps that "
                 "it needs are empty. Try fewer terms."
             )
-        if n_empty := int((seen_counts(self.lists) == 0).sum()):
+        if n_empty := int((self.lists.seen == 0).sum()):
             notes.append(
                 f"Nobody was seen in {counted(n_empty, 'stratum', 'strata')}, taken to be empty."
             )
@@ -106,7 +105,8 @@ class PopulationEstimate:
             if len(rows) < n_tried
             else "The candidate models"
         )
-        parts = {"models": Part("Population size", rows, lead=f"{lead} {which}, by AIC:")}
+        shown = [{**row, "model": self._short_name(row["model"])} for row in rows]
+        parts = {"models": Part("Population size", rows, shown, f"{lead} {which}, by AIC:")}
         if self.lists.strata:
             parts["strata"] = Part("By stratum", self._strata())
         caution = (
@@ -120,6 +120,14 @@ class PopulationEstimate:
             "interval": self.interval,
         }
         return Findings(parts, [*self.notes, caution], values, self.level, places=0)
+
+    def _short_name(self, formula: str) -> str:
+        """A formula that names the strata once, if every term is crossed with them."""
+        model, strata = Model(formula), self.lists.strata
+        if not strata or not all(set(strata) < set(term) for term in model.generators):
+            return formula
+        within = Model.assemble(self.lists.names, [set(g) - set(strata) for g in model.generators])
+        return "*".join([f"({within.formula})", *map(quoted, strata)])
 
     def _candidates(self) -> tuple[list[Row], int]:
         models = [model for model in self.lists.candidates() if model != self.fit.model]
@@ -143,11 +151,9 @@ class PopulationEstimate:
     def _strata(self) -> list[Row]:
         table = self.lists.cells.observed
         rows: list[Row] = []
-        for at, (seen, hidden) in enumerate(zip(seen_counts(self.lists), self.hidden, strict=True)):
+        for at, (seen, hidden) in enumerate(zip(self.lists.seen, self.hidden, strict=True)):
             labels = table.labels_at(at)
-            low, high = interval(
-                self.fit, self.lists, np.array([at]), self.hidden[at : at + 1], self.level
-            )
+            low, high = interval(self.fit, self.level, at)
             sizes = {
                 "observed": seen,
                 "estimate": seen + hidden,

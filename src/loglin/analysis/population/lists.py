@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from loglin.analysis.search.spaces import Space
+from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name, number_in
 from loglin.core.memory import require_room_for_table
@@ -33,6 +35,11 @@ class Lists:
     @property
     def n_strata(self) -> int:
         return self.cells.observed.array.size >> len(self.names)
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The number on any list, in each stratum."""
+        return self.cells.observed.array.reshape(-1, self.n_strata).sum(axis=0)
 
     def stratified(self, terms: Iterable[Sequence[str]]) -> Model:
         """The model with these terms of the lists, fitted within each stratum."""
