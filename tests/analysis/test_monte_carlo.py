@@ -57,8 +57,8 @@ def exact_p_values(fit, sums, exposure=1.0):
     )
 
 
-def assert_exact(fit, sums, exposure=1.0):
-    result = fit.monte_carlo(1999, seed=1)
+def assert_exact(fit, sums, exposure=1.0, draws=1999):
+    result = fit.monte_carlo(draws, seed=1)
     assert result.method == "Markov chain conditional test"
     found = result.to_frame()
     assert (found.mc_error < 0.025).all()
@@ -83,7 +83,7 @@ def test_a_fibre_that_basic_moves_do_not_connect():
     assert 8 not in abs(tables - counts.ravel()).sum(axis=1)
     fit = ll.fit(".^2", table_of(counts), exposure=table_of(exposure))
     assert 0.05 < exact_p_values(fit, margins(a.shape, 2), exposure)[0] < 0.95
-    assert_exact(fit, margins(a.shape, 2), exposure)
+    assert_exact(fit, margins(a.shape, 2), exposure, draws=9999)
 
 
 def test_structural_zeros_that_leave_only_long_cycles():

@@ -145,10 +145,11 @@ def _chain_draws(
 
 def _whole_design(estimate: TableEstimate, cells: Integers) -> Matrix:
     """The rows of X for these cells, with each column in units that make it whole."""
-    design = estimate.design_rows(cells)
     if not (isinstance(estimate, StructuredEstimate) and estimate.scores):
-        return design
-    design = np.linalg.solve(dense(estimate.scaling.unscale).T, dense(design).T).T
+        return estimate.design_rows(cells)
+    # All cells set the units: on a few, a column may be nothing but rounding.
+    standardised = dense(estimate.whole_design.matrix())
+    design = np.linalg.solve(dense(estimate.scaling.unscale).T, standardised.T).T
     for column in design.T:
         column /= abs(column).max() or 1
         fractions = [Fraction(x).limit_denominator(_FINEST_SCORES) for x in np.unique(column)]
@@ -160,4 +161,4 @@ def _whole_design(estimate: TableEstimate, cells: Integers) -> Matrix:
                 "totals. Round them to small whole numbers with scores=."
             )
         column *= unit
-    return np.rint(design)
+    return np.rint(design[cells])

@@ -23,6 +23,7 @@ _SIEVE_ROUNDS = 16
 _PAIRED = 50
 _WEIGHT_NOISE = 0.3
 _MOVES_PER_CELL = 12
+_FEW_MOVES = 300
 
 
 def kernel_basis(design: Matrix) -> Matrix:
@@ -61,7 +62,15 @@ def short_moves(basis: Matrix, mean: Floats, random: np.random.Generator) -> Mat
         return basis
     # The moves of one sieve are akin, and all but miss some directions. Those of several do not.
     sieves = range(min(1 + rank // 10, _MOST_SIEVES, 1 + _MOST_SIEVED // rank))
-    return _distinct([_sieved(basis, np.log1p(1 / mean), random) for _ in sieves], random)
+    weights = np.log1p(1 / mean)
+    moves = _distinct([_sieved(basis, weights, random) for _ in sieves], random)
+    if moves.shape[0] > _FEW_MOVES:
+        return moves
+    # In a small fibre, a table's nearest neighbours are often two moves away.
+    pairs = sparse.triu(moves @ sparse.diags_array(weights) @ moves.T, 1)
+    signs = sparse.diags_array(np.sign(pairs.data))
+    sums = _distinct([moves, moves[pairs.row] - signs @ moves[pairs.col]], random)
+    return _distinct([moves, _shortest(sums, weights, 2 * _MOVES_PER_CELL)], random)
 
 
 def _sieved(basis: Matrix, weights: Floats, random: np.random.Generator) -> Matrix:
@@ -72,7 +81,7 @@ def _sieved(basis: Matrix, weights: Floats, random: np.random.Generator) -> Matr
         some, others = (moves[random.integers(moves.shape[0], size=_PAIRED + rank)] for _ in "ab")
         noisy = weights * random.lognormal(0, _WEIGHT_NOISE, len(weights))
         moves = _distinct([moves, _combined(some, others, noisy, is_new=True)], random)
-        moves = _shortest(moves, weights)
+        moves = _shortest(moves, weights, _MOVES_PER_CELL)
     # What they leave of the basis is needed to span the lattice.
     return sparse.vstack([moves, _reduced(reduced, moves, weights, random)], "csr")
 
@@ -120,9 +129,9 @@ def _distinct(parts: list[Matrix], random: np.random.Generator) -> Matrix:
     return moves[np.unique(fingerprints, return_index=True)[1]]
 
 
-def _shortest(moves: Matrix, weights: Floats) -> Matrix:
+def _shortest(moves: Matrix, weights: Floats, per_cell: int) -> Matrix:
     """The moves that are among the shortest through some cell."""
     order = np.argsort(moves.power(2) @ weights)
     by_cell = moves[order].tocsc()
     ranks = np.arange(by_cell.nnz) - by_cell.indptr[:-1].repeat(np.diff(by_cell.indptr))
-    return moves[order[np.unique(by_cell.indices[ranks < _MOVES_PER_CELL])]]
+    return moves[order[np.unique(by_cell.indices[ranks < per_cell])]]
