@@ -1,6 +1,7 @@
 """Slow, plain answers to test against: a dense design, a linear programme and textbook IRLS."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import combinations, product
 
 import numpy as np
@@ -108,3 +109,52 @@ def tables_and_models(draw):
     sets = combinations(table.variables, random.integers(2, len(shape)))
     generators = [list(chosen) for chosen in sets if random.random() < 0.85]
     return table, [[name] for name in table.variables] + generators
+
+
+def exact_face(x, y):
+    """As `lp_face`, by the simplex method in rational arithmetic, so at any scale.
+
+    It maximises the sum of slacks s in [0, 1], with x d = 0 where y > 0 and x d + s <= 0 elsewhere.
+    """
+    zeros, p = np.flatnonzero(y == 0), x.shape[1]
+    x = np.array([[Fraction(value) for value in row] for row in x.tolist()])
+    both, each = np.c_[x, -x], np.eye(len(y), dtype=int)[:, zeros]
+    a = np.r_[np.c_[both, each], np.c_[-both, each][y > 0], np.c_[0 * both, each][zeros]]
+    b = np.r_[np.zeros(len(a) - len(zeros), int), np.ones(len(zeros), int)]
+    tableau = np.r_[np.c_[a, b], [[0] * 2 * p + [-1] * len(zeros) + [0]]] * Fraction(1)
+    free, basic = list(range(a.shape[1])), list(range(a.shape[1], sum(a.shape)))
+    while entering := [j for j in range(a.shape[1]) if tableau[-1, j] < 0]:
+        j = min(entering, key=free.__getitem__)
+        rows = [i for i in range(len(a)) if tableau[i, j] > 0]
+        i = min(rows, key=lambda i: (tableau[i, -1] / tableau[i, j], basic[i]))
+        column, pivot = tableau[:, j].copy(), tableau[i, j]
+        row = tableau[i] / pivot
+        for k in np.flatnonzero(column):
+            tableau[k] -= column[k] * row
+        tableau[i], tableau[:, j], tableau[i, j] = row, -column / pivot, 1 / pivot
+        free[j], basic[i] = basic[i], free[j]
+    face = np.ones(len(y), bool)
+    face[
+        [
+            zeros[v - 2 * p]
+            for v, value in zip(basic, tableau[:, -1], strict=False)
+            if 2 * p <= v < a.shape[1] and value
+        ]
+    ] = False
+    return face
+
+
+def lp_limits(x, face, columns=slice(None)):
+    """Where each coefficient goes as the rows off the face go to 0: -inf, inf, NaN, or else 0."""
+
+    def can_move(j, sign):
+        cost = -sign * np.eye(x.shape[1])[j]
+        found = linprog(cost, x[~face], 0.0 * face[~face], x[face], 0.0 * face[face], (-1, 1))
+        return found.fun < -1e-7
+
+    return np.array(
+        [
+            [[0, np.inf], [-np.inf, np.nan]][int(can_move(j, -1))][int(can_move(j, 1))]
+            for j in range(x.shape[1])[columns]
+        ]
+    )

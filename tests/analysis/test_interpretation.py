@@ -150,14 +150,8 @@ def test_the_monte_carlo_test_agrees_with_enumeration(counts, model, records_per
     assert result.p_value == approx(exact_p_value(table_of(counts), model), abs=4 * result.mc_error)
 
 
-def test_other_models_are_bootstrapped_reproducibly():
-    fit = ll.fit(".^2", table_of(np.random.default_rng(0).poisson(30, (2, 2, 3))))
-    result = fit.monte_carlo(400, seed=2)
-    assert result.method == "parametric bootstrap"
-    assert result.p_value == approx(fit.p_value, abs=4 * result.mc_error)
-    assert result.to_dict() == fit.monte_carlo(400, seed=2).to_dict()
-
-
 def test_a_reversal_within_chance_is_no_paradox():
-    table = table_of([[[180, 21], [60, 60]], [[60, 60], [19, 180]]])
-    assert "Simpson" not in str(ll.fit(".^2", table).odds_ratios("a", "b"))
+    found = ll.fit(".^2", table_of([[[9, 1], [4, 4]], [[3, 4], [1, 9]]])).odds_ratios("a", "b")
+    [row] = found.reference.to_dict("records")
+    assert row["marginal_conf_low"] < row["estimate"] < 1 < row["marginal"] < row["conf_high"]
+    assert "Simpson" not in str(found)

@@ -70,26 +70,27 @@ def test_exposure_is_summed_in_the_same_cells(write):
 
 
 @pytest.mark.parametrize(
-    ("values", "is_shares"),
+    ("values", "has_fractions"),
     [
         ([0.1, 0.2, 0.3, 0.4], True),
         ([0.33, 0.33, 0.33, 0], True),
         ([12.5, 37.5, 25.1, 25], True),
         ([10, 20, 30, 40], False),
-        ([12.5, 37.5, 26, 25], False),
+        ([12.5, 37.5, 26, 25], True),
+        ([0.07 * 100, 2, 3, 4], False),
         ([1, 0, 0, 0], False),
     ],
 )
-def test_shares(values, is_shares):
+def test_fractions_have_no_sample_size(values, has_fractions):
     data = {**GRID, "n": values}
-    assert counts_of(data).is_shares == is_shares
+    assert counts_of(data).has_sample_size != has_fractions
     table = counts_of(data).table()
-    assert counts_of(table, "a").is_shares == is_shares
+    assert counts_of(table, "a").has_sample_size != has_fractions
     for source in (data, table):
         scaled = counts_of(source, total=100)
         assert scaled.counts.total == pytest.approx(100)
-        assert not scaled.is_shares
-        assert not counts_of(scaled.table()).is_shares
+        assert scaled.has_sample_size
+        assert counts_of(scaled.table()).has_sample_size
         assert not any("shares" in note for note in scaled.notes)
 
 

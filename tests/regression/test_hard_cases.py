@@ -88,7 +88,7 @@ def test_the_negative_binomial_likelihood_of_huge_counts():
 def test_errors_that_the_data_cannot_give():
     data = {"y": [1, 5, 2, 3, 4, 9], "g": list("aaabbb")}
     assert ll.glm("y ~ g", data, cluster="g").coefficients().std_error.isna().all()
-    with pytest.raises(ll.LoglinError, match="sample size"):
+    with pytest.raises(ll.LoglinError, match="whole numbers"):
         ll.glm("y ~ g", data | {"w": [1 / 6] * 6}, weights="w")
 
 

@@ -7,7 +7,8 @@ from itertools import permutations
 import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
-from loglin.analysis.nesting import Test, is_nested, nested_test, wald_test
+from loglin.analysis.nesting import Test, is_nested, nested_test
+from loglin.analysis.robust_tests import submodel_test, unanswered_notes
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
 from loglin.estimation.estimate import Estimate
@@ -33,7 +34,7 @@ def compare(estimates: Sequence[Estimate]) -> Findings:
         for i, j in sorted(strict)
         if abs(i - j) == 1 or not any((i, k) in strict and (k, j) in strict for k in numbers)
     ]
-    tests = {pair: test for pair in direct if (test := _test(*(estimates[i] for i in pair)))}
+    tests = {(i, j): _test(estimates[i], estimates[j]) for i, j in direct}
 
     models: list[Row] = [
         {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
@@ -59,6 +60,7 @@ def compare(estimates: Sequence[Estimate]) -> Findings:
         notes.append(
             "On the boundary, a test's df is the gain in rank on the smaller model's cells."
         )
+    notes += unanswered_notes(tests.values())
     parts = {
         "models": Part("Models", rows, models, _verdict(estimates)),
         "tests": Part(f"Tests between nested models ({methods})", test_rows),
@@ -66,15 +68,10 @@ def compare(estimates: Sequence[Estimate]) -> Findings:
     return Findings(parts, notes)
 
 
-def _test(small: Estimate, large: Estimate) -> Test | None:
-    if not (isinstance(small, RowEstimate) and isinstance(large, RowEstimate) and large.is_robust):
-        return nested_test(small, large)
-    names, shared = large.effects.names(), set(small.effects.names())
-    if not shared < set(names) or not np.array_equal(small.offset, large.offset):
-        return None
-    return wald_test(
-        large, np.flatnonzero([name not in shared for name in names]), large.covariance()
-    )
+def _test(small: Estimate, large: Estimate) -> Test:
+    if isinstance(small, RowEstimate) and isinstance(large, RowEstimate) and large.is_robust:
+        return submodel_test(small, large)
+    return nested_test(small, large)
 
 
 def _verdict(estimates: Sequence[Estimate]) -> str | None:

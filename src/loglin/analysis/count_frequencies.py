@@ -34,7 +34,7 @@ def count_frequencies(estimate: Estimate) -> CountFrequencies:
             'Use ll.glm with family="poisson" or "negbin", or plot the residuals.'
         )
     counts, response = estimate.counts, estimate.sample.response
-    if (counts % 1).any():
+    if estimate.sample.is_amount:
         raise LoglinError(f"A rootogram needs whole counts, unlike {response}. Plot the residuals.")
     weights = estimate.sample.weighted(np.ones(len(counts)))
     starts = _class_starts(counts, weights)

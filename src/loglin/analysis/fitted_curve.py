@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from loglin.analysis.prediction import predict
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.labels import level_position, match_name, number_in
+from loglin.data.times import EPOCH, days_in
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.logit_regression import LogitEstimate
 from loglin.estimation.row_estimate import RowEstimate
@@ -26,11 +28,15 @@ class Predictor:
     values: Floats | Integers
     """For a factor, positions among its levels."""
     levels: Sequence[str] | None = None
+    is_date: bool = False
+    """Whether the values are days since 1970."""
 
     def as_data(self, values: Any) -> list[Any]:
         return [v if self.levels is None else self.levels[int(v)] for v in values]
 
     def label(self, value: float) -> str:
+        if self.is_date:
+            return (EPOCH + timedelta(value)).date().isoformat()
         return f"{value:,.6g}" if self.levels is None else self.levels[int(value)]
 
     def typical(self, weights: Floats) -> float:
@@ -42,7 +48,7 @@ class Predictor:
     def value_of(self, given: object) -> float:
         if self.levels is not None:
             return level_position(self.name, self.levels, given)
-        if (number := number_in(str(given))) is None:
+        if (number := days_in(given)) is None and (number := number_in(str(given))) is None:
             raise LoglinError(f"{self.name} is numeric, so at= needs a number, not {given!r}.")
         return number
 
@@ -128,7 +134,7 @@ def _predictors(estimate: RowEstimate) -> dict[str, Predictor]:
     sample, excerpt = estimate.sample, estimate.sample.excerpt
     in_terms = {name for term in sample.terms.terms for atom in term for name in atom.columns}
     found = [
-        Predictor(name, values)
+        Predictor(name, values, is_date=name in sample.dates)
         for name, values in excerpt.numbers.items()
         if name in in_terms or isinstance(estimate, LogitEstimate)
     ]

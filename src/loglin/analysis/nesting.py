@@ -124,19 +124,20 @@ def is_nested(small: Estimate, large: Estimate) -> bool:
     return bool(np.abs(residuals[large.possible]).max() < 1e-6)
 
 
-def nested_test(small: Estimate, large: Estimate) -> Test:
-    """The likelihood-ratio test, or the F test where a dispersion is estimated.
-
-    On the boundary, only the parameters that act on the small model's facial set count.
-    """
+def added_df(small: Estimate, large: Estimate) -> float:
+    """How many parameters the large model adds that act on the small one's facial set."""
     if small.mle_exists:
-        df = large.full_rank - small.full_rank
-    elif isinstance(small, WideEstimate) and isinstance(large, WideEstimate):
-        df = large.rank_on(small) - small.rank
-    else:
-        assert isinstance(small, CellEstimate)
-        assert isinstance(large, CellEstimate)
-        df = large.space.on(small.face[cell_order(large, small)]).rank - small.rank
+        return large.full_rank - small.full_rank
+    if isinstance(small, WideEstimate) and isinstance(large, WideEstimate):
+        return large.rank_on(small) - small.rank
+    assert isinstance(small, CellEstimate)
+    assert isinstance(large, CellEstimate)
+    return large.space.on(small.face[cell_order(large, small)]).rank - small.rank
+
+
+def nested_test(small: Estimate, large: Estimate) -> Test:
+    """The likelihood-ratio test, or the F test where a dispersion is estimated."""
+    df = added_df(small, large)
     if large.theta is None:
         statistic = max(small.deviance - large.deviance, 0)
     else:
@@ -154,11 +155,8 @@ def nested_test(small: Estimate, large: Estimate) -> Test:
 
 
 def wald_test(estimate: Estimate, rows: Integers, covariance: Floats) -> Test:
-    """That these coefficients are 0. Robust errors allow no likelihood ratio."""
+    """That these coefficients, which are finite, are 0."""
     values = estimate.effects.estimate[rows]
-    if np.isinf(values).any():
-        return Test(math.nan, len(values), math.nan, "Wald")
-    rows, values = rows[~np.isnan(values)], values[~np.isnan(values)]
     errors = estimate.effects.std_error[rows]
     correlation = covariance[np.ix_(rows, rows)] / errors / errors[:, None]
     solution, _, df, _ = np.linalg.lstsq(correlation, values / errors, rcond=1e-10)

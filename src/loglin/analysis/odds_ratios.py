@@ -9,9 +9,10 @@ import numpy as np
 
 from loglin.analysis.findings import Findings, Part, Row
 from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated, wald_columns
-from loglin.core.arrays import Floats, Integers
+from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
+from loglin.core.notes import Kind, Note
 from loglin.core.words import listing, significant
 from loglin.design.matrices import Matrix, dense
 from loglin.estimation.estimate import Estimate
@@ -71,22 +72,26 @@ def odds_ratios(whole: Estimate, a: str, b: str, level: float) -> Findings:
         )
     model = whole.model
     others = [name for name in model.variables if name not in (a, b)]
-    reference, local = (_rows(pair, kind, level) for kind in ("reference", "local"))
+    reference, _ = _rows(pair, "reference", level)
     title = f"Odds ratios of {a} and {b}" + (f", given {listing(others, most=6)}" if others else "")
     is_square = pair.shape[-2:] == (2, 2)
-    lead = _in_words(pair, reference[0][0]) if is_square and not pair.modifiers else None
+    lead = _in_words(pair, reference[0]) if is_square and not pair.modifiers else None
     parts = {
         "reference": Part(
-            title if is_square else f"{title}: against the first levels", reference[0], lead=lead
+            title if is_square else f"{title}: against the first levels", reference, lead=lead
         )
     }
-    rows, is_constant = local
+    notes = _notes(pair, model, others, reference)
+    if unordered := [name for name in (a, b) if not table.has_order(name)]:
+        notes.append(f"Local odds ratios need an order for {listing(unordered)}: give levels=.")
+        return Findings(parts | {"local": Part("Local odds ratios", [])}, notes, level=level)
+    rows, is_constant = _rows(pair, "local", level)
     shown = rows if not is_constant else [{k: rows[0][k] for k in ON_RATIO_SCALE}]
     lead = "The model makes all local odds ratios equal." if is_constant else None
     parts["local"] = Part(
         "Local odds ratios, of adjacent levels", rows, [] if is_square else shown, lead
     )
-    return Findings(parts, _notes(pair, model, others, reference[0]), level=level)
+    return Findings(parts, notes, level=level)
 
 
 def _corners(pair: _Pair, kind: str) -> tuple[Integers, Integers]:
@@ -189,14 +194,9 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
         return notes
     ignored = listing(others, most=6)
     notes.append(f"The marginal ratios are those observed, ignoring {ignored}.")
-    by_contrast: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        by_contrast.setdefault((row[a], row[b]), []).append(row)
-    if n_reversed := sum(map(_is_reversed, by_contrast.values())):
-        where = (
-            f" in {n_reversed} of {len(by_contrast)} comparisons" if len(by_contrast) > 1 else ""
-        )
-        notes.append(f"Simpson's paradox: ignoring {ignored} reverses the association{where}.")
+    if _is_reversed(pair, rows):
+        wording = f"Simpson's paradox: ignoring {ignored} reverses the association."
+        notes.append(Note(wording, Kind.REVERSAL))
     if pair.estimate.cells.has_exposure:
         notes.append("With exposure, each is a ratio of rate ratios.")
     elif pair.estimate.cells.seed is None:
@@ -219,7 +219,21 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
     return notes
 
 
-def _is_reversed(strata: Sequence[Row]) -> bool:
-    """In every stratum, and in at least one by more than chance."""
-    is_opposite = all((row["estimate"] - 1) * (row["marginal"] - 1) < -1e-9 for row in strata)
-    return is_opposite and any(not row["conf_low"] <= 1 <= row["conf_high"] for row in strata)
+def _is_reversed(pair: _Pair, rows: Sequence[Row]) -> bool:
+    """Whether the association as a whole points one way in every stratum, and the other overall.
+
+    Most comparisons must turn round, some of them clearly, and no clear one may stay as it was.
+    """
+    n_comparisons = (pair.shape[-2] - 1) * (pair.shape[-1] - 1)
+
+    def column(name: str) -> Floats:
+        return np.reshape([row[name] for row in rows], (-1, n_comparisons))
+
+    def is_clear(prefix: str) -> Mask:
+        return (column(f"{prefix}conf_low") > 1) | (column(f"{prefix}conf_high") < 1)
+
+    within, overall = (np.sign(np.round(column(name) - 1, 9)) for name in ("estimate", "marginal"))
+    turns = (within * overall < 0).all(axis=0)
+    clearly_stays = is_clear("") & is_clear("marginal_") & (within == overall)
+    clearly_turns = turns & (is_clear("") | is_clear("marginal_"))
+    return bool(turns.mean() > 0.5 and clearly_turns.any() and not clearly_stays.any())

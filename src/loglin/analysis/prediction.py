@@ -162,13 +162,24 @@ def _of_counts(estimate: CountEstimate, reader: RowReader) -> tuple[Floats, Floa
 
     weights = estimate.information_weights
     equations = design.factor_equations(weights)
-    variances = equations.variances(codes) if design.has_variances else np.nan
-    error = np.sqrt(error**2 + estimate.dispersion * variances)
+    if not design.has_variances:
+        variances: Floats | float = np.nan
+    elif estimate.is_robust:
+        sums, covariances = estimate.sandwich.effect_scores()
+        variances = equations.variances(codes, sums)
+        for direction, shared in zip(estimate.root.T, covariances.T, strict=True):
+            slopes = new.times(direction[design.n_effects :]) + sum(direction[p] for p in positions)
+            variances += 2 * slopes * sum(shared[at] for at in positions)
+    else:
+        variances = estimate.dispersion * equations.variances(codes)
+    error = np.sqrt(np.maximum(error**2 + variances, 0))
+
     # Levels that the data never link have no common scale.
     null = design.null_effects(weights, 1)[:, 0]
     eta[np.isfinite(eta) & (np.abs(sum(null[at] for at in positions)) > 1e-5)] = np.nan
     for grouping, levels in zip(groupings, codes, strict=True):
-        eta[(sums_by(grouping.codes, estimate.counts, grouping.size) == 0)[levels]] = -np.inf
+        is_empty = (sums_by(grouping.codes, estimate.counts, grouping.size) == 0)[levels]
+        eta[is_empty & np.isnan(eta) & np.isfinite(estimate.effects.estimate).all()] = -np.inf
     return eta, np.where(np.isfinite(eta), error, np.nan)
 
 

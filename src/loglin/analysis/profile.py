@@ -1,88 +1,113 @@
 """Profile-likelihood intervals: the values of a coefficient that a deviance test accepts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats
 from loglin.core.distributions import critical_value
 from loglin.design.base import Design
 from loglin.design.matrices import from_entries
 from loglin.design.submodels import recoded
 from loglin.estimation.estimate import Estimate, Profile
-from loglin.solvers.newton import Likelihood
+from loglin.solvers.families import Point
+from loglin.solvers.newton import climb_to_top
 
-_MAX_STEPS = 100
+_MAX_STEPS = 300
 
 
 def profile_limits(estimate: Estimate, level: float, rows: Sequence[int]) -> dict[str, Floats]:
     """An infinite estimate has an infinite limit on its side; an undetermined one has none."""
     effects, profile = estimate.effects, estimate.profile()
-    reach = _reach(estimate, level)
+    rise = _allowed_rise(estimate, level)
     limits = np.full((2, len(rows)), np.nan)
     for at, row in enumerate(rows):
-        value = effects.estimate[row]
-        error = effects.std_error[row]
-        function = profile.functions[row]
-        if math.isfinite(error):
-            root = _deviance_root(profile, function, is_finite=True)
-            limits[:, at] = [
-                _crossing(root, value, side * reach * error, reach) for side in (-1, 1)
-            ]
-        elif math.isinf(value):
-            limits[:, at] = _open_interval(profile, function, value, reach)
+        value, function = effects.estimate[row], profile.functions[row]
+        if math.isinf(value):
+            limits[:, at] = one_sided_limits(estimate, function, value, level, profile)
+        elif effects.std_error[row] == 0:
+            limits[:, at] = value
+        elif math.isfinite(effects.std_error[row]):
+            path = _Path(profile, function)
+            held = path.held.on(profile.face)
+            limits[:, at] = [path.limit(held, value, path.top_eta, side, rise) for side in (-1, 1)]
     return {"conf_low": limits[0], "conf_high": limits[1]}
 
 
 def one_sided_limits(
-    estimate: Estimate, function: Floats, value: float, level: float
+    estimate: Estimate, function: Floats, value: float, level: float, profile: Profile | None = None
 ) -> list[float]:
     """For a linear function of the design's coefficients whose estimate, `value`, is infinite."""
-    return _open_interval(estimate.profile(), function, value, _reach(estimate, level))
+    path = _Path(profile or estimate.profile(), function)
+    held, eta = path.at_zero()
+    side = -math.copysign(1, value)
+    return sorted([value, path.limit(held, 0.0, eta, side, _allowed_rise(estimate, level))])
 
 
-def _reach(estimate: Estimate, level: float) -> float:
-    return critical_value(level, estimate.t_df) * math.sqrt(estimate.dispersion)
+def _allowed_rise(estimate: Estimate, level: float) -> float:
+    return critical_value(level, estimate.t_df) ** 2 * estimate.dispersion
 
 
-def _open_interval(profile: Profile, function: Floats, value: float, reach: float) -> list[float]:
-    root = _deviance_root(profile, function, is_finite=False)
-    limit = _one_sided(root, -math.copysign(float(np.abs(function).max()), value), reach)
-    return sorted([value, limit])
+class _Path:
+    """The best fits with a linear function of the coefficients held at one value after another.
 
+    Each starts from the last, along the path's tangent, and no further than keeps the deviance
+    moderate. So Newton's method never has far to go, however skewed the predictors are.
+    """
 
-def _deviance_root(profile: Profile, function: Floats, is_finite: bool) -> Callable[[float], float]:
-    """The root of the rise in deviance when a linear function is held at a value."""
-    likelihood, parameters = profile.likelihood, profile.parameters
-    predictor = likelihood.design.times(parameters.values)
-    top, highest = _height(likelihood, predictor, profile.face), predictor[profile.face].max()
-    held = _holding(likelihood.design, function)
-    # Start each fit along the direction in which the quadratic approximation falls least.
-    directions = parameters.root if is_finite else parameters.slopes
-    slopes = function @ directions[-len(function) :]
-    path = directions @ slopes / (slopes @ slopes)
-    estimate = function @ parameters.values[-len(function) :]
+    def __init__(self, profile: Profile, function: Floats) -> None:
+        self._likelihood = likelihood = profile.likelihood
+        self.held = _holding(likelihood.design, function)
+        unit = np.zeros(likelihood.design.n_columns)
+        unit[-len(function) :] = function / (function @ function)
+        self._column = likelihood.design.times(unit)
+        eta = likelihood.design.times(profile.parameters.values) + likelihood.offset
+        self.top_eta = np.where(profile.face, eta, -np.inf)
+        self._events = np.flatnonzero(likelihood.family.response)
+        self._top_cumulant = likelihood.family.at(self.top_eta).cumulant
 
-    def root(value: float) -> float:
-        fixed = likelihood.design.times(parameters.values + (value - estimate) * path)
-        if (
-            likelihood.family.can_overflow
-            and fixed.max(where=likelihood.offset > -np.inf, initial=-np.inf) > highest + 30
-        ):
-            return math.inf
-        within = replace(likelihood, design=held, offset=likelihood.offset + fixed)
-        optimum = within.maximum(np.zeros(held.n_columns))
-        height = _height(likelihood, fixed + held.times(optimum.beta), optimum.design.rows)
-        return math.sqrt(max(2 * (top - height), 0))
+    def at_zero(self) -> tuple[Design, Floats]:
+        """The design on its facial set, and the linear predictor, with the function held at 0."""
+        likelihood, offset = replace(self._likelihood, design=self.held), self._likelihood.offset
+        weights = np.isfinite(offset).astype(np.float64)
+        rate = math.log(likelihood.family.response.sum() / np.exp(offset - offset.max()).sum())
+        level = self.held.centred(weights, weights * (rate - offset.max()))
+        start = self.held.normal_equations(weights).solve(self.held.transposed(level))
+        optimum = likelihood.maximum(start)
+        eta = self.held.times(optimum.beta) + offset
+        return optimum.design, np.where(optimum.design.rows, eta, -np.inf)
 
-    return root
+    def _rise(self, eta: Floats) -> tuple[float, Point]:
+        """Of the deviance from its least value."""
+        family, events = self._likelihood.family, self._events
+        with np.errstate(over="ignore", invalid="ignore"):
+            point = family.at(eta)
+        loss = family.response[events] @ (self.top_eta[events] - eta[events])
+        return 2 * float(loss + point.cumulant - self._top_cumulant), point
 
-
-def _height(likelihood: Likelihood, predictor: Floats, face: Mask) -> float:
-    point = likelihood.family.at(np.where(face, predictor + likelihood.offset, -np.inf))
-    return float(likelihood.family.response @ predictor) - point.cumulant
+    def limit(self, held: Design, value: float, eta: Floats, side: float, target: float) -> float:
+        """The value at which the deviance, which rises towards `side`, has risen by the target."""
+        inside, outside, moved = -math.inf, math.inf, 0.0
+        tolerance = 1e-7 * target + 1e-14 * abs(self._top_cumulant)
+        for _ in range(_MAX_STEPS):
+            rise, point = self._rise(eta)
+            inside, outside = (moved, outside) if rise < target else (inside, moved)
+            if abs(rise - target) < tolerance or outside - inside < 1e-11 * abs(moved):
+                return value + side * moved
+            tangent = side * held.least_squares(point.weights)(self._column) * held.rows
+            slope, curvature = -float(point.residual @ tangent), float(point.weights @ tangent**2)
+            # The root of the quadratic that matches the deviance here, or else its lowest point.
+            reach = math.sqrt(max(slope**2 + curvature * (target - rise), 0))
+            step = (target - rise) / max(slope + reach, 1e-30)
+            if not inside < moved + step < outside:
+                step = (inside + outside) / 2 - moved
+            while not self._rise(eta + step * tangent)[0] < 2 * max(rise, target) + 10 * tolerance:
+                step /= 2
+            eta, moved = eta + step * tangent, moved + step
+            climb_to_top(held, self._likelihood.family, eta)
+        return math.nan
 
 
 def _holding(design: Design, function: Floats) -> Design:
@@ -92,39 +117,3 @@ def _holding(design: Design, function: Floats) -> Design:
     rows = np.concatenate([others, np.full(p - 1, pivot)])
     values = np.concatenate([np.ones(p - 1), -function[others] / function[pivot]])
     return recoded(design, from_entries(rows, np.tile(columns, 2), values, (p, p - 1)))
-
-
-def _crossing(
-    root: Callable[[float], float], start: float, step: float, reach: float, height: float = 0.0
-) -> float:
-    """Where the root, which is `height` at `start` and rises along `step`, gets to `reach`.
-
-    It is nearly straight, so the secant method needs few steps. A bracket keeps that safe.
-    """
-    low, high, last, at = 0.0, math.inf, 0.0, 1.0
-    for done in range(_MAX_STEPS):
-        height, before = root(start + at * step), height
-        low, high = (at, high) if height < reach else (low, at)
-        if high - low < 1e-12 * low:
-            return start + low * step
-        if height == math.inf:
-            height, at = before, (low + high) / 2
-            continue
-        slope = (height - before) / (at - last) if at != last else 0
-        last, at = at, at + (reach - height) / slope if slope > 0 else math.inf
-        if abs(height - reach) < 1e-4 * reach and low <= at <= high:
-            return start + at * step
-        # The secant can crawl where the root is far from straight.
-        if not low < at < min(high, 3 * last) or (done > 8 and done % 2):
-            at = (low + high) / 2 if high < math.inf else 3 * last
-    return math.nan
-
-
-def _one_sided(root: Callable[[float], float], step: float, reach: float) -> float:
-    """The finite limit of an infinite estimate. `step` leads away from the estimate."""
-    start = 0.0
-    for doubling in range(_MAX_STEPS):
-        if (height := root(start)) < reach:
-            return _crossing(root, start, step, reach, height)
-        start -= step * 1.5**doubling
-    return math.nan

@@ -11,6 +11,7 @@ from loglin.analysis.odds_ratios import modifiers_of, odds_ratios, reference_con
 from loglin.analysis.profile import one_sided_limits
 from loglin.analysis.wald import ON_RATIO_SCALE, exponentiated
 from loglin.core.errors import LoglinError, suggestion
+from loglin.core.notes import Kind, of_kind
 from loglin.core.words import cell_name, listing
 from loglin.design.coding import TermLabels
 from loglin.estimation.estimate import Estimate
@@ -155,5 +156,5 @@ def pair_ratios(estimate: Estimate, pair: Sequence[str], level: float) -> RatioL
     return RatioList(
         "Ratio of rate ratios" if estimate.cells.has_exposure else "Odds ratio",
         [ratio for group, within in conditional.items() for ratio in (*within, marginal[group])],
-        [*(note for note in found.notes if note.startswith("Simpson")), *remarks],
+        [*of_kind(found.notes, Kind.REVERSAL), *remarks],
     )

@@ -93,6 +93,10 @@ def _multinomial(totals: Floats, means: Floats, random: np.random.Generator) -> 
 
 def _simulated_responses(estimate: RowEstimate, random: np.random.Generator) -> Floats:
     mean = estimate.mean
+    if estimate.sample.is_amount:
+        raise LoglinError(
+            f"{estimate.sample.response} is not whole, so there are no counts to draw."
+        )
     if isinstance(estimate, LogitEstimate):
         means = mean.reshape(estimate.counts.shape).T
         return estimate.by_row(_multinomial(means.sum(axis=1), means, random).T)

@@ -6,8 +6,8 @@ import numpy as np
 
 from loglin.analysis.edges import dropping, without
 from loglin.analysis.findings import Findings, Part
-from loglin.analysis.nesting import Test, nested_test, wald_test
-from loglin.design.coding import term_slices
+from loglin.analysis.nesting import Test, nested_test
+from loglin.analysis.robust_tests import functions_test, unanswered_notes
 from loglin.design.submodels import recoded
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.row_estimate import RowEstimate
@@ -30,15 +30,20 @@ def term_tests(estimate: Estimate) -> Findings:
         assert isinstance(estimate, TableEstimate)
         found = [(name, nested_test(less, estimate), less) for name, less in _submodels(estimate)]
     rows = [
-        {"term": name, **test.row(), **({"aic": less.aic, "bic": less.bic} if less else {})}
+        {
+            "term": name,
+            **test.row(),
+            **({"aic": less.aic, "bic": less.bic} if less and less.has_criteria else {}),
+        }
         for name, test, less in found
     ]
     if not rows:
         return Findings({"terms": Part("Term tests", rows)}, ["The model has no term to drop."])
     lead = "Each row drops one term" + (
-        "; AIC and BIC are those without it." if found[0][2] else "."
+        "; AIC and BIC are those without it." if "aic" in rows[0] else "."
     )
-    return Findings({"terms": Part(f"Term tests ({found[0][1].method})", rows, lead=lead)})
+    part = Part(f"Term tests ({found[0][1].method})", rows, lead=lead)
+    return Findings({"terms": part}, unanswered_notes(test for _, test, _ in found))
 
 
 def _submodels(estimate: TableEstimate) -> Iterator[tuple[str, TableEstimate]]:
@@ -64,15 +69,8 @@ def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, Estimate 
 
     layout, columns = estimate.layout, estimate.columns
     terms = [frozenset(name for name, _ in block.labels.parts) for block in layout.blocks]
-    # The spans of the listed coefficients, less any intercept that absorbed factors hide.
-    listed = list(term_slices(columns.terms).values())
-    listed = [slice(0)] * (len(terms) - len(listed)) + listed
     for at, (block, term) in enumerate(zip(layout.blocks, terms, strict=True)):
         if not term or any(term < other for other in terms):
-            continue
-        if estimate.is_robust:
-            rows = np.arange(listed[at].start, listed[at].stop)
-            yield block.labels.name, wald_test(estimate, rows, estimate.covariance()), None
             continue
         order = columns.unscale.shape[0]
         own = np.arange(order).reshape(-1, layout.n_columns)[
@@ -80,5 +78,8 @@ def _of_regression(estimate: RowEstimate) -> Iterator[tuple[str, Test, Estimate 
         ]
         functions = columns.unscale[own.ravel()] @ np.eye(order)
         functions /= np.abs(functions).max(axis=1, keepdims=True, initial=0)
+        if estimate.is_robust:
+            yield block.labels.name, functions_test(estimate, functions), None
+            continue
         less = estimate.within(recoded(estimate.space, null_space(functions)))
         yield block.labels.name, nested_test(less, estimate), less

@@ -73,7 +73,7 @@ class Fit(Displayed):
 
     @property
     def bic(self) -> float:
-        """With the total count as n for a table, and the rows for a regression."""
+        """Its n is a table's total count, a logit's trials, or another regression's rows."""
         return self._estimate.bic
 
     @property

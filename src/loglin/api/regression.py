@@ -20,7 +20,7 @@ def glm(
     weights: str | bool | None = None,
     trials: str | None = None,
     coding: Coding = "treatment",
-    robust: bool = False,
+    robust: bool | None = None,
     cluster: str | None = None,
     **options: Unpack[ReadOptions],
 ) -> Fit:
@@ -32,16 +32,17 @@ def glm(
         family: `poisson`, `quasipoisson`, `negbin`, `binomial` or `multinomial`.
         exposure: The column of time or population at risk, not logged.
         weights: The column that says how often each row occurred, or False if there is none.
-        trials: For a binomial, the column of trials of which the response counts successes.
+        trials: For a binomial, the column of trials of which the response is the successes, or
+            their proportion.
         coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
-        robust: Whether to give sandwich (HC0) errors.
+        robust: Whether to give sandwich (HC0) errors; by default, if the response is not whole.
         cluster: The column within whose values rows may be correlated.
         options: How to read the data, as for `table`.
     """
     call = Call.of("glm", locals())
     require_choice("family", family, FAMILIES)
     require_choice("coding", coding, CODINGS)
-    if robust not in (True, False):
+    if robust not in (True, False, None):
         raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
     found = read_regression(
         formula, data, family, Roles(exposure, weights, trials, cluster), options

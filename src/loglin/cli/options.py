@@ -142,7 +142,7 @@ COUNT = (
 )
 COUNTING = (
     *COUNT,
-    Option("total", "N", "The sample size, if the counts are shares.", float),
+    Option("total", "N", "The sample size, if the counts are shares or weights.", float),
     Option("variables", "A,B", "The variables of the table.", convert=split),
     *READING,
 )
@@ -161,8 +161,9 @@ REGRESSION = (
     ),
     Option("weights", "COLUMN", "How often each row occurred."),
     NO_WEIGHTS,
-    Option("trials", "COLUMN", "The trials of which the response counts successes."),
-    Option("robust", None, "Give sandwich errors.", bool),
+    Option("trials", "COLUMN", "The trials of which the response is the successes or their share."),
+    Option("robust", None, "Give sandwich errors, the default if the response is not whole.", bool),
+    Option("no_robust", None, "Give the model's errors.", bool, lambda _: False, "robust"),
     Option("cluster", "COLUMN", "Give errors clustered by this column."),
 )
 SCORES = Option(
@@ -175,7 +176,9 @@ SAMPLING = (
 SEARCHING = (
     Option("space", "NAME", "hierarchical (the default), graphical or decomposable."),
     Option("direction", "NAME", "forward, backward or both (the default)."),
-    Option("criterion", "NAME", "bic (the default), aic or test."),
+    Option(
+        "criterion", "NAME", "bic, aic, ebic or test; by default bic, or ebic beyond 10 variables."
+    ),
     Option("alpha", "P", "The level of the tests.", float),
     Option("max_clique", "K", "The most variables in any one term.", int),
     Option("start", "MODEL", "The model to start from."),

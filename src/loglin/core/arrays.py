@@ -19,6 +19,17 @@ def frozen(array: Floats) -> Floats:
     return view
 
 
+def is_whole(values: Floats) -> bool:
+    """Whether all are whole numbers, but for the rounding of arithmetic. NaN is passed over."""
+    gaps = np.abs(np.rint(values) - values)
+    return not gaps.any() or not (gaps > fraction_floor(np.abs(values))).any()
+
+
+def fraction_floor(size: Any) -> Any:
+    """The least distance from a whole number that is a fraction, in a value of this size."""
+    return size * 1e-13
+
+
 def sums_by(codes: Integers, values: Floats | None, size: int) -> Floats:
     """The sum of the values for each code; without values, how often it occurs."""
     return np.bincount(codes, values, size).astype(np.float64, copy=False)

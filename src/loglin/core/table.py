@@ -17,8 +17,16 @@ from loglin.core.document import Displayed
 from loglin.core.errors import LoglinError
 from loglin.core.extras import import_extra
 from loglin.core.flat_layout import flat_layout
-from loglin.core.labels import Levels, distinct_labels, label_of, level_position, match_name
+from loglin.core.labels import (
+    Levels,
+    distinct_labels,
+    label_of,
+    level_position,
+    match_name,
+    number_in,
+)
 from loglin.core.margins import margin, ordered_margin
+from loglin.core.notes import Kind, of_kind, without_kind
 from loglin.core.words import cell_name
 
 if TYPE_CHECKING:
@@ -116,13 +124,15 @@ class Table(Displayed):
             if isinstance(at, slice)
         }
         picked = self._array[index]
-        return Table.wrap(picked, rest, self._ordered) if rest else float(picked)
+        notes = of_kind(self._notes, Kind.SCALED, Kind.NO_SAMPLE_SIZE)
+        return Table.wrap(picked, rest, self._ordered, notes) if rest else float(picked)
 
     def proportions(self, given: str | Sequence[str] | None = None) -> Table:
         """Shares of the total, or within each combination of `given` (NaN where it is empty)."""
         with np.errstate(invalid="ignore"):
             shares = self._array / margin(self._array, self.axes(names_in(given)))
-        return Table.wrap(shares, self._levels, self._ordered, self._notes)
+        notes = without_kind(self._notes, Kind.SCALED)
+        return Table.wrap(shares, self._levels, self._ordered, notes)
 
     def to_frame(self, name: str = "count") -> pd.DataFrame:
         """One row for each cell, with categorical labels and the value in the column `name`."""
@@ -165,6 +175,14 @@ class Table(Displayed):
     def with_values(self, array: Floats) -> Table:
         """A table of the same cells that holds other values."""
         return Table.wrap(array.reshape(self.shape), self._levels, self._ordered)
+
+    def has_order(self, variable: str) -> bool:
+        """Whether neighbouring levels are next in size: declared so, numbers, or only two."""
+        labels = self._levels[variable]
+        if variable in self._ordered or len(labels) <= 2:
+            return True
+        steps = np.diff(np.array(list(map(number_in, labels)), np.float64))
+        return bool((steps > 0).all() or (steps < 0).all())
 
     def axes(self, variables: Iterable[str]) -> Axes:
         """The axis of each variable."""

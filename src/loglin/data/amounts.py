@@ -4,19 +4,19 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
+from loglin.core.notes import Kind, Note
 from loglin.data.store import Rows
-from loglin.data.total_proof import rounding_unit
 
 COUNT_NAMES = ("freq", "frequency", "count", "counts", "n")
 
-FRACTIONAL = "The counts are not whole numbers. Tests take their total as the sample size."
-SHARES = (
-    "The counts are shares of a whole, so there are no standard errors or tests. "
-    "Give the sample size as total=."
-)
-SCALED = "The counts are scaled to the sample size given as total=."
+RAKED_WEIGHT = "raked_weight"
 
-_MAX_ROUNDING = 0.02
+NO_SAMPLE_SIZE = Note(
+    "The counts are not whole numbers, so they are shares or weights, and their sample size is "
+    "unknown. There are no standard errors or tests until total= gives it.",
+    Kind.NO_SAMPLE_SIZE,
+)
+SCALED = Note("The counts are scaled to the sample size given as total=.", Kind.SCALED)
 
 
 def checked_amounts(rows: Rows, name: str, role: str) -> Floats:
@@ -29,18 +29,6 @@ def checked_amounts(rows: Rows, name: str, role: str) -> Floats:
         value = column.label_at(row) or "missing"
         raise LoglinError(f"{name} is {value} in {rows.row_name(row)}. {rule}")
     return rows.summed(name, numbers)
-
-
-def sample_size_note(counts: Floats) -> str | None:
-    """SHARES for fractions that sum to 1 or 100 but for rounding, FRACTIONAL for other ones."""
-    if (np.rint(counts) == counts).all():
-        return None
-    total = float(counts.sum())
-    whole = 1 if total < 10 else 100
-    gap = abs(total - whole)
-    if gap > _MAX_ROUNDING * whole:
-        return FRACTIONAL
-    return SHARES if gap <= counts.size * rounding_unit(counts) / 2 + 1e-6 * whole else FRACTIONAL
 
 
 def scale_to(total: float, counts_total: float) -> float:

@@ -22,6 +22,8 @@ class Coded:
     values: Values
     kind: Literal["plain", "boolean", "unordered", "categorical", "ordered"] = "plain"
     """The last three are categorical types; the last two list their values in their own order."""
+    is_cast: bool = False
+    """Whether an engine has written values of another type, such as dates, as text."""
 
     def take(self, rows: Mask | Integers) -> "Coded":
         """These rows. An array of plain numbers goes on listing only those that occur."""

@@ -18,6 +18,13 @@ from loglin.data.factor import (
 )
 from loglin.data.notation import evident_marks, is_ambiguous, is_number, parse_number
 from loglin.data.options import Settings
+from loglin.data.times import (
+    are_seasons,
+    days_in,
+    days_in_each,
+    is_ambiguous_date,
+    is_calendar_date,
+)
 from loglin.data.total_words import is_total_word
 
 # What fixed-width exports and web pages leave around a label, besides ordinary white space.
@@ -91,9 +98,60 @@ class Column:
     def is_slope(self) -> bool:
         """Whether a regression takes it as numbers. In a frame, text is text even if all digits."""
         is_typed = isinstance(self.cells, Coded) and not self.reading.is_text
+        if self.is_time and not self.is_declared:
+            return not (is_typed and isinstance(self.coded.values[0], str)) or self.coded.is_cast
         if is_typed and all(isinstance(value, str) for value in self.coded.values):
             return False
         return self.is_numeric and not self.is_declared
+
+    @cached_property
+    def is_time(self) -> bool:
+        """Whether most rows hold dates, times or durations, or text that spells them."""
+        if isinstance(self.cells, Numbers) or not len(values := self.cells.values):
+            return False
+        spaced = [values[at] for at in range(0, len(values), len(values) // 20 + 1)]
+        if all(days_in(value) is None for value in spaced):
+            return False
+        is_day = self.cells.spread(~np.isnan(self._days), False, bool)
+        if is_day.all() and not isinstance(values[0], str):
+            return True
+        is_most = 2 * is_day.sum() > (~self.missing()).sum()
+        return bool(is_most and not are_seasons(list(filter(None, self.labels))))
+
+    @cached_property
+    def _days(self) -> Floats:
+        return days_in_each(self.coded.values)
+
+    @property
+    def is_date(self) -> bool:
+        """Whether its times are points in the calendar."""
+        return self.is_time and is_calendar_date(self.coded.values[int(np.nanargmin(self._days))])
+
+    def days(self) -> Floats:
+        """The times as numbers of days, with NaN where one is missing. Anything else is refused."""
+        days = self.coded.spread(self._days, np.nan, np.float64)
+        if not (np.isnan(days).any() or self.reading.settings.missing):
+            return days
+        if (is_word := np.isnan(days) & ~(absent := self.missing())).any():
+            row = int(is_word.argmax())
+            raise LoglinError(
+                f"{self.name} is {self.label_at(row)!r} in {self.row_name(row)}, which is not a "
+                "date like 2024-03-31. Correct it, or list it in missing=."
+            )
+        return np.where(absent, np.nan, days)
+
+    def refuse_ambiguous_dates(self) -> None:
+        """Refuse a file's column of dates with the year last, which would pass for labels."""
+        if not self.reading.is_text or self.is_declared:
+            return
+        if 2 * len(dates := [*filter(is_ambiguous_date, filter(None, self.labels))]) > len(
+            self.labels
+        ):
+            raise LoglinError(
+                f"{self.name} is {dates[0]!r} in {self._place(dates[0])}, and such dates may have "
+                "the day or the month first. Write them like 2024-03-31 for a slope in days, or "
+                f"write C({self.name}) for a factor."
+            )
 
     @cached_property
     def coded(self) -> Coded:

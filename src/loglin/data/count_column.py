@@ -8,7 +8,7 @@ import numpy as np
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
-from loglin.data.amounts import COUNT_NAMES
+from loglin.data.amounts import COUNT_NAMES, RAKED_WEIGHT
 from loglin.data.cells import Numbers, code_objects
 from loglin.data.column import Column
 from loglin.data.store import Rows, Store
@@ -22,6 +22,11 @@ _FEW_VALUES = 20
 def guess_count(store: Store, named: Sequence[str], exposure: str | None) -> str | None:
     """The unused column that is named like a count. Without one, the rows must be records."""
     unused = [name for name in store.columns if name not in named and name != exposure]
+    if RAKED_WEIGHT in unused:
+        raise LoglinError(
+            f"The data have been raked, but {RAKED_WEIGHT} is not used. Give "
+            f'count="{RAKED_WEIGHT}" to weight by it, or count=False to count each row once.'
+        )
     found = [name for name in unused if name.casefold() in COUNT_NAMES]
     if len(found) > 1:
         raise LoglinError(f"{listing(found, 'or')} could hold the counts. Say which with count=.")

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from loglin.core.arrays import is_whole
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
+from loglin.core.notes import Kind, Note, of_kind, without_kind
 from loglin.core.records import Records
 from loglin.core.table import Table
-from loglin.data.amounts import FRACTIONAL, SCALED, SHARES, sample_size_note, scale_to
+from loglin.data.amounts import NO_SAMPLE_SIZE, SCALED, scale_to
 from loglin.data.arrays import exposure_table, with_levels
 from loglin.data.count_column import guess_count
 from loglin.data.crosstab import unstacked
@@ -28,8 +30,10 @@ class Counts:
     name: str | None = None
     count_column: str | None = None
     summed_over: tuple[str, ...] = ()
-    is_shares: bool = False
+    has_sample_size: bool = True
     notes: tuple[str, ...] = ()
+    has_named_axes: bool = False
+    """Whether the user has listed the variables."""
 
     def table(self) -> Table:
         """The counts in full, with the notes."""
@@ -61,9 +65,8 @@ class Counting:
             return self._of_table(self.content, summed_over)
         exposure = self.exposure if isinstance(self.exposure, str) else None
         found = tabulate_store(self.content, names, self.count, exposure)
-        return self._counts(
-            found.counts, found.exposure, summed_over, (*self.notes, *found.notes), found.size_note
-        )
+        notes, size_note = (*self.notes, *found.notes), None if found.is_whole else NO_SAMPLE_SIZE
+        return self._counts(found.counts, found.exposure, summed_over, notes, size_note)
 
     def _variable(self, name: str) -> str:
         if name in self.candidates:
@@ -76,10 +79,12 @@ class Counting:
 
     def _of_table(self, table: Table, summed_over: tuple[str, ...]) -> Counts:
         exposure = self.exposure if isinstance(self.exposure, Table) else None
-        notes, size_note = table.notes, sample_size_note(table.array)
-        if notes:
-            size_note = SCALED if SCALED in notes else size_note
-            notes = tuple([note for note in notes if note not in (FRACTIONAL, SHARES, SCALED)])
+        kinds = (Kind.SCALED, Kind.NO_SAMPLE_SIZE)
+        notes, size_note = without_kind(table.notes, *kinds), None
+        if known := of_kind(table.notes, *kinds):
+            size_note = known[0]
+        elif not is_whole(table.array):
+            size_note = NO_SAMPLE_SIZE
         if summed_over:
             kept = [name for name in table.variables if name not in summed_over]
             table = table.margin(*kept)
@@ -92,7 +97,7 @@ class Counting:
         exposure: Table | Records | None,
         summed_over: tuple[str, ...],
         notes: tuple[str, ...],
-        size_note: str | None,
+        size_note: Note | None,
     ) -> Counts:
         settings = self.source.settings
         if settings.total is not None:
@@ -103,7 +108,7 @@ class Counting:
             self.source.name,
             None if settings.across else self.count,
             summed_over,
-            size_note == SHARES,
+            size_note is None or size_note.kind is Kind.SCALED,
             (*notes, size_note) if size_note else notes,
         )
 

@@ -20,7 +20,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from loglin.core.arrays import Integers
+from loglin.core.arrays import Integers, fraction_floor
 from loglin.core.errors import LoglinError
 from loglin.core.progress import progress
 from loglin.data.cells import Cells, Coded, code_numbers, code_objects
@@ -126,6 +126,8 @@ class EngineStore(ABC):
                 f"CASE WHEN {is_plain} THEN '0' ELSE {column}::VARCHAR END AS odd_{column}"
             )
             terms.append(f"fsum(CASE WHEN {is_plain} THEN {number} ELSE 0 END) AS sum_{column}")
+            is_fraction = f"abs({number} - round({number})) > {number} * {fraction_floor(1)}"
+            terms.append(f"count(*) FILTER ({is_plain} AND {is_fraction}) AS fractions_{column}")
         if numbered:
             table, n_rows = self._materialize(
                 lambda scan: (
@@ -149,8 +151,13 @@ class EngineStore(ABC):
             return self._row_name(int(others[-1][row])) if numbered else "a row"
 
         rows = Rows.of(cells, n_rows, self.reading, row_name)
+        fractions = self._arrays(table, [f"fractions_{self._id(name)}" for name in amounts])
         return replace(
-            rows, notes=self._notes, repeats=repeats, sums=dict(zip(amounts, others, strict=False))
+            rows,
+            notes=self._notes,
+            repeats=repeats,
+            sums=dict(zip(amounts, others, strict=False)),
+            fractional=frozenset(n for n, f in zip(amounts, fractions, strict=True) if f.any()),
         )
 
     def _may_merge(self, keys: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from loglin.core.errors import LoglinError, suggestion
+from loglin.core.output_file import writing
 from loglin.data.column import Reading
 from loglin.data.formats import (
     is_parquet,
@@ -91,7 +92,7 @@ def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
     """A stream can be read only once, so it is copied."""
 
     def open_copy(copy: Path) -> Store:
-        with copy.open("wb") as target:
+        with writing("a temporary copy of the data"), copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
         return _store(copy, reading)
 

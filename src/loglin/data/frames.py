@@ -89,6 +89,8 @@ def _pandas_cells(array: Any) -> Cells:
         if array.dtype.kind == "f":
             return Numbers(array.to_numpy(np.float64, na_value=np.nan))
         return Numbers.with_gaps(array.to_numpy(np.int64, na_value=0), array.isna())
+    if array.dtype.kind in "mM":
+        return Coded(*array.factorize())
     if len(array) <= _FEW_ROWS:
         return _object_cells(array.tolist())
     try:

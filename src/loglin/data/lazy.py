@@ -12,6 +12,7 @@ from typing import Any
 
 import narwhals as nw
 
+from loglin.core.arrays import fraction_floor
 from loglin.data.cells import Cells
 from loglin.data.column import Reading
 from loglin.data.frames import frame_store
@@ -61,18 +62,20 @@ class LazyStore:
         for name in hints:
             if self._types[name] in (nw.String, nw.Categorical, nw.Enum):
                 terms[name] = _blurred(nw.col(self._ids[name]))
-        addends = {}
+        addends, sums, fractions = {}, {}, {}
         for name in amounts:
             # What is not a plain amount stays a key, to be read or refused like any cell.
             if self._types[name].is_numeric() and not self.reading.missing:
                 number = terms[name].cast(nw.Float64)
                 is_plain = (number >= 0) & (number < math.inf)
                 terms[name] = nw.when(is_plain).then(0.0).otherwise(number)
-                addends[name] = nw.when(is_plain).then(number).otherwise(0.0)
+                sums[name], fractions[name] = (f"{of}_{self._ids[name]}" for of in ("sum", "part"))
+                plain = addends[sums[name]] = nw.when(is_plain).then(number).otherwise(0.0)
+                is_fraction = (plain - plain.round(0)).abs() > fraction_floor(plain)
+                addends[fractions[name]] = is_fraction.cast(nw.Float64)
 
         by = {self._ids[name]: term for name, term in terms.items()}
-        sums = {name: f"sum_{self._ids[name]}" for name in addends}
-        groups = _summed(self._frame, by, {sums[name]: addends[name] for name in addends})
+        groups = _summed(self._frame, by, addends)
         fetched = _collected(groups.head(_FEW_GROUPS + 1))
         if len(fetched) > _FEW_GROUPS:
             self._require_a_table(groups, keys)
@@ -82,6 +85,7 @@ class LazyStore:
             rows,
             repeats=fetched["repeats"].to_numpy().astype(float),
             sums={name: fetched[column].to_numpy() for name, column in sums.items()},
+            fractional=frozenset(name for name, at in fractions.items() if fetched[at].sum()),
         )
 
     def _require_a_table(self, groups: nw.LazyFrame[Any], keys: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Parquet files, alone or as the parts of one data set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -80,6 +81,8 @@ class ParquetStore(EngineStore):
         cells: dict[str, Cells] = dict(zip(numeric, map(_numbers, arrays), strict=True))
         others = {name: f"{self._id(name)}::VARCHAR" for name in names if name not in cells}
         for name, coded in self._texts(table, n_rows, others).items():
+            if self._types[name] == "INTERVAL" or self._types[name].startswith(("DATE", "TIME")):
+                coded = replace(coded, is_cast=True)
             cells[name] = _booleans(coded) if self._types[name] == "BOOLEAN" else coded
             if name in self._categories and self._holds_words(name):
                 cells[name] = in_stored_order(coded, self._categories[name])

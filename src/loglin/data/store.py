@@ -27,6 +27,8 @@ class Rows:
     """Where an engine has grouped the rows, how many each stands for."""
     sums: Mapping[str, Floats] = field(default_factory=dict)
     """By column, what the engine has already added up. It leaves 0 in those cells."""
+    fractional: frozenset[str] = frozenset()
+    """The columns in which it met values that are not whole, which a sum can hide."""
 
     @classmethod
     def of(
@@ -54,7 +56,7 @@ class Rows:
         }
         repeats = None if self.repeats is None else self.repeats[positions]
         sums = {name: column[positions] for name, column in self.sums.items()}
-        return Rows(columns, len(positions), row_name, self.notes, repeats, sums)
+        return Rows(columns, len(positions), row_name, self.notes, repeats, sums, self.fractional)
 
     def noting(self, *notes: str) -> "Rows":
         return replace(self, notes=(*self.notes, *notes))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loglin.core.arrays import Floats
+from loglin.core.arrays import Floats, is_whole
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
-from loglin.data.amounts import checked_amounts, sample_size_note
+from loglin.data.amounts import checked_amounts
 from loglin.data.factor import Factor
 from loglin.data.outline import filled_down
 from loglin.data.record_totals import records_without_totals
@@ -26,7 +26,8 @@ class Tabulation:
     counts: Records
     exposure: Records | None
     notes: tuple[str, ...]
-    size_note: str | None
+    is_whole: bool
+    """Whether every row's count is a whole number."""
 
 
 def tabulate_store(
@@ -73,7 +74,9 @@ def _tabulate(
     rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None
 ) -> Tabulation:
     require_rows(rows)
-    size_note = None if count is None else sample_size_note(checked_amounts(rows, count, "count"))
+    whole = count is None or (
+        is_whole(checked_amounts(rows, count, "count")) and count not in rows.fractional
+    )
 
     factors = {name: rows[name].factor() for name in variables}
     if gaps := [name for name, factor in factors.items() if factor.codes.min() < 0]:
@@ -96,7 +99,7 @@ def _tabulate(
     exposures = None
     if exposure is not None:
         exposures = replace(counts, counts=checked_amounts(rows, exposure, "exposure"))
-    return Tabulation(counts, exposures, rows.notes, size_note)
+    return Tabulation(counts, exposures, rows.notes, whole)
 
 
 def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) -> Rows:

@@ -22,7 +22,7 @@ from loglin.design.base import Design
 from loglin.design.linear import span_dimension
 from loglin.design.matrices import dense
 from loglin.design.recoded import RecodedDesign
-from loglin.design.rows import RowDesign
+from loglin.design.rows import RowDesign, intercept_design
 
 
 class AbsorbedDesign(Design):
@@ -35,6 +35,11 @@ class AbsorbedDesign(Design):
         self._ends = np.cumsum([factor.size for factor in factors])
         self.n_effects = int(self._ends[-1])
         self.n_columns = self.n_effects + slopes.n_columns
+        self.has_slopes = slopes.has_slopes
+
+    @property
+    def resolution(self) -> float:
+        return 1e-8
 
     def times(self, beta: Floats) -> Floats:
         product = self.slopes.times(beta[self.n_effects :])
@@ -61,6 +66,9 @@ class AbsorbedDesign(Design):
     def factor_equations(self, weights: Floats) -> AbsorbedEquations:
         """Those of the factors alone."""
         return AbsorbedEquations(self._crossings, weights)
+
+    def absorbed_part(self) -> "AbsorbedDesign":
+        return AbsorbedDesign(self.factors, intercept_design(len(self.factors[0].codes)))
 
     @property
     def has_variances(self) -> bool:
@@ -95,12 +103,13 @@ class AbsorbedDesign(Design):
         small, null = split_spectrum(
             within.reshape(len(left), len(left)), np.ones(len(left)), WITHIN_TOLERANCE
         )
-        return np.hstack([root, doubtful @ small]), doubtful @ null
+        null = doubtful @ null
+        return np.hstack([root, doubtful @ small]), null / np.abs(null).max(axis=0, initial=0)
 
     def _residual(self, direction: Floats, equations: AbsorbedEquations, weights: Floats) -> Floats:
         """Improve the direction's effects in place, and return what they leave of its slopes."""
         left = self.times(direction)
-        if np.einsum("i,i,i", left, left, weights) > WITHIN_TOLERANCE / 100:
+        if np.einsum("i,i,i", left, left, weights) > 1e-24:
             direction[: self.n_effects] -= equations.solve(
                 self.transposed(weights * left)[: self.n_effects]
             )
@@ -114,6 +123,14 @@ class AbsorbedDesign(Design):
         for column in null.T:
             column[: self.n_effects] = _null_vector(self.factors, equations, weights, random)
         return null
+
+    def free_directions(self, wider: Mask, most: float) -> Floats | None:
+        n_free = self.on(wider).factor_rank() - self.factor_rank()
+        if n_free > most:
+            return None
+        weights = self.rows.astype(np.float64)
+        # One more than needed shows which functions the wider rows do not determine either.
+        return np.hstack([self.inverse(weights)[1], self.null_effects(weights, n_free + 1)])
 
     @cached_property
     def rank(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.design.linear import Cholesky, Solver
+from loglin.design.refinement import DOUBTFUL, RefinedFactor, refined
 
 # Once the independent columns are known, only rounding may count one of them out.
 _ROUNDING = 1e-15
@@ -20,6 +21,13 @@ class Design(ABC):
     n_columns: int
     rows: Mask
     """As given to `on`."""
+    has_slopes = False
+    """Whether X has entries of any size, and not just small whole numbers."""
+
+    @property
+    def resolution(self) -> float:
+        """The least value of X b that is not rounding, for b of unit size."""
+        return 1e-11 if self.has_slopes else 1e-6
 
     @abstractmethod
     def times(self, beta: Floats) -> Floats:
@@ -41,6 +49,17 @@ class Design(ABC):
     @abstractmethod
     def rank(self) -> int:
         """The rank on the rows given to `on`."""
+
+    def absorbed_part(self) -> "Design | None":
+        """The design of the absorbed factors alone, if there are any."""
+        return None
+
+    def free_directions(self, wider: Mask, most: float) -> Floats | None:
+        """Columns b with X b = 0 on `rows`, which span all that such b give on the `wider` rows.
+
+        None if that takes more than `most` of them, or the design cannot list them.
+        """
+        return None
 
     def least_squares(self, weights: Floats) -> Callable[[Floats], Floats]:
         """The function that takes values to their residuals, on all rows, in a weighted fit."""
@@ -71,10 +90,16 @@ class DirectDesign(Design):
         """A quick sufficient check, to spare the factorisation."""
         return False
 
-    def normal_equations(self, weights: Floats) -> Cholesky:
-        if self.columns is None:
-            return Cholesky(self.gram(weights))
-        return Cholesky(self.gram(weights), self.columns, _ROUNDING)
+    def normal_equations(self, weights: Floats) -> Cholesky | RefinedFactor:
+        return self._factored(weights, self.gram(weights), self.columns)
+
+    def _factored(
+        self, weights: Floats, gram: Floats, columns: Integers | None
+    ) -> Cholesky | RefinedFactor:
+        factor = Cholesky(gram) if columns is None else Cholesky(gram, columns, _ROUNDING)
+        if self.has_slopes and factor.least_pivot < DOUBTFUL:
+            return refined(self, weights, gram, columns) or factor
+        return factor
 
     def on(self, rows: Mask) -> Self:
         # Rank is judged with equal weights: counts of very different size would blur it.
@@ -83,7 +108,8 @@ class DirectDesign(Design):
         if self.is_surely_full_rank(rows):
             design.columns = np.arange(self.n_columns)
         else:
-            design.columns = np.sort(Cholesky(self.gram(rows.astype(np.float64))).kept)
+            weights = rows.astype(np.float64)
+            design.columns = np.sort(self._factored(weights, self.gram(weights), None).kept)
         return design
 
     @property
@@ -99,5 +125,8 @@ class DirectDesign(Design):
         """Columns that span the coefficient vectors for which X b is 0 on `rows`."""
         if self.rank == self.n_columns:
             return np.empty((self.n_columns, 0))
-        gram = self.gram(self.rows.astype(np.float64))
-        return Cholesky(gram, self.columns, _ROUNDING).null_space(gram)
+        gram = self.gram(weights := self.rows.astype(np.float64))
+        return self._factored(weights, gram, None).null_space(gram)
+
+    def free_directions(self, wider: Mask, most: float) -> Floats | None:
+        return self.null_space() if self.n_columns - self.rank <= most else None

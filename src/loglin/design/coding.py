@@ -62,15 +62,16 @@ def hierarchical_labels(
 
 
 def contrasts(
-    values: Floats, variables: Variables, coding: Coding, variances: bool = False
+    values: Floats, variables: Variables, coding: Coding, power: int | None = None
 ) -> Iterator[tuple[Variables, Floats]]:
     """Split a function on a table into the coefficients of each subset of its variables.
 
-    `values` has an axis for each variable, and may have one more that is carried along. With
-    `variances` the values are those of independent cells, and so are the results.
+    `values` has an axis for each variable, and may have one more that is carried along. With a
+    `power`, each cell's weight is replaced by that power of its size: 2 takes the variances of
+    independent cells to those of the coefficients.
     """
     for axis in range(len(variables)):
-        values = np.moveaxis(_along_first(np.moveaxis(values, axis, 0), coding, variances), 0, axis)
+        values = np.moveaxis(_along_first(np.moveaxis(values, axis, 0), coding, power), 0, axis)
     carried = values.shape[len(variables) :]
     for degree in range(len(variables) + 1):
         for term in combinations(variables, degree):
@@ -78,14 +79,14 @@ def contrasts(
             yield term, np.reshape(block, (math.prod(block.shape[:degree]), *carried), order="F")
 
 
-def _along_first(values: Floats, coding: Coding, variances: bool) -> Floats:
+def _along_first(values: Floats, coding: Coding, power: int | None) -> Floats:
     """The baseline, then the effect of each listed level."""
     k = len(values)
     if coding == "treatment" or k == 1:
         baseline = values[:1]
-        effects = values[1:] + baseline if variances else values[1:] - baseline
-    elif variances:
-        baseline = values.sum(axis=0, keepdims=True) / k**2
+        effects = values[1:] + baseline if power else values[1:] - baseline
+    elif power:
+        baseline = values.sum(axis=0, keepdims=True) / k**power
         effects = values * (1 - 2 / k) + baseline
     else:
         baseline = values.mean(axis=0, keepdims=True)

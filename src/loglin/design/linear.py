@@ -52,6 +52,8 @@ class Cholesky:
             lower, independent = _pivoted_factor(gram, tolerance)
             self.kept = self.kept[independent]
         self._lower: Floats = lower
+        self.least_pivot = smallest if len(self.kept) == len(gram) else 0
+        """The least share of a column's sum of squares that the others leave, if it has any."""
         self.is_degenerate = len(self.kept) < n_offered or smallest < 1e-13
         self.is_exact = len(self.kept) == n_offered and smallest > RANK_TOLERANCE
 
@@ -67,11 +69,15 @@ class Cholesky:
 
     def null_space(self, gram: Floats) -> Floats:
         """Of the matrix that was factored, with a column for each one that was not kept."""
-        dependent = np.delete(np.arange(self._order), self.kept)
-        null = -self.solve(gram[:, dependent]) if len(dependent) else gram[:, :0]
-        null[dependent, np.arange(len(dependent))] = 1
+        null = self.eliminating(gram, np.delete(np.arange(self._order), self.kept))
         null[np.abs(null) < 1e-8 * np.abs(null).max(axis=0)] = 0
         return null
+
+    def eliminating(self, gram: Floats, columns: Integers) -> Floats:
+        """For each of some other columns, the coefficients of its residual on the kept ones."""
+        directions = -self.solve(gram[:, columns]) if len(columns) else gram[:, :0]
+        directions[columns, np.arange(len(columns))] = 1
+        return directions
 
     @cached_property
     def root(self) -> Floats:

@@ -19,6 +19,7 @@ class LogitDesign(DirectDesign):
     def __init__(self, predictors: RowDesign, n_outcomes: int) -> None:
         self._predictors, self._n_outcomes = predictors, n_outcomes
         self.n_columns = (n_outcomes - 1) * predictors.n_columns
+        self.has_slopes = predictors.has_slopes
 
     def _by_outcome(self, values: Floats) -> Floats:
         return values.reshape(self._n_outcomes, -1)

@@ -39,10 +39,12 @@ class Piece:
 
 
 class RowDesign(DirectDesign):
-    def __init__(self, plain: Floats, plain_columns: Integers, pieces: Sequence[Piece]) -> None:
+    def __init__(
+        self, plain: Floats, plain_columns: Integers, pieces: Sequence[Piece], has_slopes: bool
+    ) -> None:
         """`plain` holds the columns that involve no factor."""
         self._plain, self._plain_columns, self._pieces = plain, plain_columns, pieces
-        self.n_rows = len(plain)
+        self.n_rows, self.has_slopes = len(plain), has_slopes
         self._order = np.argsort(np.concatenate([plain_columns, *(p.columns for p in pieces)]))
         self.n_columns = len(self._order)
 
@@ -52,7 +54,7 @@ class RowDesign(DirectDesign):
             for p in self._pieces
         ]
         plain = self._plain[rows] if isinstance(rows, slice) else self._plain.take(rows, axis=0)
-        return RowDesign(plain, self._plain_columns, pieces)
+        return RowDesign(plain, self._plain_columns, pieces, self.has_slopes)
 
     def times(self, beta: Floats) -> Floats:
         product, slopes = np.empty(self.n_rows), beta[self._plain_columns]
@@ -195,7 +197,7 @@ def row_design(
     over_slices(fill, n_rows)
     sloped = [[at] for at in slopes if layout.blocks[at].factors]
     pieces = each(piece, [*_fused(layout, n_rows), *sloped], n_rows)
-    return RowDesign(plain, columns_of(no_factor), pieces)
+    return RowDesign(plain, columns_of(no_factor), pieces, bool(slopes))
 
 
 def _fused(layout: Layout, n_rows: int) -> list[list[int]]:
@@ -223,4 +225,4 @@ def _fused(layout: Layout, n_rows: int) -> list[list[int]]:
 
 
 def intercept_design(n_rows: int) -> RowDesign:
-    return RowDesign(np.ones((n_rows, 1)), np.zeros(1, np.intp), [])
+    return RowDesign(np.ones((n_rows, 1)), np.zeros(1, np.intp), [], False)

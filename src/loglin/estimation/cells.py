@@ -15,6 +15,7 @@ from loglin.core.memory import require_room_for_table
 from loglin.core.table import Table, names_in
 from loglin.core.words import amount, cell_name, counted
 from loglin.data.counts import Counts
+from loglin.estimation.cell_properties import refuse_cell_properties
 from loglin.estimation.fit_statistics import saturated_logliks
 
 StructuralZeros = Sequence[Mapping[str, object]] | Mapping[str, object] | ArrayLike
@@ -30,25 +31,28 @@ class Origin:
     name: str | None
     count_column: str | None
     summed_over: tuple[str, ...]
-    is_shares: bool
+    has_sample_size: bool
+    """False for shares and weights."""
     notes: tuple[str, ...]
 
     @classmethod
     def of(cls, counts: Counts, *notes: str) -> "Origin":
         all_notes = (*counts.notes, *notes)
         return cls(
-            counts.name, counts.count_column, counts.summed_over, counts.is_shares, all_notes
+            counts.name, counts.count_column, counts.summed_over, counts.has_sample_size, all_notes
         )
 
     @property
     def error_scale(self) -> float:
-        """NaN for shares, whose sample size is unknown."""
-        return math.nan if self.is_shares else 1.0
+        """What every standard error is multiplied by: 1, or NaN without a sample size."""
+        return 1.0 if self.has_sample_size else math.nan
 
     def require_sample_size(self) -> None:
-        if self.is_shares:
+        if not self.has_sample_size:
+            which = f"The values of {self.count_column}" if self.count_column else "The counts"
             raise LoglinError(
-                "The counts are shares, so nothing can be tested. Give the sample size as total=."
+                f"{which} are not whole numbers, so they are shares or weights, and nothing can "
+                "be tested. Give the sample size as total=."
             )
 
 
@@ -118,6 +122,8 @@ def cells_of(
     exposure: object = None,
     fixed: tuple[str, ...] | None = None,
 ) -> Cells:
+    if structural_zeros is None and counts.exposure is None:
+        refuse_cell_properties(counts)
     require_room_for_table(counts.counts.levels, WORKING_COPIES)
     observed = counts.table()
     if not observed.array.any():

@@ -9,6 +9,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.memory import require_room
+from loglin.core.notes import Kind, Note
 from loglin.core.words import listing
 from loglin.design.coding import TermLabels
 from loglin.design.matrices import Matrix, identity, kronecker
@@ -101,12 +102,32 @@ class Columns:
     def reported(self, parameters: Parameters) -> Parameters:
         return replace(parameters.mapped(self.listed), is_aliased=self.is_aliased)
 
+    @cached_property
+    def is_arbitrary(self) -> Mask:
+        """The listed coefficients whose values depend on which columns gave way."""
+        null = self.aliasing / np.abs(self.aliasing).max(axis=0)
+        scale = abs(self.listing) @ (abs(self.unscale) @ np.ones(len(null)))
+        moves = np.abs(self.listing @ (self.unscale @ null)) > 1e-8 * scale[:, None]
+        return moves.any(axis=1) & ~self.is_aliased
+
     def notes(self) -> list[str]:
         if not self.is_aliased.any():
             return []
-        names = np.array([name for term in self.terms for name in term.names()])[self.is_aliased]
-        return [
-            "Aliased with other terms, and so not estimable: "
-            f"{listing(names, most=10)}. The other coefficients are those of the model without "
-            f"{'it' if len(names) == 1 else 'them'}."
-        ]
+        names = np.array([name for term in self.terms for name in term.names()])
+        it = "it" if self.is_aliased.sum() == 1 else "them"
+        wording = (
+            f"Aliased with other terms, and so not estimable: "
+            f"{listing(names[self.is_aliased], most=10)}. The other coefficients are those of the "
+            f"model without {it}."
+        )
+        if self.is_arbitrary.any():
+            owners = np.repeat([term.name for term in self.terms], [t.size for t in self.terms])
+            named = listing(names[self.is_arbitrary])
+            if self.is_arbitrary.sum() > 10:
+                terms = dict.fromkeys(owners[self.is_arbitrary])
+                named = f"{self.is_arbitrary.sum():,} coefficients, of {listing(terms, most=10)}"
+            wording += (
+                f" That choice is arbitrary, and these depend on it, so they are no effects of "
+                f"their own: {named}."
+            )
+        return [Note(wording, Kind.ALIASED, is_arbitrary=self.is_arbitrary)]

@@ -110,13 +110,17 @@ class CountEstimate(RowEstimate):
         return (self.likelihood.family.response - self.optimum.mean) / self._inflation
 
     @property
-    def remedy_for_overdispersion(self) -> str | None:
-        remedy = 'family="quasipoisson" or "negbin", or robust=True'
-        return remedy if self.family == "poisson" else None
+    def remedy_for_overdispersion(self) -> str:
+        return 'family="quasipoisson" or "negbin", or robust=True'
+
+    @cached_property
+    def has_dispersion(self) -> bool:
+        return not self.sample.is_amount and bool(self.counts.max() > 1)
 
     @property
-    def is_testable(self) -> bool:
-        return True
+    def steady_pearson(self) -> float:
+        # Farrington (1996). Without this, one event in a brief exposure passes for overdispersion.
+        return self.pearson - self.over_rows(ratio(self.counts - self.mean, self.mean))
 
     @cached_property
     def df(self) -> float:

@@ -135,7 +135,7 @@ class Estimate(ABC):
 
     @property
     def t_df(self) -> float | None:
-        """The df of Student's t, where a dispersion is estimated."""
+        """The df of Student's t, where a dispersion is estimated or errors are clustered."""
         return None
 
     @property
@@ -168,6 +168,11 @@ class Estimate(ABC):
         return chi2_tail(self.pearson, self.df) if self.is_testable else math.nan
 
     @property
+    def has_criteria(self) -> bool:
+        """Whether the likelihood has a scale of its own, so that AIC and BIC mean something."""
+        return self.origin.has_sample_size
+
+    @property
     def aic(self) -> float:
         return self._penalised(2)
 
@@ -176,6 +181,8 @@ class Estimate(ABC):
         return self._penalised(math.log(self.sample_size))
 
     def _penalised(self, cost: float) -> float:
+        if not self.has_criteria:
+            return math.nan
         return -2 * self.loglik + cost * (self.n_params + (self.theta is not None))
 
 

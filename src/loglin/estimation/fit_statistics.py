@@ -4,6 +4,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, ratio
 from loglin.core.distributions import log_factorial
+from loglin.core.notes import Kind, Note
 from loglin.core.parallel import over_slices
 from loglin.core.words import counted
 
@@ -57,13 +58,20 @@ def adjusted(pearson: Floats, leverage: Floats) -> Floats:
     return pearson / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan))
 
 
-def small_counts_notes(expected: Floats, unit: str = "cell") -> list[str]:
-    """By Cochran's rule: none may be below 1, and at most a fifth below 5."""
-    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
-    if not below_one and 5 * below_five <= len(expected):
+def small_counts_notes(counts: Floats, mean: Floats, unit: str = "cell") -> list[Note]:
+    """A note if the expected counts break Cochran's rule: none below 1, at most a fifth below 5.
+
+    A cell that the model reproduces adds nothing to G², so it cannot break the rule.
+    """
+    is_missed = np.abs(counts - mean) > 1e-7 * mean
+    expected = mean[mean > 0]
+    tested = mean[is_missed] if is_missed.any() else expected
+    if tested.min() >= 1 and 5 * np.count_nonzero(tested < 5) <= len(expected):
         return []
-    return [
+    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
+    wording = (
         f"Expected counts are below 5 in {below_five:,} of {counted(len(expected), unit)}"
         + (f", and below 1 in {below_one:,}" if below_one else "")
         + ", so the chi-squared approximation to G² and X² may be poor."
-    ]
+    )
+    return [Note(wording, Kind.SMALL_COUNTS)]

@@ -110,9 +110,6 @@ class HierarchicalEstimate(TableEstimate):
         layout = lay_out(self.model.terms, table.levels, True, "treatment")
         return row_design(layout, codes, {}, len(cells)).matrix()
 
-    def refitted(self, cells: Cells) -> "HierarchicalEstimate":
-        return fit_hierarchical(self.model, cells, self.coding)
-
     def labels(self) -> list[TermLabels]:
         return hierarchical_labels(self.model.terms, self.observed.levels, self.coding)
 

@@ -78,8 +78,12 @@ class LogitEstimate(RowEstimate):
         return self.mean.reshape(self.counts.shape)
 
     @property
-    def is_testable(self) -> bool:
-        return bool(self._totals.max() > 1)
+    def has_dispersion(self) -> bool:
+        return not self.sample.is_amount and bool(self._totals.max() > 1)
+
+    @property
+    def sample_size(self) -> float:
+        return self.over_rows(self._totals)
 
     @cached_property
     def df(self) -> float:

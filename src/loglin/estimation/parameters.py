@@ -1,19 +1,17 @@
 """Coefficients with their uncertainty, and which of them the data determine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Mask
 from loglin.design.base import Design
 from loglin.design.coding import TermLabels
+from loglin.estimation.boundary import Boundary, EmptiedCells, Functions
 
 MAX_COVARIANCE_ORDER = 15_000
-_NEGLIGIBLE = 1e-6
-_MOST_DIRECTIONS_FOR_CONES = 32
-_MOST_RAYS_FOR_CONES = 1000
 
 
 @dataclass(frozen=True)
@@ -26,60 +24,6 @@ class Effects:
 
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.names()]
-
-
-@dataclass(frozen=True)
-class Boundary:
-    """The directions in which the coefficients can move without changing the fitted counts."""
-
-    design: Design
-    null_space: Floats
-    emptied: Mask
-    """The cells that are possible, yet fitted as 0."""
-
-    def limits(self, slopes: Floats) -> Floats:
-        """Where linear functions go as the likelihood rises: −∞, +∞, or NaN if that is open.
-
-        Each row of `slopes` holds a function's slope in each direction. It goes to −∞ if it is a
-        positive combination of the log means of emptied cells, which all do.
-        """
-        n_directions = self.null_space.shape[1]
-        is_small = n_directions <= _MOST_DIRECTIONS_FOR_CONES
-        # Among many directions, only multiples of a single cell are recognised. For that, four
-        # random directions tell as much as all.
-        random = np.random.default_rng(0)
-        view = np.eye(n_directions) if is_small else random.standard_normal((n_directions, 4))
-        weights = self.design.rows.astype(np.float64)
-        images = [
-            self.design.centred(weights, self.design.times(beta))[self.emptied]
-            for beta in (self.null_space @ view).T
-        ]
-        rays = _unit_rows(np.column_stack(images))
-        # Sorting whole rows is slow, and one random projection tells them apart.
-        rays = rays[np.unique(rays @ random.standard_normal(rays.shape[1]), return_index=True)[1]]
-        known = {ray.tobytes() for ray in rays}
-        use_cone = is_small and len(rays) <= _MOST_RAYS_FOR_CONES
-        wanted, at = np.unique(_unit_rows(slopes @ view), axis=0, return_inverse=True)
-
-        def limit(slope: Floats) -> float:
-            sides = [(slope, -np.inf), (0.0 - slope, np.inf)]
-            for side, value in sides:
-                if side.tobytes() in known:
-                    return value
-            return next((v for side, v in sides if use_cone and _in_cone(rays, side)), np.nan)
-
-        return np.array([limit(slope) for slope in wanted])[at.ravel()]
-
-
-def _unit_rows(matrix: Floats) -> Floats:
-    largest = np.abs(matrix).max(axis=1, keepdims=True)
-    return np.round(matrix / np.where(largest > 0, largest, 1), 7) + 0.0
-
-
-def _in_cone(rays: Floats, point: Floats) -> bool:
-    from scipy.optimize import nnls
-
-    return bool(nnls(rays.T, point, maxiter=50 * len(rays))[1] < 1e-5)
 
 
 @dataclass(frozen=True)
@@ -96,6 +40,10 @@ class Parameters:
     """How each value changes along a few random directions, which shows its scale."""
     boundary: Boundary | None
     """None if no cell is emptied."""
+    resolution: float
+    """The share of its scale below which a value's change is rounding."""
+    maps: tuple[Functions, ...] = ()
+    """The steps from the design's coefficients to these values."""
     is_aliased: Mask | None = None
 
     @classmethod
@@ -104,24 +52,31 @@ class Parameters:
         beta: Floats,
         root: Floats,
         null: Floats,
-        design: Design | None = None,
-        emptied: Mask | None = None,
+        boundary: Boundary | None = None,
+        resolution: float = 1e-6,
     ) -> "Parameters":
-        null = null / np.abs(null).max(axis=0, initial=0)
+        null = null / np.abs(null).max(axis=0, initial=1)
         gauge = np.random.default_rng(0).standard_normal((len(beta), 4)) if null.size else null
-        if design is None or emptied is None or not emptied.any():
-            return cls(beta, root, null, gauge, None)
-        return cls(beta, root, null, gauge, Boundary(design, null, emptied))
+        return cls(beta, root, null, gauge, boundary, resolution)
 
-    def mapped(self, linear: Callable[[Floats], Floats]) -> "Parameters":
+    @classmethod
+    def of_design(
+        cls, design: Design, beta: Floats, root: Floats, null: Floats, emptied: Mask
+    ) -> "Parameters":
+        """`design` is on the facial set, and `emptied` are the other possible cells."""
+        boundary = EmptiedCells(design, emptied, null) if emptied.any() else None
+        return cls.at(beta, root, null, boundary, design.resolution)
+
+    def mapped(self, linear: Functions) -> "Parameters":
         """Apply a linear map, which is given matrices with one row for each value."""
         values = linear(self.values[:, None])[:, 0]
         root, slopes, gauge = map(linear, (self.root, self.slopes, self.gauge))
-        return Parameters(values, root, slopes, gauge, self.boundary)
+        maps = (*self.maps, linear)
+        return Parameters(values, root, slopes, gauge, self.boundary, self.resolution, maps)
 
     @cached_property
     def is_estimable(self) -> Mask:
-        noise = _NEGLIGIBLE * np.abs(self.gauge).max(axis=1, initial=0, keepdims=True)
+        noise = self.resolution * np.abs(self.gauge).max(axis=1, initial=0, keepdims=True)
         is_fixed = (np.abs(self.slopes) <= noise).all(axis=1)
         return is_fixed if self.is_aliased is None else is_fixed & ~self.is_aliased
 
@@ -134,7 +89,11 @@ class Parameters:
             else ~(self.is_estimable | self.is_aliased)
         )
         if self.boundary and unbounded.any():
-            estimate[unbounded] = self.boundary.limits(self.slopes[unbounded])
+            estimate[unbounded] = self.boundary.limits(
+                lambda matrix: reduce(lambda so_far, step: step(so_far), self.maps, matrix)[
+                    unbounded
+                ]
+            )
         return estimate
 
     @property

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from loglin.core.records import Records
 from loglin.core.words import amount, listing
 from loglin.design.coding import Coding, hierarchical_labels, treatment_to_sum
 from loglin.design.linear import Cholesky
+from loglin.estimation.boundary import TreeBoundary
 from loglin.estimation.cells import WORKING_COPIES
 from loglin.estimation.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 from loglin.estimation.table_effects import summed_contrasts
@@ -68,7 +69,8 @@ class PrimePiece:
         can_refine = model.n_params(records.levels) <= _MOST_FOR_NEWTON
         budget = _SWEEPS_BEFORE_NEWTON if can_refine else _MOST_SWEEPS
         fit, logs, converged = fit_on_tree(tree, _axes(model, model.generators), targets, budget)
-        beta = _coded(model, records, logs, "treatment")
+        labels = hierarchical_labels(model.terms, records.levels, "treatment")
+        beta = summed_contrasts(zip(model.generators, logs, strict=True), labels, "treatment")
         beta[0] += math.log(records.total) - math.log(math.prod(tree.shape))
         has_zeros = not all(target.all() for target in targets)
         is_settled = converged and (has_zeros or is_surely_interior(fit))
@@ -105,37 +107,30 @@ class PrimePiece:
                 f"This needs the covariance of {order:,} parameters that cycles of the graph tie "
                 f"together, and the limit is {MAX_COVARIANCE_ORDER:,}. Fit a smaller model."
             )
-        design = JunctionDesign(distribution.tree, _axes(self.model, self.model.terms))
-        return design.gram(np.concatenate(distribution.margins, axis=None))
+        return self._design.gram(np.concatenate(distribution.margins, axis=None))
+
+    @cached_property
+    def _design(self) -> JunctionDesign:
+        return JunctionDesign(self.distribution.tree, _axes(self.model, self.model.terms))
 
     @cached_property
     def _parameters(self) -> Parameters:
         gram = self._information(self.distribution)
         factor = Cholesky(gram)
-        parameters = Parameters.at(self.beta, factor.root, factor.null_space(gram))
+        null = factor.null_space(gram)
+        parameters = Parameters.at(self.beta, factor.root, null, TreeBoundary(self._design, null))
         if self.coding == "treatment":
             return parameters
-        terms, levels = self.model.terms, self.records.levels
-        return parameters.mapped(lambda matrix: treatment_to_sum(matrix, terms, levels))
+        terms, levels = self.model.terms, dict(self.records.levels)
+        return parameters.mapped(partial(treatment_to_sum, terms=terms, levels=levels))
 
     @cached_property
     def effects(self) -> Effects:
-        """An empty margin shows which way some of the coefficients without an estimate run."""
-        margins = (self.records.margin(*generator).array for generator in self.model.generators)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            limits = _coded(self.model, self.records, list(map(np.log, margins)), self.coding)
-        estimate = np.where(np.isinf(limits), limits, self._parameters.estimate)
         labels = hierarchical_labels(self.model.terms, self.records.levels, self.coding)
-        return Effects(labels, estimate, self._parameters.std_error)
+        return Effects(labels, self._parameters.estimate, self._parameters.std_error)
 
     def covariance(self) -> Floats:
         return self._parameters.covariance
-
-
-def _coded(model: Model, records: Records, logs: Sequence[Floats], coding: Coding) -> Floats:
-    """The coefficients of a sum of functions, one of each generator."""
-    labels = hierarchical_labels(model.terms, records.levels, coding)
-    return summed_contrasts(zip(model.generators, logs, strict=True), labels, coding)
 
 
 def _axes(model: Model, terms: Sequence[Sequence[str]]) -> list[Axes]:

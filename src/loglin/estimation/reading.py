@@ -1,6 +1,7 @@
 """Read the counts that one or more models speak of."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from loglin.core.errors import LoglinError
@@ -40,9 +41,9 @@ def read_counts(
     also = [match_name(name, source.columns) for name in names_in(fixed)]
     if asked and (missing := [name for name in in_models if name not in asked]):
         raise LoglinError(f"The model names {listing(missing)}, but variables does not. Add it.")
-    return found, counting.tabulate(
-        asked or tuple(dict.fromkeys([*in_models, *also])) or counting.candidates
-    )
+    axes = asked or tuple(dict.fromkeys([*in_models, *also])) or counting.candidates
+    counts = counting.tabulate(axes)
+    return found, replace(counts, has_named_axes=True) if asked else counts
 
 
 def _one_count(choices: Sequence[str | bool | None]) -> str | bool | None:

@@ -1,19 +1,21 @@
 """From a formula and data to the arrays that a regression is fitted to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.arrays import Floats, Integers, Mask, fraction_floor, is_whole
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.table import Table
-from loglin.core.words import amount, listing
+from loglin.core.words import listing
+from loglin.data.amounts import RAKED_WEIGHT
 from loglin.data.options import ReadOptions
 from loglin.data.rows import Factor, read_rows
 from loglin.data.source import Source, open_source
 from loglin.estimation.excerpt import Excerpt
+from loglin.estimation.offsets import may_want_logarithm
 from loglin.estimation.sample import Grouping, RowReader, Sample, on_rows
 from loglin.formula.formula import Formula, as_formula
 
@@ -42,6 +44,8 @@ class RegressionData:
     offset: Floats
     codes: Mapping[str, Integers]
     slopes: Mapping[str, Floats]
+    unlogged: Mapping[str, Floats] = field(default_factory=dict)
+    """The parts of the offset that could be exposures whose logarithm was forgotten."""
 
 
 def read_regression(
@@ -49,6 +53,8 @@ def read_regression(
 ) -> RegressionData:
     formula = as_formula(text)
     source = open_source(data, options)
+    if source.settings.total is not None:
+        raise LoglinError("total= scales the counts of a table. Leave it out, or use fit.")
     columns = _row_columns(source)
     formula = formula.bind(columns)
     if formula.response is None:
@@ -59,7 +65,7 @@ def read_regression(
     rows = read_rows(source, [formula.response, *terms.columns, *named.values()])
     reader = RowReader(rows, list(rows.notes))
 
-    response = _response(reader, formula.response, family, named.get("trials"))
+    response, is_amount = _response(reader, formula.response, family, named.get("trials"))
     factors, slopes = {}, {}
     for atom in dict.fromkeys(atom for term in terms.terms for atom in term):
         if atom.name in factors or atom.name in slopes:
@@ -87,7 +93,7 @@ def read_regression(
     frequency = reader.amounts(named["weights"], "A weight") if "weights" in named else None
     if frequency is not None:
         reader.leave_out(frequency == 0, "a weight of 0")
-        _check_frequencies(frequency, named["weights"], reader.notes)
+        _require_frequencies(reader, frequency, named["weights"], family)
 
     kept = reader.finish()
     if not kept.any():
@@ -99,6 +105,10 @@ def read_regression(
     codes = {name: factor.codes for name, factor in factors.items()}
     numeric = [name for name in terms.columns if name not in codes]
     numeric = [name for name in numeric if not any(name in names for names in terms.absorbed)]
+    times = [name for name in numeric if rows[name].is_time]
+    for name in times:
+        origin = " since 1970-01-01" if rows[name].is_date else ""
+        reader.notes.append(f"{name} is taken as a number of days{origin}; C({name}) is a factor.")
     sample = Sample(
         terms,
         {name: factor.levels for name, factor in factors.items()},
@@ -112,20 +122,28 @@ def read_regression(
         named.get("exposure") or named.get("trials"),
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
         groupings[-1] if "cluster" in named else None,
+        frozenset(name for name in times if rows[name].is_date),
+        is_amount,
     )
     slopes = {name: values[at] for name, values in slopes.items()}
-    return RegressionData(sample, counts, outcomes, offset[at], codes, slopes)
+    unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]
+    doubtful = {name: sizes[name][at] for name in unlogged}
+    return RegressionData(sample, counts, outcomes, offset[at], codes, slopes, doubtful)
 
 
-def _check_frequencies(frequency: Floats, name: str, notes: list[str]) -> None:
-    if not (frequency % 1 > 0).any():
+def _require_frequencies(reader: RowReader, weights: Floats, name: str, family: str) -> None:
+    if is_whole(weights):
         return
-    if (total := float(np.nansum(frequency))) < 1.01:
-        raise LoglinError(
-            f"Weights are frequencies, but {name} sums to {total:.3g}. Scale it to the sample size."
-        )
-    notes.append(
-        f"The weights are fractional; errors and tests take their sum, {amount(total)}, as n."
+    remedy = (
+        "For a proportion out of so many, give trials=; exposure= does the same for a rate."
+        if family in LOGIT_FAMILIES
+        else "For a rate, model the events, and give the time or population at risk as exposure=."
+    )
+    reader.refuse(
+        np.abs(np.rint(weights) - weights) > fraction_floor(weights),
+        name,
+        weights,
+        f"Weights say how often each row occurred, so they are whole numbers. {remedy}",
     )
 
 
@@ -147,8 +165,13 @@ def _role_columns(
         raise LoglinError("A logit model has no exposure. For successes out of n, use trials=.")
     if "trials" in named and family != "binomial":
         raise LoglinError('trials goes with family="binomial". For a rate, use exposure=.')
+    used = {formula.response, *formula.names, *named.values()}
+    if roles.weights is None and RAKED_WEIGHT in columns and RAKED_WEIGHT not in used:
+        raise LoglinError(
+            f"The data have been raked, but {RAKED_WEIGHT} is not used, and a regression takes no "
+            "sampling weights. Give weights=False to count each row once."
+        )
     if roles.weights is None and "trials" not in named:
-        used = {formula.response, *formula.names, *named.values()}
         for name in columns:
             if name.casefold() in _FREQUENCY_NAMES and name not in used:
                 raise LoglinError(
@@ -158,18 +181,28 @@ def _role_columns(
     return named
 
 
-def _response(reader: RowReader, name: str, family: str, trials: str | None) -> Floats | Factor:
+def _response(
+    reader: RowReader, name: str, family: str, trials: str | None
+) -> tuple[Floats | Factor, bool]:
+    """The response, and whether it is an amount."""
     if family not in LOGIT_FAMILIES:
         column = reader.rows[name]
         if not column.is_numeric and not column.is_declared:
             column.numbers_or_refusal('For categories, use family="binomial" or "multinomial".')
-        return reader.amounts(name, "A count")
+        counts = reader.amounts(name, "A count")
+        return counts, not is_whole(counts)
     if trials is None:
-        return reader.factor(name)
+        return reader.factor(name), False
     successes, total = reader.amounts(name, "A count"), reader.amounts(trials, "Trials")
-    reader.refuse(successes > total, name, successes, f"That is more than its {trials}.")
+    is_amount = not is_whole(successes)
+    if is_amount and np.nanmax(successes) <= 1:
+        reader.notes.append(f"{name} is taken as the proportion of {trials} that are successes.")
+        successes, is_amount = successes * total, not is_whole(total)
+        successes = np.rint(successes) if is_whole(successes) else successes
+    remedy = " Write a percentage as a proportion." * is_amount
+    reader.refuse(successes > total, name, successes, f"That is more than its {trials}.{remedy}")
     reader.leave_out(total == 0, "having no trials")
-    return np.stack([total - successes, successes])
+    return np.stack([total - successes, successes]), is_amount
 
 
 def _outcomes(
@@ -184,7 +217,7 @@ def _outcomes(
     if factor.n_levels == 1:
         raise LoglinError(f"{name} is always {factor.levels[0]}, so there is nothing to fit.")
     if factor.n_levels > (2 if family == "binomial" else _MOST_OUTCOMES):
-        remedy = 'Give trials= if it counts successes, or use family="multinomial".'
+        remedy = 'Give trials= if it holds successes or proportions, or use family="multinomial".'
         raise LoglinError(
             f"{name} has {factor.n_levels:,} values, too many for a {family} response. "
             + (remedy if family == "binomial" else "Group them into fewer outcomes.")

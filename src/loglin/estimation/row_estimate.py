@@ -8,15 +8,16 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask, ratio, sums_by
+from loglin.core.arrays import Floats, Mask, ratio
+from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
+from loglin.core.notes import Kind, Note
 from loglin.core.parallel import own_threads
 from loglin.core.words import counted, listing
 from loglin.design.absorbed import AbsorbedDesign
 from loglin.design.base import Design
 from loglin.design.coding import Coding
-from loglin.design.matrices import dense
 from loglin.design.scaling import Scaling
 from loglin.design.terms import Layout
 from loglin.estimation.cells import Origin
@@ -25,6 +26,7 @@ from loglin.estimation.estimate import CellEstimate, Profile
 from loglin.estimation.fit_statistics import dissimilarity, small_counts_notes
 from loglin.estimation.parameters import Effects, Parameters
 from loglin.estimation.sample import Sample
+from loglin.estimation.sandwich import Sandwich
 from loglin.formula.atoms import columns_in
 from loglin.formula.model import Model
 from loglin.solvers.newton import Likelihood, Optimum
@@ -58,8 +60,17 @@ class RowEstimate(CellEstimate):
 
     @property
     @abstractmethod
-    def remedy_for_overdispersion(self) -> str | None:
-        """None if the family leaves no room for it."""
+    def has_dispersion(self) -> bool:
+        """Whether X²/df means something. It does not for amounts, or for outcomes of 0 and 1."""
+
+    @property
+    @abstractmethod
+    def remedy_for_overdispersion(self) -> str: ...
+
+    @property
+    def steady_pearson(self) -> float:
+        """X², in a form that is still near chi-squared when the means are small."""
+        return self.pearson
 
     @cached_property
     def model(self) -> Model:  # type: ignore[override]
@@ -116,8 +127,26 @@ class RowEstimate(CellEstimate):
         return replace(self, likelihood=likelihood, optimum=likelihood.maximum(start))
 
     @property
-    def sample_size(self) -> float:
+    def n_repeated_rows(self) -> float:
+        """The rows, each counted as often as it occurred."""
         return self.over_rows(np.ones(self.sample.n_rows))
+
+    @property
+    def sample_size(self) -> float:
+        return self.n_repeated_rows
+
+    @property
+    def has_criteria(self) -> bool:
+        return not self.sample.is_amount
+
+    @property
+    def is_testable(self) -> bool:
+        return self.has_dispersion and self.has_fixed_variance
+
+    @property
+    def has_fixed_variance(self) -> bool:
+        """Whether the errors rest on a variance that the mean alone sets."""
+        return not self.is_robust and self.family not in ("quasipoisson", "negbin")
 
     @property
     def levels(self) -> Levels:
@@ -125,7 +154,7 @@ class RowEstimate(CellEstimate):
 
     @property
     def origin(self) -> Origin:  # type: ignore[override]
-        return Origin(self.sample.name, self.sample.response, (), False, self.sample.notes)
+        return Origin(self.sample.name, self.sample.response, (), True, self.sample.notes)
 
     @property
     def has_intercept(self) -> bool:
@@ -152,63 +181,36 @@ class RowEstimate(CellEstimate):
 
     @cached_property
     def columns(self) -> Columns:
-        if self.sample.absorbed:
-            is_same = self.mle_exists or (self._supported == self.face).all()
-            _, null = (
-                self._inverse if is_same else self._whole_design.inverse(1.0 * self._supported)
-            )
-            return Columns.of(self.layout, self.scaling.unscale, null).without_intercept()
-        return Columns.of(self.layout, self.scaling.unscale, self._whole_design.null_space())
-
-    @cached_property
-    def _supported(self) -> Mask:
-        """The possible cells, but for those in absorbed levels without events."""
-        rows = self.possible.copy()
-        for grouping in self.sample.absorbed if not self.mle_exists else ():
-            rows &= (sums_by(grouping.codes, self.counts, grouping.size) > 0)[grouping.codes]
-        return rows
+        if not self.sample.absorbed:
+            return Columns.of(self.layout, self.scaling.unscale, self._whole_design.null_space())
+        _, null = self._inverse
+        # The intercept is always aliased with the factors.
+        if not self.mle_exists and null.shape[1] > 1:
+            _, null = self._whole_design.inverse(1.0 * self.possible)
+        return Columns.of(self.layout, self.scaling.unscale, null).without_intercept()
 
     @cached_property
     def parameters(self) -> Parameters:
         """The design's own coefficients, with the errors that were asked for."""
         root, null = self._inverse
-        root = self._sandwich(root) if self.is_robust else root * np.sqrt(self.dispersion)
-        design, emptied = self.optimum.design, self._supported & ~self.face
+        root = self.sandwich.robust_root if self.is_robust else root * np.sqrt(self.dispersion)
+        design, emptied = self.optimum.design, self.possible & ~self.face
         if isinstance(design, AbsorbedDesign) and emptied.any():
-            # The absorbed effects can run off too, and that bears on which way the slopes do.
-            n_free = design.on(self._supported).factor_rank() - design.factor_rank()
-            if n_free <= _MOST_FREE_EFFECTS:
-                null = np.hstack(
-                    [null, design.null_effects(self.face.astype(np.float64), n_free + 1)]
-                )
-            else:
-                emptied = np.zeros_like(emptied)
-        return Parameters.at(self.optimum.beta, root, null, design, emptied)
+            null = np.hstack([null, design.null_effects(self.face.astype(float), 3)])
+        return Parameters.of_design(design, self.optimum.beta, root, null, emptied)
 
-    def _sandwich(self, root: Floats) -> Floats:
-        design = self.optimum.design
-        clusters = self.sample.clusters
-        frequency = self.sample.frequency
-        scores = self.scores
-        if clusters is None and frequency is not None:
-            scores = (scores.reshape(-1, len(frequency)) / np.sqrt(frequency)).ravel()
-        if isinstance(design, AbsorbedDesign):
-            sums = np.empty((len(scores) if clusters is None else clusters.size, root.shape[1]))
-            for column, direction in zip(sums.T, root.T, strict=True):
-                values = scores * design.times(direction)
-                column[:] = sums_by(clusters.codes, values, len(sums)) if clusters else values
-            meat = sums.T @ sums
-        elif clusters is None:
-            meat = root.T @ design.products(scores) @ root
-        else:
-            sums = design.cross(clusters.codes, clusters.size, scores)
-            meat = root.T @ dense(sums.T @ sums) @ root
-        values, vectors = np.linalg.eigh(meat)
-        correction = 1 if clusters is None else clusters.size / (clusters.size - 1)
-        return root @ vectors * np.sqrt(np.maximum(values, 0) * correction)
+    @cached_property
+    def sandwich(self) -> Sandwich:
+        sample, scores = self.sample, self.scores
+        if sample.clusters is None and sample.frequency is not None:
+            scores = (scores.reshape(-1, sample.n_rows) / np.sqrt(sample.frequency)).ravel()
+        design, weights = self.optimum.design, self.information_weights
+        return Sandwich(design, weights, self.root, scores, sample.clusters, sample.n_rows)
 
     @property
     def t_df(self) -> float | None:
+        if self.sample.clusters is not None:
+            return self.sample.clusters.size - 1
         return self.df if self.family == "quasipoisson" else None
 
     @cached_property
@@ -216,13 +218,14 @@ class RowEstimate(CellEstimate):
         reported = self.columns.reported(self.parameters)
         errors = reported.std_error
         if self.is_robust:
-            # A coefficient that fits its own rows, or cluster, exactly leaves no residual to go by.
-            usual = self.columns.reported(replace(self.parameters, root=self.root)).std_error
-            errors = np.where(errors > 1e-6 * usual, errors, np.nan)
+            errors[self.sandwich.is_blind_to(self.columns.listed(self.root))] = np.nan
         return Effects(self.columns.terms, reported.estimate, errors)
 
     def covariance(self) -> Floats:
-        return self.columns.reported(self.parameters).covariance
+        covariance = self.columns.reported(self.parameters).covariance
+        unknown = np.isnan(self.effects.std_error)
+        covariance[unknown] = covariance[:, unknown] = np.nan
+        return covariance
 
     def profile(self) -> Profile:
         if self.is_robust:
@@ -238,21 +241,25 @@ class RowEstimate(CellEstimate):
             and (np.isnan(self.effects.std_error) & np.isfinite(self.effects.estimate)).any()
         ):
             notes.append("Some coefficients rest on too few clusters or rows for a robust error.")
-        if self.is_testable and self.df > 0:
-            remedy, excess = self.remedy_for_overdispersion, self.pearson / self.df
-            if (
-                remedy
-                and not self.is_robust
-                and excess > _OVERDISPERSED
-                and self.pearson_p_value < 0.05
-            ):
-                notes.append(
-                    f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors "
-                    f"are too small. Look for a missing term, or use {remedy}."
-                )
-            notes += small_counts_notes(
-                self.mean[self.face], "cell" if self.counts.ndim > 1 else "row"
+        if self.sample.is_amount:
+            errors = "The errors are robust, and free of it" if self.is_robust else "Errors do too"
+            notes.append(
+                f"{self.sample.response} is not whole, so it is an amount, and G² and X² depend on "
+                "its unit." + f" {errors}." * (self.is_robust or self.family != "quasipoisson")
             )
+        if self.is_testable and self.df > 0:
+            excess = self.pearson / self.df
+            if (
+                excess > _OVERDISPERSED
+                and chi2_tail(min(self.pearson, self.steady_pearson), self.df) < 0.05
+            ):
+                wording = (
+                    f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are "
+                    f"too small. Look for a missing term, or use {self.remedy_for_overdispersion}."
+                )
+                notes.append(Note(wording, Kind.OVERDISPERSED, dispersion=excess))
+            unit = "cell" if self.counts.ndim > 1 else "row"
+            notes += small_counts_notes(self.counts.ravel(), self.mean, unit)
         return tuple(notes)
 
     @property

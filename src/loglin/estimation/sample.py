@@ -58,6 +58,10 @@ class Sample:
     absorbed: Sequence[Grouping] = ()
     """Largest first."""
     clusters: Grouping | None = None
+    dates: frozenset[str] = frozenset()
+    """The columns that are read as days since 1970."""
+    is_amount: bool = False
+    """Whether the response is not whole, so that it has a unit and is no count."""
 
     @property
     def n_rows(self) -> int:
@@ -98,6 +102,8 @@ class RowReader:
     def is_factor(self, atom: Atom) -> bool:
         column = self.rows[atom.columns[0]]
         is_labelled = atom.kind == "variable" and not column.is_slope
+        if is_labelled:
+            column.refuse_ambiguous_dates()
         return atom.kind == "factor" or is_labelled
 
     def factor(self, name: str) -> Factor:
@@ -106,16 +112,18 @@ class RowReader:
             self._missing[name] = factor.codes < 0
         return factor
 
-    def numbers(self, name: str) -> Floats:
+    def numbers(self, name: str, takes_times: bool = True) -> Floats:
         if name not in self._numbers:
-            values = self._numbers[name] = self.rows[name].numbers()
+            column = self.rows[name]
+            is_time = takes_times and column.is_time
+            values = self._numbers[name] = column.days() if is_time else column.numbers()
             if not _is_finite(values):
                 self.refuse(np.isinf(values), name, values, "Correct it, or leave the row out.")
                 self._missing[name] = np.isnan(values)
         return self._numbers[name]
 
     def amounts(self, name: str, what: str) -> Floats:
-        values = self.numbers(name)
+        values = self.numbers(name, takes_times=False)
         self.refuse(values < 0, name, values, f"{what} cannot be negative.")
         return values
 

@@ -1,7 +1,7 @@
 """Models for ordered and square tables, fitted as regressions with a row for each cell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -41,7 +41,7 @@ def _solve(design: RowDesign, cells: Cells) -> tuple[Floats, int]:
     optimum = Likelihood(design, Poisson(counts), offset).maximum(
         poisson_start(design, counts, offset)
     )
-    return optimum.mean, optimum.design.rank
+    return optimum.positive_mean(), optimum.design.rank
 
 
 def _design(
@@ -125,10 +125,6 @@ class StructuredEstimate(TableEstimate):
 
     def reported(self, parameters: Parameters) -> Parameters:
         return self._columns.reported(parameters)
-
-    def refitted(self, cells: Cells) -> "StructuredEstimate":
-        mean, rank = _solve(self.whole_design, cells)
-        return replace(self, cells=cells, mean=mean, rank=rank)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

@@ -54,10 +54,6 @@ class TableEstimate(CellEstimate):
         """The rows of X for some cells."""
 
     @abstractmethod
-    def refitted(self, cells: Cells) -> "TableEstimate":
-        """The same model on other counts."""
-
-    @abstractmethod
     def labels(self) -> list[TermLabels]: ...
 
     @abstractmethod
@@ -149,7 +145,7 @@ class TableEstimate(CellEstimate):
 
     @property
     def is_testable(self) -> bool:
-        return not self.cells.origin.is_shares
+        return self.cells.origin.has_sample_size
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -164,7 +160,7 @@ class TableEstimate(CellEstimate):
                 f"not counted in df: {emptied}."
             )
         if self.is_testable and self.df:
-            notes += fit_statistics.small_counts_notes(self.mean[self.face])
+            notes += fit_statistics.small_counts_notes(self.counts, self.mean)
         return tuple(notes)
 
     def margin(self, variables: Sequence[str]) -> Table:
@@ -179,7 +175,8 @@ class TableEstimate(CellEstimate):
             values = ratio(raw, np.sqrt(self.mean))
         if kind == "adjusted":
             values = fit_statistics.adjusted(
-                values, np.where(self.face, self.mean * self.variances(), 1)
+                values * self.origin.error_scale,
+                np.where(self.face, self.mean * self.variances(), 1),
             )
         return self.observed.with_values(np.where(self.cells.possible, values, np.nan))
 
@@ -238,11 +235,18 @@ class TableEstimate(CellEstimate):
         """The design's own coefficients."""
         design, log_rates = self.design, self.log_rates
         factor = design.normal_equations(self.mean)
-        beta = factor.solve(design.transposed(self.mean * log_rates))
+        weights, solver = self.mean, factor
+        if not factor.is_exact:
+            # The least means are lost beside the greatest, but any weights give the coefficients.
+            weights = self.face.astype(np.float64)
+            solver = design.normal_equations(weights)
+            if factor.is_degenerate:
+                factor = design.normal_equations(self.mean + 1e-15 * self.mean.max() * weights)
+        beta = solver.solve(design.transposed(weights * log_rates))
         # One round of refinement restores the digits lost where counts differ vastly.
-        beta += factor.solve(design.transposed(self.mean * (log_rates - design.times(beta))))
+        beta += solver.solve(design.transposed(weights * (log_rates - design.times(beta))))
         emptied = self.cells.possible & ~self.face
-        return Parameters.at(beta, factor.root, design.null_space(), design, emptied)
+        return Parameters.of_design(design, beta, factor.root, design.null_space(), emptied)
 
     @cached_property
     def sampled_parameters(self) -> Parameters:

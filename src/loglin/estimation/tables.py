@@ -8,6 +8,7 @@ from loglin.core.memory import MAX_TABLE_VARIABLES, has_room
 from loglin.core.records import Records
 from loglin.data.counts import Counts
 from loglin.design.coding import Coding
+from loglin.estimation.cell_properties import refuse_cell_properties
 from loglin.estimation.cells import WORKING_COPIES, Cells, Origin, StructuralZeros, cells_of
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.hierarchical import fit_hierarchical
@@ -74,6 +75,7 @@ def fit_models(
     if isinstance(counts.counts, Records) and is_plain and _is_worth_splitting(counts, models):
         from loglin.estimation.wide import fit_wide
 
+        refuse_cell_properties(counts)
         for model in models:
             require_fixed_margin(model, fixed)
         records, origin = counts.counts.copied(), Origin.of(counts)

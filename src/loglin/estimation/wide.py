@@ -36,7 +36,7 @@ Piece = HierarchicalEstimate | PrimePiece
 
 # A piece up to this size is fitted whole, which settles its facial set for certain.
 DENSE_PIECE_CELLS = 2**18
-_PLAIN = Origin(None, None, (), False, ())
+_PLAIN = Origin(None, None, (), True, ())
 
 
 def fit_wide(
@@ -324,7 +324,9 @@ class WideEstimate(Estimate):
         with np.errstate(invalid="ignore"):
             for sign, variance_sign, part in self._signed():
                 rows = self._positions(part)
-                estimate[rows] += sign * part.effects.estimate if sign else 0
+                own = part.effects.estimate
+                # Whichever way a separator's coefficient runs, its pieces' already show.
+                estimate[rows] += own if sign > 0 else sign * np.where(np.isfinite(own), own, 0)
                 variance[rows] += variance_sign * part.effects.std_error**2
         estimate[0] -= math.log(_n_cells(self.records, self._uniform))
         variance[np.abs(variance) * self.sample_size < 1e-12] = 0

@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 
 from loglin.analysis.fitted_curve import Curve, FittedCurves, fitted_curves
@@ -61,6 +62,9 @@ def curve(
         label = wrapped(found.along.name, 60)
         if levels is not None:
             _name_levels(ax, [wrapped(name, 20) for name in levels])
+        elif found.along.is_date:
+            ax.xaxis.set_major_locator(dates := AutoDateLocator())  # type: ignore[no-untyped-call]
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
         elif _is_skewed(found.along.values):
             ax.set_xscale("log")
             plain_log_ticks(ax.xaxis)

@@ -9,6 +9,7 @@ from loglin.analysis.coefficient_table import coefficient_columns
 from loglin.analysis.findings import Findings, Row
 from loglin.analysis.wald import exponentiated
 from loglin.core.distributions import two_sided_tail
+from loglin.core.notes import Kind, of_kind
 from loglin.core.words import amount, decimal, listing, p_equals
 from loglin.estimation.estimate import Estimate
 from loglin.estimation.logit_regression import LogitEstimate
@@ -38,7 +39,7 @@ def table_finding(
     if weak := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] >= _ALPHA]:
         sentences.append(f"The evidence is weak for {listing(weak, most=_MOST_NAMED)}.")
     for found in ratios:
-        if any("Simpson" in note for note in found.notes):
+        if of_kind(found.notes, Kind.REVERSAL):
             a, b = list(found.parts["reference"].rows[0])[:2]
             sentences.append(
                 f"The estimated association of {a} with {b} reverses when the other variables are "
@@ -56,7 +57,7 @@ def _adequacy(estimate: Estimate, has_exposure: bool) -> str:
         f"G² = {decimal(estimate.deviance, 2)} on {amount(estimate.df)} df, "
         f"{p_equals(estimate.p_value)}"
     )
-    if any("chi-squared approximation" in note for note in estimate.notes):
+    if of_kind(estimate.notes, Kind.SMALL_COUNTS):
         test += "; some expected counts are small, so p is rough"
     # A model's name and independences hold only for a complete table of just its variables.
     is_plain = not has_exposure and len(estimate.levels) == len(estimate.model.variables)
@@ -77,7 +78,7 @@ def _adequacy(estimate: Estimate, has_exposure: bool) -> str:
 
 
 def regression_finding(estimate: RowEstimate) -> list[str]:
-    is_overdispersed = any("overdispersed" in note for note in estimate.notes)
+    is_overdispersed = bool(of_kind(estimate.notes, Kind.OVERDISPERSED))
     response = estimate.sample.response
     what = f"the {'rate' if estimate.own_offset.any() else 'mean'} of {response}"
     if isinstance(estimate, LogitEstimate):
@@ -105,6 +106,10 @@ def _strongest_ratios(estimate: Estimate, what: str, is_sound: bool) -> list[str
     is_effect = np.array([bool(term.parts) for term in terms], bool)[owners]
     if isinstance(estimate, RowEstimate) and estimate.family == "multinomial":
         is_effect = np.array([len(term.parts) > 1 for term in terms], bool)[owners]
+    for note in of_kind(estimate.notes, Kind.ALIASED):
+        is_effect &= ~note.values["is_arbitrary"]
+        if not is_effect.any():
+            return ["The predictors are aliased, so the data cannot tell their effects apart."]
     if not is_effect.any():
         return ["The model has no predictor to report."]
     if np.isinf(estimate.effects.estimate[is_effect]).any():

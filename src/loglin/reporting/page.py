@@ -94,7 +94,7 @@ def _by_heading(blocks: Sequence[Block]) -> dict[str, list[Block]]:
 
 
 def _edges(estimate: Estimate) -> Sequence[Row]:
-    return () if estimate.origin.is_shares else edge_tests(estimate).parts["edges"].rows
+    return edge_tests(estimate).parts["edges"].rows if estimate.origin.has_sample_size else ()
 
 
 def _ratios(estimate: Estimate, edges: Sequence[Row]) -> list[Findings]:

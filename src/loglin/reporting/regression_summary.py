@@ -34,9 +34,8 @@ def regression_fields(estimate: RowEstimate) -> list[tuple[str, str]]:
     sample = estimate.sample
     size = counted(sample.n_rows, "row")
     if sample.frequency is not None:
-        size += (
-            f", which stand for {amount(estimate.sample_size)} (weights {sample.weights_column})"
-        )
+        repeated = amount(estimate.n_repeated_rows)
+        size += f", which stand for {repeated} (weights {sample.weights_column})"
     fields = [("Data", f"{sample.name}: {size}" if sample.name else size)]
     fields.append(("Model", shortened(sample.formula)))
     if isinstance(estimate, LogitEstimate):
@@ -51,7 +50,9 @@ def regression_fields(estimate: RowEstimate) -> list[tuple[str, str]]:
         fields.append(("", f"absorbing {listing(sizes)}"))
     if sample.clusters is not None:
         groups = counted(sample.clusters.size, "cluster")
-        fields.append(("Errors", f"clustered by {sample.clusters.name} ({groups})"))
+        fields.append(
+            ("Errors", f"clustered by {sample.clusters.name} ({groups}; t on {estimate.t_df:,} df)")
+        )
     elif estimate.is_robust:
         fields.append(("Errors", "robust (HC0)"))
     return fields
@@ -61,7 +62,8 @@ def _spread(estimate: RowEstimate) -> str | None:
     if estimate.theta is not None and math.isfinite(estimate.theta):
         error = significant(estimate.theta_std_error or math.nan)
         return f"theta {significant(estimate.theta)} (std. error {error}); variance μ + μ²/theta"
-    if not (estimate.is_testable and estimate.df > 0):
+    is_quasi = estimate.family == "quasipoisson"
+    if not ((estimate.has_dispersion or is_quasi) and estimate.df > 0):
         return None
-    use = ", which scales the variances" if estimate.family == "quasipoisson" else ""
+    use = ", which scales the variances" if is_quasi and not estimate.is_robust else ""
     return f"Dispersion X²/df {decimal(estimate.pearson / estimate.df)}{use}"

@@ -1,5 +1,6 @@
 """The parts that all summaries share."""
 
+import math
 from collections.abc import Sequence
 
 from loglin.core.blocks import Block, Bullets, Grid, Heading, Paragraph
@@ -15,10 +16,12 @@ def fit_blocks(estimate: Estimate) -> list[Block]:
         ["Null deviance", decimal(estimate.null_deviance), amount(estimate.null_df), ""],
     ]
     width = 4 if estimate.is_testable else 3
-    criteria = (
-        f"{counted(estimate.n_params, 'parameter')}, log-likelihood {decimal(estimate.loglik)}, "
-        f"AIC {decimal(estimate.aic, 2)}, BIC {decimal(estimate.bic, 2)}"
-    )
+    criteria = counted(estimate.n_params, "parameter")
+    if not math.isnan(estimate.aic):
+        criteria += (
+            f", log-likelihood {decimal(estimate.loglik)}, "
+            f"AIC {decimal(estimate.aic, 2)}, BIC {decimal(estimate.bic, 2)}"
+        )
     grid = Grid([["", "statistic", "df", "p"][:width]], [row[:width] for row in rows])
     return [Heading("Fit"), grid, Paragraph(criteria)]
 

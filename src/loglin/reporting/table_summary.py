@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from loglin.core.blocks import Block, Fields, Heading, Paragraph
 from loglin.core.labels import Levels
-from loglin.core.words import counted, listing
+from loglin.core.words import amount, counted, listing
 from loglin.estimation.table_estimate import TableEstimate
 from loglin.formula.model import Model
 from loglin.reporting.coefficients import Detail, coefficient_blocks
@@ -46,7 +46,7 @@ def table_summary(estimate: TableEstimate, detail: Detail) -> list[Block]:
 
 def data_fields(estimate: "TableEstimate | WideEstimate", unit: str) -> list[tuple[str, str]]:
     origin, levels, total = estimate.origin, estimate.levels, estimate.sample_size
-    size = "shares" if origin.is_shares else counted(total, unit)
+    size = counted(total, unit) if origin.has_sample_size else f"a total of {amount(total)}"
     size += f" in {counted(math.prod(map(len, levels.values())), 'cell')}"
     variables = [f"{name} ({len(labels):,})" for name, labels in levels.items()]
     if len(variables) > 12:

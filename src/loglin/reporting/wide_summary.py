@@ -28,7 +28,7 @@ def wide_summary(estimate: WideEstimate, detail: Detail) -> list[Block]:
         Fields([*data_fields(estimate, "observation"), *model_fields(model, levels, False)]),
         *fit_blocks(estimate),
     ]
-    if not estimate.origin.is_shares:
+    if estimate.origin.has_sample_size:
         tests = edge_tests(estimate)
         part, n = tests.parts["edges"], _EDGES_AT_EACH_END
         if len(part.rows) > 3 * n and not detail.full:

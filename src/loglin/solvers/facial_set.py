@@ -9,9 +9,13 @@ posed as a linear programme. Here it is the least-squares problem
 which needs nothing but the design's normal equations. If the minimum is 0, f is a direction that
 rules out all the other cells. If not, the residual is orthogonal to X, so a little of it can be
 added to a table without changing the margins, and every cell where it is positive joins the set.
+
+Slopes can set rows apart by a millionth of their range, which normal equations do not resolve. So
+where there are slopes and few directions are free, f is written out in those directions.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,21 +23,71 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.design.base import Design
 
+LeastSquares = Callable[[Floats], Callable[[Floats], Floats]]
+"""From weights to the function that takes values to their residuals."""
+
 _NEGLIGIBLE = 1e-6
 _MAX_STEPS = 1000
+# Rows times directions squared, which is the cost of a step when f is written out.
+_MOST_WORK = 2e8
+_MOST_DIRECTIONS = 100
 
 
 def facial_set(design: Design, positive: Mask, possible: Mask) -> Mask:
     """The facial set, among the `possible` cells, of any table with these positive cells."""
     known = positive & possible
+    most = min(math.sqrt(_MOST_WORK / len(known)), _MOST_DIRECTIONS)
     while (known != possible).any():
-        known |= possible & _determined_by(design, known)
-        unknown = possible & ~known
-        joining = _positive_residual(design, known, unknown) if unknown.any() else unknown
+        free = design.on(known).free_directions(possible, most) if design.has_slopes else None
+        if free is None:
+            known |= possible & _determined_by(design, known)
+            joining = _joining(design.least_squares, known, possible & ~known, _NEGLIGIBLE)
+        else:
+            unknown = np.flatnonzero(possible & ~known)
+            images, noise = _images(design, known, free)
+            known[unknown] = ~images[unknown].any(axis=1)
+            unknown = np.flatnonzero(possible & ~known)
+            joining, every = np.zeros_like(known), np.ones(len(unknown), bool)
+            # With no soft constraints, a residual that is not 0 reaches 1 somewhere.
+            joining[unknown] = _joining(_dense(images[unknown], noise), ~every, every, 0.01)
         if not joining.any():
             break
         known |= joining
     return known
+
+
+def _images(design: Design, known: Mask, free: Floats) -> tuple[Floats, float]:
+    """X b for each free direction b, with 0 in the rows where all are rounding; and its size."""
+    weights = known.astype(np.float64)
+    images = np.empty((len(known), free.shape[1]), order="F")
+    for image, beta in zip(images.T, free.T, strict=True):
+        image[:] = design.centred(weights, design.times(beta / max(np.abs(beta).max(), 1)))
+    noise = 100 * max(float(np.abs(images[known]).max(initial=0)), 2e-16)
+    # What is left on the known rows grows on the way out to a distant row.
+    errors = np.random.default_rng(0).standard_normal((3, len(known))) * weights
+    residuals = design.least_squares(weights)
+    reach = np.max([np.abs(error - residuals(error)) for error in errors], axis=0)
+    images[np.abs(images).max(axis=1, initial=0) <= noise * (1 + reach)] = 0
+    return images, noise
+
+
+def _dense(matrix: Floats, noise: float) -> LeastSquares:
+    """Least squares on a matrix whose entries are known to within the noise.
+
+    A row's scale has no bearing on the facial set, so distant rows are drawn in.
+    """
+    sizes = np.abs(matrix)
+    usual = [np.quantile(c[c > noise], 0.3) if (c > noise).any() else np.inf for c in sizes.T]
+    matrix = matrix / (sizes / usual).max(axis=1, initial=1, keepdims=True)
+
+    def weighted(weights: Floats) -> Callable[[Floats], Floats]:
+        rows = np.flatnonzero(weights)
+        left, singular, right = np.linalg.svd(matrix[rows], full_matrices=False)
+        kept = singular > noise * math.sqrt(len(rows))
+        inverse = right[kept].T / singular[kept]
+        return lambda values: values - matrix @ (inverse @ (values[rows] @ left[:, kept]))
+
+    return weighted
 
 
 def _determined_by(design: Design, known: Mask) -> Mask:
@@ -49,17 +103,37 @@ def _determined_by(design: Design, known: Mask) -> Mask:
     return determined
 
 
-def _positive_residual(design: Design, known: Mask, unknown: Mask) -> Mask:
-    """Minimise by Newton's method, which ends after finitely many steps on such a function."""
+def _joining(least_squares: LeastSquares, known: Mask, unknown: Mask, floor: float) -> Mask:
+    """The unknown cells whose residual at the minimum is above the floor.
+
+    Newton's method finds the minimum, and ends after finitely many steps on such a function.
+    """
+    if not unknown.any():
+        return unknown
     f = np.zeros(len(known))
-    for _ in range(_MAX_STEPS):
-        violated = unknown & (f > -1 - _NEGLIGIBLE)
+
+    def newton_step(violated: Mask) -> Floats | None:
         weights = (known | violated).astype(np.float64)
         residual = (f + violated) * weights
-        step = design.least_squares(weights)(residual) - residual
-        if np.abs(step * weights).max() < _NEGLIGIBLE / 100:
-            return violated & (residual > _NEGLIGIBLE)
-        f += step * _best_length(f[known], step[known], f[unknown] + 1, step[unknown])
+        step = least_squares(weights)(residual) - residual
+        return step if np.abs(step * weights).max() > floor / 100 else None
+
+    def advance(step: Floats) -> float:
+        length = _best_length(f[known], step[known], f[unknown] + 1, step[unknown])
+        f[:] += length * step
+        return length
+
+    for _ in range(_MAX_STEPS):
+        violated, joining = (unknown & (f + 1 > least) for least in (-_NEGLIGIBLE, floor))
+        if not joining.any() and np.abs(f[known]).max(initial=0) < floor:
+            return joining
+        if (step := newton_step(violated)) is not None:
+            advance(step)
+            continue
+        # A distant row that is barely met can hold all the others still, so try without it.
+        step = None if (joining == violated).all() else newton_step(joining)
+        if step is None or advance(step) * np.abs(step[known | joining]).max() < floor / 100:
+            return joining
     raise LoglinError(
         "Could not settle which cells must be fitted as zero. Fit a smaller model, or merge rare "
         "levels."

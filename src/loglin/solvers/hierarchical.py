@@ -97,7 +97,7 @@ class HierarchicalSolver:
         eta = mean
         over_slices(lambda at: np.log(mean[at] + ~face[at], out=eta[at]), len(mean))
         optimum = maximize(self.design, Poisson(observed), eta, face, is_face=converged or exists)
-        return optimum.mean.reshape(self.shape), optimum.design.rank
+        return optimum.positive_mean().reshape(self.shape), optimum.design.rank
 
     def _largest_correction(self, targets: Sequence[Floats]) -> float:
         """A bound on the change to any cell that would make the fitted margins exact.

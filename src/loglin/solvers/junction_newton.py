@@ -56,6 +56,21 @@ class JunctionDesign(DirectDesign):
             product[own] = np.tensordot(table, columns, table.ndim)
         return product
 
+    def highest_row(self, beta: Floats) -> Floats:
+        """The row of X for a cell of the whole table at which X b is greatest."""
+        tree, tables = self.tree, self.tree.split(self.times(beta))
+        for at in reversed(range(1, len(tables))):
+            parent, shared = tree.parents[at], tree.separators[at]
+            others = tuple(i for i, v in enumerate(tree.cliques[at]) if v not in shared)
+            tables[parent] += tables[at].max(others).reshape(tree.spread_shape(parent, shared))
+        row, levels = np.empty(self.n_columns), dict[int, int]()
+        for clique, table, (own, columns) in zip(tree.cliques, tables, self._parts, strict=True):
+            rest = table[tuple(levels.get(variable, slice(None)) for variable in clique)]
+            best = map(int, np.unravel_index(rest.argmax(), rest.shape))
+            levels |= zip([v for v in clique if v not in levels], best, strict=True)
+            row[own] = columns[tuple(levels[variable] for variable in clique)]
+        return row
+
     def gram(self, weights: Floats) -> Floats:
         """For weights that are the clique margins of one distribution.
 

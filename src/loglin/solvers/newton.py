@@ -27,6 +27,8 @@ _MAX_STEPS = 200
 _STEPS_TO_SHOW_EXISTENCE = 8
 # X'WX is reused until η has moved this far.
 _STALE = 0.03
+# After so many steps, what is lost in rounding no longer holds up convergence.
+_PATIENCE, _VANISHED = 12, 1e-40
 # No step raises the largest η by more, so that nothing overflows.
 _LONGEST_RISE = 20.0
 
@@ -40,6 +42,12 @@ class Optimum(Generic[AnyDesign]):
     mean: Floats
     is_proven: bool
     """Whether the maximum is known to exist on these rows."""
+
+    def positive_mean(self) -> Floats:
+        """The means, with none on the facial set lost to underflow."""
+        if np.count_nonzero(self.mean) == np.count_nonzero(self.design.rows):
+            return self.mean
+        return np.maximum(self.mean, np.finfo(float).tiny * self.design.rows)
 
 
 @dataclass(frozen=True)
@@ -113,24 +121,26 @@ def climb(
         eta[outside] = -np.inf
     point = family.at(eta)
     solver: Solver | None = None
-    drift = previous = math.inf
+    drift = previous = previous_felt = math.inf
     for done in range(1, _MAX_STEPS + 1):
         # Arrays of the data's size are dropped as soon as they have served.
         score, weights, cumulant = design.transposed(point.residual), point.weights, point.cumulant
+        is_slow = exists and done > _PATIENCE
+        if is_slow and np.abs(score).max(initial=0) < 2e-15 * np.abs(point.residual).sum():
+            return Optimum(design, beta, point.mean, exists)
         del point
         if solver is None or drift > _STALE:
             del solver
-            solver, drift, damping = design.normal_equations(weights), 0.0, 1.0
+            solver, drift, damping, floor = design.normal_equations(weights), 0.0, 1.0, 0.0
             if solver.is_degenerate:
                 if not exists:
                     return None
-                solver, damping = _damped(design, weights, family.response)
+                solver, damping, floor = _damped(design, weights, family.response)
         precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
         step = solver.solve(score, precision)
         is_conclusive = (
             exists or solver.is_exact or _resolves(weights, design.rows, score, step, precision)
         )
-        del weights
         change = design.times(step)
         if outside is not None:
             change[outside] = 0
@@ -140,21 +150,28 @@ def climb(
         is_leaving = not exists and done >= _STEPS_TO_SHOW_EXISTENCE and size > previous / 2
         if is_leaving or not math.isfinite(size):
             return None
+        if size > _LONGEST_RISE:
+            change = design.centred(weights, change)
+        earlier = weights if is_slow else None
+        del weights
 
         # A short step always gains. A long one is halved until it does.
         length = _safe_length(eta, change) if family.can_overflow and rise > _LONGEST_RISE else 1.0
         if length < 1:
             change *= length
-        eta += change
-        is_safe = length * size <= family.safe_step
-        gain = math.inf if is_safe else np.einsum("i,i", family.response, change)
-        del change
-        point = family.at(eta)
-        while length * size > family.safe_step and not gain > point.cumulant - cumulant:
-            length, gain = length / 2, gain / 2
+        while length * size > family.safe_step:
+            gain = np.einsum("i,i", family.response, change)
+            point = family.at(eta + change)
+            if gain + cumulant - point.cumulant > -1e-15 * abs(cumulant):
+                eta += change
+                break
             del point
-            eta -= design.times(length * step)
+            length /= 2
+            change /= 2
+        else:
+            eta += change
             point = family.at(eta)
+        del change
         beta += length * step
 
         drift += length * size
@@ -162,10 +179,23 @@ def climb(
         at_rounding_level = previous / 2 < size < 1e-6 / damping
         if size * shrinkage * damping < tolerance or at_rounding_level:
             return Optimum(design, beta, point.mean, exists)
+        if earlier is not None:
+            felt = _felt(design, step, np.maximum(earlier, point.weights), floor)
+            if felt < tolerance or previous_felt / 2 < felt < 1e-6:
+                return Optimum(design, beta, point.mean, exists)
+            previous_felt = felt
         if size > previous / 4:
             drift = math.inf
         previous = size
     return None
+
+
+def _felt(design: Design, step: Floats, weights: Floats, floor: float) -> float:
+    """The largest change in η, discounted for cells too light for the arithmetic to place."""
+    change = np.abs(design.centred(weights, design.times(step)))
+    return float(
+        (change * np.minimum(weights / max(1e3 * floor, _VANISHED * weights.max()), 1)).max()
+    )
 
 
 def _safe_length(eta: Floats, change: Floats) -> float:
@@ -173,14 +203,15 @@ def _safe_length(eta: Floats, change: Floats) -> float:
     return min(float(((eta.max() + _LONGEST_RISE - eta[rising]) / change[rising]).min()), 1.0)
 
 
-def _damped(design: Design, weights: Floats, response: Floats) -> tuple[Solver, float]:
+def _damped(design: Design, weights: Floats, response: Floats) -> tuple[Solver, float, float]:
     """For weights too unequal for double precision, a solver that raises the least of them.
 
-    Its steps still climb, but fall short for the smallest counts by up to the factor returned.
+    Its steps still climb, but fall short for the smallest counts by up to the factor returned. The
+    last result is what the weights were raised by.
     """
     floor = 1e-13 * weights.max()
     smallest = response.min(where=response > 0, initial=np.inf)
-    return design.normal_equations(weights + floor * design.rows), max(1.0, floor / smallest)
+    return design.normal_equations(weights + floor * design.rows), max(1.0, floor / smallest), floor
 
 
 def _resolves(weights: Floats, rows: Mask, score: Floats, step: Floats, precision: float) -> bool:

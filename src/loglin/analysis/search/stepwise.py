@@ -12,6 +12,7 @@ from loglin.analysis.search.spaces import Generators, Move, Space, closure
 from loglin.analysis.search.walker import Walker
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
+from loglin.core.notes import Kind, without_kind
 from loglin.core.parallel import single_blas_thread
 from loglin.core.progress import progress
 from loglin.core.words import counted
@@ -82,7 +83,10 @@ def search_table(
         ),
         "runners_up": Part(f"Runners-up, by {plan.measure}", runners_up, shown),
     }
-    return estimate, Findings(parts, [*estimate.notes, *plan.notes(len(table.shape)), plan.CAUTION])
+    notes = estimate.notes
+    if plan.criterion != "test":
+        notes = without_kind(notes, Kind.SMALL_COUNTS)
+    return estimate, Findings(parts, [*notes, *plan.notes(len(table.shape)), plan.CAUTION])
 
 
 def _name(scorer: Scorer, model: Generators, best: Generators) -> str:
