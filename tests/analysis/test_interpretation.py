@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 import loglin as ll
-from loglin.solvers import random_tables
+from loglin.solvers.sampling import random_tables
 
 SCHEMES = [{}, {"sampling": "multinomial"}, {"fixed": ["particles"]}]
 

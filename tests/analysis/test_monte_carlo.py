@@ -8,7 +8,7 @@ from pytest import approx
 from scipy.special import gammaln, softmax, xlogy
 
 import loglin as ll
-from loglin.solvers import fibre_chain, lattice
+from loglin.solvers.sampling import fibre_chain, lattice
 
 
 def table_of(counts):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from loglin.core.memory_limits import cgroup_rooms
+from loglin.core.system.memory_limits import cgroup_rooms
 
 
 def rooms_of(root, files):
@@ -48,7 +48,7 @@ def test_without_control_groups_there_is_no_limit(tmp_path):
 def test_the_limit_of_the_process_less_what_it_uses(limit, field):
     code = f"""
 import resource, numpy, psutil
-from loglin.core.memory import has_room
+from loglin.core.system.memory import has_room
 held = numpy.empty(2**26)
 limit = psutil.Process().memory_info().{field} + 2**29
 resource.setrlimit(resource.{limit}, (limit, limit))

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 from loglin.core.errors import LoglinError
-from loglin.data.counts import find_counts
-from loglin.data.rows import read_rows
-from loglin.data.source import open_source
+from loglin.io.counts import find_counts
+from loglin.io.rows import read_rows
+from loglin.io.source import open_source
 
 
 def counts_of(data, variables="", count=None, exposure=None, **options):

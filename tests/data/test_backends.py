@@ -9,7 +9,7 @@ from data.reading import cells_of, counts_of, refused, rows_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loglin.data import text_file
+from loglin.io import text_file
 
 RECORD = st.tuples(
     st.sampled_from(["a", "b c", "é", "it's", None]),

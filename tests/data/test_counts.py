@@ -4,8 +4,8 @@ from data.reading import cells_of, counts_of, refused
 
 from loglin import datasets
 from loglin.core.table import Table
-from loglin.data.counts import find_counts
-from loglin.data.source import open_source
+from loglin.io.counts import find_counts
+from loglin.io.source import open_source
 
 GRID = {"a": list("xxyy"), "b": list("uvuv")}
 TABLE = Table([[1, 2], [3, 4]], {"a": ["x", "y"], "b": ["u", "v"]})

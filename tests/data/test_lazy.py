@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loglin as ll
-from loglin.data import lazy
+from loglin.io import lazy
 
 LOOPBACK = "127.0.0.1"
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loglin.core.errors import LoglinError
-from loglin.formula.limits import MAX_DEGREE
 from loglin.formula.model import Model
+from loglin.formula.parser.limits import MAX_DEGREE
 
 families = st.lists(
     st.lists(st.sampled_from("abcdef"), min_size=1, max_size=4, unique=True), max_size=6

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from loglin.core.errors import LoglinError
 from loglin.formula.formula import as_formula, parse
-from loglin.formula.limits import MAX_LENGTH, MAX_NESTING
 from loglin.formula.model import Model
+from loglin.formula.parser.limits import MAX_LENGTH, MAX_NESTING
 
 
 def refusal(action, *arguments):

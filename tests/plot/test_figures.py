@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import loglin as ll
-from loglin.plot.canvas import detached
+from loglin.plot.drawing.canvas import detached
 
 CRABS = ll.datasets.load("crabs")
 LUNG = ll.datasets.load("lung_cancer")

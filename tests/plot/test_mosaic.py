@@ -13,10 +13,10 @@ from matplotlib.image import AxesImage
 from matplotlib.text import Text
 
 import loglin as ll
-from loglin.plot.canvas import detached
-from loglin.plot.label_rows import spread
-from loglin.plot.shading import BLANK, colours_of
-from loglin.plot.tiling import tile
+from loglin.plot.cells.shading import BLANK, colours_of
+from loglin.plot.cells.tiling import tile
+from loglin.plot.drawing.canvas import detached
+from loglin.plot.drawing.label_rows import spread
 
 HOSTILE = ["<b>", "$x_{", "$y_{$", "Crème brûlée"]
 PHRASES = [f"Agrees with the statement as it was read out, in wave {n}" for n in range(4)]

@@ -9,12 +9,12 @@ from oracle import closure, dense_design, dense_fit, lp_face, table_of, tables_a
 from pytest import approx
 
 import loglin as ll
-from loglin.design.blocks import Blocks
-from loglin.design.indicators import IndicatorDesign
-from loglin.design.yates import YatesDesign
+from loglin.design.table.indicators import IndicatorDesign
+from loglin.design.table.margin_plan import MarginPlan
+from loglin.design.table.yates import YatesDesign
+from loglin.families.objective import Poisson
 from loglin.solvers import ipf
 from loglin.solvers.facial_set import facial_set
-from loglin.solvers.families import Poisson
 from loglin.solvers.newton import maximize
 
 
@@ -36,7 +36,7 @@ def test_newton_on_either_design_and_ipf_agree_with_brute_force(case):
         assert optimum.design.rows.sum() - optimum.design.rank == expected.df
 
     fitted = (expected.fitted > 0).reshape(table.shape).astype(float)
-    blocks = Blocks(table.shape, [table.axes(generator) for generator in generators])
+    blocks = MarginPlan(table.shape, [table.axes(generator) for generator in generators])
     assert ipf.iterate(ipf.dense_sweep(fitted, blocks, blocks.margins(table.array)), 20_000)
     assert fitted.ravel() == approx(expected.fitted, rel=1e-6, abs=0)
 
@@ -72,7 +72,7 @@ def test_blocked_margins_and_fit_of_a_large_table(shape):
     table = table_of(np.random.default_rng(0).poisson(2, shape))
     pairs = list(combinations(range(len(shape)), 2))
     fitted = ll.fit(".^2", table).fitted.array
-    for pair, found in zip(pairs, Blocks(shape, pairs).margins(table.array), strict=True):
+    for pair, found in zip(pairs, MarginPlan(shape, pairs).margins(table.array), strict=True):
         others = tuple(set(range(len(shape))) - set(pair))
         assert np.array_equal(found, table.array.sum(others, keepdims=True))
         assert np.allclose(fitted.sum(others, keepdims=True), found, rtol=1e-8)

@@ -9,7 +9,8 @@ from oracle import by_parts, dense_design, lp_face, lp_limits, table_of, tables_
 from pytest import approx
 
 import loglin as ll
-from loglin.estimation import tables, wide
+from loglin.models import table_models as tables
+from loglin.models.wide import fit as wide
 
 
 @settings(max_examples=40)
@@ -42,7 +43,7 @@ def test_a_wide_fit_equals_the_dense_one(seed, piece_cells, monkeypatch):
     monkeypatch.setattr(tables, "DENSE_CELLS", 1)
     monkeypatch.setattr(wide, "DENSE_PIECE_CELLS", piece_cells)
     split = ll.fit(model, records, **options)
-    assert isinstance(split._estimate, wide.WideEstimate)
+    assert isinstance(split._fitted, wide.WideFit)
     assert (split.df, split.deviance) == approx((dense.df, dense.deviance), abs=1e-5)
     one, other = (fit.coefficients().iloc[:, :2].to_numpy() for fit in (split, dense))
     assert one == approx(other, rel=1e-4, abs=1e-5, nan_ok=True)

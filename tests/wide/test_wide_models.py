@@ -9,7 +9,8 @@ import pytest
 from pytest import approx
 
 import loglin as ll
-from loglin.estimation import tables, wide
+from loglin.models import table_models as tables
+from loglin.models.wide import fit as wide
 
 
 def random_case(seed):

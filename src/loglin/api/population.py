@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from loglin.analysis.findings import Findings
-from loglin.analysis.population.account import PopulationEstimate
-from loglin.analysis.population.lists import read_lists
 from loglin.api.result import Result
-from loglin.data.options import ReadOptions
-from loglin.estimation.reading import ModelLike, Names
+from loglin.inference.findings import Findings
+from loglin.io.options import ReadOptions
+from loglin.models.table.reading import ModelLike, Names
+from loglin.population.estimate import PopulationEstimate
+from loglin.population.lists import read_lists
 
 
 class Population(Result):

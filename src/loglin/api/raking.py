@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from loglin.analysis.raking import rake as raking
 from loglin.api.result import Result
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
-from loglin.core.output_file import require_not_input
 from loglin.core.table import Table
-from loglin.data.options import ReadOptions
-from loglin.data.source import Source, open_source
-from loglin.data.write_back import write_with_column
+from loglin.io.options import ReadOptions
+from loglin.io.output_file import require_not_input
+from loglin.io.source import Source, open_source
+from loglin.io.write_back import write_with_column
+from loglin.raking import rake as raking
 
 
 class Raking(Result):

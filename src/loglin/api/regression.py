@@ -5,10 +5,10 @@ from typing import Unpack
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import LoglinError, require_choice
-from loglin.data.options import ReadOptions
 from loglin.design.coding import CODINGS, Coding
-from loglin.estimation.regression import fit_regression
-from loglin.estimation.regression_reading import FAMILIES, Roles, read_regression
+from loglin.io.options import ReadOptions
+from loglin.models.regression.estimation import fit_regression
+from loglin.models.regression.reading import FAMILIES, Roles, read_regression
 
 
 def glm(

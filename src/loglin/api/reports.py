@@ -6,12 +6,12 @@ from pathlib import Path
 from loglin.api.fit_result import Fit
 from loglin.api.selection import Search
 from loglin.core.errors import LoglinError
-from loglin.core.output_file import whole_file
+from loglin.io.output_file import whole_file
 
 
 def report(fit: Fit | Search, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
     """Write a fit, or a search with its best fit, as one self-contained HTML file."""
-    from loglin.reporting.page import report_html
+    from loglin.display.report.page import report_html
 
     chosen, search = (fit.best, fit._findings) if isinstance(fit, Search) else (fit, None)
     if not isinstance(chosen, Fit):

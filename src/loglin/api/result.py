@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from loglin.analysis.findings import Findings
-from loglin.core.blocks import Block
-from loglin.core.document import Displayed
 from loglin.core.errors import require_choice
-from loglin.reporting.findings import findings_blocks
-from loglin.reporting.plain_data import plain
+from loglin.display.findings import findings_blocks
+from loglin.display.plain_data import plain
+from loglin.display.render.blocks import Block
+from loglin.display.render.displayed import Displayed
+from loglin.inference.findings import Findings
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,26 +2,27 @@
 
 from typing import Any, Unpack
 
-from loglin.analysis import comparison, homogeneity, screening
-from loglin.analysis.findings import Findings
-from loglin.analysis.search.choice import search_counts
-from loglin.analysis.search.plan import Plan
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.api.result import Result
 from loglin.core.errors import LoglinError
-from loglin.data.options import ReadOptions
-from loglin.estimation.cells import StructuralZeros, cells_of, fixed_margin
-from loglin.estimation.reading import ModelLike, Names, read_counts
-from loglin.estimation.special_terms import Scores
-from loglin.estimation.tables import fit_models
+from loglin.inference.findings import Findings
+from loglin.inference.hypotheses import comparison, homogeneity
+from loglin.io.options import ReadOptions
+from loglin.models.table.cells import StructuralZeros, cells_of, fixed_margin
+from loglin.models.table.reading import ModelLike, Names, read_counts
+from loglin.models.table.special_terms import Scores
+from loglin.models.table_models import fit_models
+from loglin.selection import screening
+from loglin.selection.choice import search_counts
+from loglin.selection.plan import Plan
 
 
 def compare(*fits: Fit) -> Result:
     """Fits to the same data side by side (`.models`), with tests of the nested ones (`.tests`)."""
     if not all(isinstance(fit, Fit) for fit in fits):
         raise LoglinError("compare takes fits, as in compare(first, second), or compare(*fits).")
-    return Result(comparison.compare([fit._estimate for fit in fits]))
+    return Result(comparison.compare([fit._fitted for fit in fits]))
 
 
 def compare_models(

@@ -6,12 +6,12 @@ from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import require_choice
 from loglin.core.table import Table
-from loglin.data.options import ReadOptions
 from loglin.design.coding import CODINGS, Coding
-from loglin.estimation.cells import StructuralZeros, fixed_margin
-from loglin.estimation.reading import ModelLike, Names, read_counts
-from loglin.estimation.special_terms import Scores
-from loglin.estimation.tables import fit_models
+from loglin.io.options import ReadOptions
+from loglin.models.table.cells import StructuralZeros, fixed_margin
+from loglin.models.table.reading import ModelLike, Names, read_counts
+from loglin.models.table.special_terms import Scores
+from loglin.models.table_models import fit_models
 
 
 def table(

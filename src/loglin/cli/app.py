@@ -12,10 +12,9 @@ import typer
 import loglin
 from loglin.cli.output import closest_ascii, show
 
-# Each command is the function of its name in the module of its name, unless one is given.
+# Each command is the function of its name in the module of its name.
 _COMMANDS = ["fit", "glm", "table", "compare", "screen", "search", "marginal-homogeneity"]
 _COMMANDS += ["rake", "population", "plot", "report", "datasets"]
-_MODULES = {"marginal-homogeneity": "homogeneity"}
 
 
 def application(only: str | None = None) -> typer.Typer:
@@ -29,8 +28,8 @@ def application(only: str | None = None) -> typer.Typer:
     )
     app.callback()(_loglin)
     for name in [only] if only in _COMMANDS else _COMMANDS:
-        module = import_module(f"loglin.cli.{_MODULES.get(name, name)}")
-        app.command()(getattr(module, name.replace("-", "_")))
+        function = name.replace("-", "_")
+        app.command()(getattr(import_module(f"loglin.cli.commands.{function}"), function))
     return app
 
 

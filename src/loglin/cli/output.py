@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from loglin.core.blocks import Block, Bullets, Heading
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.markup import as_latex, as_markdown
-from loglin.core.plain_text import as_text
+from loglin.display.render.blocks import Block, Bullets, Heading
+from loglin.display.render.markup import as_latex, as_markdown
+from loglin.display.render.plain_text import as_text
 
 _RENDERERS: dict[str, Callable[[Sequence[Block]], str]] = {
     "text": as_text,

@@ -9,7 +9,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, sums_by
 from loglin.core.labels import Levels, match_name
-from loglin.core.memory import require_room_for_table
+from loglin.core.system.memory import require_room_for_table
 from loglin.core.table import Table, categorical_frame
 
 

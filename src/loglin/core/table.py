@@ -12,11 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from loglin.core.arrays import Axes, Floats, Integers, Shape, frozen
-from loglin.core.blocks import Block, Bullets
-from loglin.core.document import Displayed
 from loglin.core.errors import LoglinError
-from loglin.core.extras import import_extra
-from loglin.core.flat_layout import flat_layout
 from loglin.core.labels import (
     Levels,
     distinct_labels,
@@ -27,7 +23,11 @@ from loglin.core.labels import (
 )
 from loglin.core.margins import margin, ordered_margin
 from loglin.core.notes import Kind, of_kind, without_kind
+from loglin.core.system.extras import import_extra
 from loglin.core.words import cell_name
+from loglin.display.render.blocks import Block, Bullets
+from loglin.display.render.displayed import Displayed
+from loglin.display.render.flat_layout import flat_layout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,8 +144,8 @@ class Table(Displayed):
 
     def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
         """Write one row for each cell. The file is written whole or not at all."""
-        from loglin.core.csv_text import inert, number_field, write_fields
-        from loglin.core.output_file import whole_file
+        from loglin.io.csv_text import inert, number_field, write_fields
+        from loglin.io.output_file import whole_file
 
         keys = product(*(map(inert, labels) for labels in self._levels.values()))
         cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
-from loglin.design.linear import Cholesky, Solver
+from loglin.design.equations import Cholesky, Solver
 from loglin.design.refinement import DOUBTFUL, RefinedFactor, refined
 
 # Once the independent columns are known, only rounding may count one of them out.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers
-from loglin.design.linear import Cholesky
+from loglin.design.equations import Cholesky
 
 if TYPE_CHECKING:
     from loglin.design.base import DirectDesign

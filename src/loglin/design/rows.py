@@ -13,16 +13,16 @@ from itertools import combinations
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
-from loglin.core.parallel import accumulate, each, over_slices
 from loglin.core.records import joint_codes
+from loglin.core.system.parallel import accumulate, each, over_slices
 from loglin.design.base import DirectDesign
-from loglin.design.linear import Cholesky
+from loglin.design.equations import Cholesky
+from loglin.design.layout import ColumnLayout
 from loglin.design.matrices import Matrix, dense, from_entries, scatter, side_by_side
-from loglin.design.terms import Layout
 
 
 @dataclass(frozen=True)
-class Piece:
+class CodedColumns:
     """Columns whose entry in a row is `coding[code]`, times the row's slope if there is one."""
 
     codes: Integers
@@ -40,7 +40,11 @@ class Piece:
 
 class RowDesign(DirectDesign):
     def __init__(
-        self, plain: Floats, plain_columns: Integers, pieces: Sequence[Piece], has_slopes: bool
+        self,
+        plain: Floats,
+        plain_columns: Integers,
+        pieces: Sequence[CodedColumns],
+        has_slopes: bool,
     ) -> None:
         """`plain` holds the columns that involve no factor."""
         self._plain, self._plain_columns, self._pieces = plain, plain_columns, pieces
@@ -135,7 +139,7 @@ class RowDesign(DirectDesign):
         pieces, plain_columns = self._pieces, self._plain_columns
         matrix = (matrix + matrix.T) / 2
 
-        def block(piece: Piece, columns: Integers) -> Floats:
+        def block(piece: CodedColumns, columns: Integers) -> Floats:
             return piece.coding @ matrix[np.ix_(piece.columns, columns)]
 
         with_plain = [2 * block(piece, plain_columns) for piece in pieces]
@@ -172,7 +176,7 @@ class RowDesign(DirectDesign):
 
 
 def row_design(
-    layout: Layout, codes: Mapping[str, Integers], slopes: Mapping[int, Floats], n_rows: int
+    layout: ColumnLayout, codes: Mapping[str, Integers], slopes: Mapping[int, Floats], n_rows: int
 ) -> RowDesign:
     """`slopes` holds the slope of each block that has one, by the block's position."""
 
@@ -180,12 +184,12 @@ def row_design(
         spans = [np.arange(layout.starts[at], layout.starts[at + 1]) for at in members]
         return np.concatenate([np.empty(0, np.intp), *spans])
 
-    def piece(members: Sequence[int]) -> Piece:
+    def piece(members: Sequence[int]) -> CodedColumns:
         blocks = [layout.blocks[at] for at in members]
         grid = {factor.name: factor.n_levels for block in blocks for factor in block.factors}
         joint = joint_codes([codes[name] for name in grid], list(grid.values()), n_rows)
         coding = side_by_side([block.matrix_on(grid) for block in blocks])
-        return Piece(joint, coding, columns_of(members), slopes.get(members[0]))
+        return CodedColumns(joint, coding, columns_of(members), slopes.get(members[0]))
 
     no_factor = [at for at, block in enumerate(layout.blocks) if not block.factors]
     plain = np.empty((n_rows, len(no_factor)))
@@ -200,7 +204,7 @@ def row_design(
     return RowDesign(plain, columns_of(no_factor), pieces, bool(slopes))
 
 
-def _fused(layout: Layout, n_rows: int) -> list[list[int]]:
+def _fused(layout: ColumnLayout, n_rows: int) -> list[list[int]]:
     """Gather the blocks of factors, largest first, while a pair of codes has few cells a row."""
     limit = min(max(math.isqrt(n_rows) // 2, 32), 600)
 

@@ -12,9 +12,9 @@ from functools import reduce
 import numpy as np
 
 from loglin.core.arrays import Floats
-from loglin.core.parallel import each
+from loglin.core.system.parallel import each
+from loglin.design.layout import CodedFactor, ColumnBlock, ColumnLayout
 from loglin.design.matrices import Matrix, dense, identity, placed, side_by_side
-from loglin.design.terms import Block, CodedFactor, Layout
 
 # Slopes that are more nearly collinear than this are made orthogonal.
 _COLLINEAR = 1e-3
@@ -23,7 +23,7 @@ _ROUNDING = 1e-12
 _LARGEST_GRID = 1000
 
 
-def _slope_of(block: Block, values: Mapping[str, Floats]) -> Floats:
+def _slope_of(block: ColumnBlock, values: Mapping[str, Floats]) -> Floats:
     return reduce(np.multiply, [values[name] for name in block.slopes])
 
 
@@ -33,7 +33,7 @@ class Scaling:
     groups: Sequence[tuple[Sequence[int], Floats, Floats]]
     """Blocks that are standardised together, by position, with their m and M."""
 
-    def applied(self, layout: Layout, values: Mapping[str, Floats]) -> dict[int, Floats]:
+    def applied(self, layout: ColumnLayout, values: Mapping[str, Floats]) -> dict[int, Floats]:
         """The standardised slopes of other rows."""
         slopes: dict[int, Floats] = {}
         for members, middles, mixing in self.groups:
@@ -43,7 +43,7 @@ class Scaling:
 
 
 def standardised(
-    layout: Layout, values: Mapping[str, Floats], n_rows: int
+    layout: ColumnLayout, values: Mapping[str, Floats], n_rows: int
 ) -> tuple[dict[int, Floats], Scaling]:
     """A standardised slope for each block that has one, by its position; and how it was made."""
     slopes: dict[int, Floats] = {}
@@ -107,7 +107,9 @@ def _orthogonalise(scaled: Floats, mixing: Floats, noise: Floats) -> None:
             mixing[:, at] /= spread
 
 
-def _constant_in_terms_of_others(block: Block, layout: Layout) -> list[tuple[int, Matrix]] | None:
+def _constant_in_terms_of_others(
+    block: ColumnBlock, layout: ColumnLayout
+) -> list[tuple[int, Matrix]] | None:
     """The block's columns for a slope of 1, as a combination of blocks that have no slope.
 
     It is a first column and a matrix for each block used, or None if there is no such combination.

@@ -1,6 +1,6 @@
 """Submodels of any design."""
 
-from loglin.design.absorbed import AbsorbedDesign
+from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.base import Design, DirectDesign
 from loglin.design.matrices import Matrix
 from loglin.design.recoded import RecodedDesign

@@ -10,9 +10,9 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.formula.hierarchy import table_terms
 from loglin.formula.model import Model
+from loglin.formula.parser.syntax import Syntax, read_syntax
+from loglin.formula.parser.tokens import Token, quoted, tokenize
 from loglin.formula.regression import Terms, regression_terms
-from loglin.formula.syntax import Syntax, read_syntax
-from loglin.formula.tokens import Token, quoted, tokenize
 
 __all__ = ["Formula", "Terms", "as_formula", "parse"]
 

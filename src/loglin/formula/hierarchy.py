@@ -8,9 +8,19 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from loglin.formula.atoms import Atom, Term, columns_in, term_name
-from loglin.formula.expansion import Expander, Ids
 from loglin.formula.generators import Containers, maximal
-from loglin.formula.syntax import Constant, Leaf, Node, Offset, Power, Product, Sum, Syntax, leaves
+from loglin.formula.parser.expansion import Expander, Ids
+from loglin.formula.parser.syntax import (
+    Constant,
+    Leaf,
+    Node,
+    Offset,
+    Power,
+    Product,
+    Sum,
+    Syntax,
+    leaves,
+)
 
 
 class TableTerms(NamedTuple):

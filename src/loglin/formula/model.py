@@ -18,9 +18,9 @@ from loglin.formula.generators import Containers, count_parameters, maximal
 from loglin.formula.graph import graph_of, maximal_cliques, perfect_sequence
 from loglin.formula.hierarchy import table_terms
 from loglin.formula.independence import independences
-from loglin.formula.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERMS
-from loglin.formula.syntax import read_syntax
-from loglin.formula.tokens import quoted
+from loglin.formula.parser.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERMS
+from loglin.formula.parser.syntax import read_syntax
+from loglin.formula.parser.tokens import quoted
 from loglin.formula.usual_names import usual_name
 
 Names = tuple[str, ...]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 from loglin.formula.atoms import Atom, Term, columns_in
-from loglin.formula.expansion import Expander
-from loglin.formula.syntax import Constant, Leaf, Node, Offset, Syntax, leaves
+from loglin.formula.parser.expansion import Expander
+from loglin.formula.parser.syntax import Constant, Leaf, Node, Offset, Syntax, leaves
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Figures. Each takes Matplotlib axes as `ax`, or makes them, and returns them."""
 
-from loglin.plot.curve_plot import curve
-from loglin.plot.diagnostics import residuals, rootogram
-from loglin.plot.forest_plot import forest
-from loglin.plot.graph_plot import graph
-from loglin.plot.heat_map import heatmap
-from loglin.plot.mosaic_plot import mosaic
+from loglin.plot.cells.heat_map import heatmap
+from loglin.plot.cells.mosaic import mosaic
+from loglin.plot.charts.curve import curve
+from loglin.plot.charts.diagnostics import residuals, rootogram
+from loglin.plot.charts.forest import forest
+from loglin.plot.network.graph import graph
 
 __all__ = ["curve", "forest", "graph", "heatmap", "mosaic", "residuals", "rootogram"]

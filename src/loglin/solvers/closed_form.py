@@ -7,10 +7,12 @@ import numpy as np
 
 from loglin.core.arrays import Axes, Floats, ratio
 from loglin.core.margins import margin
-from loglin.design.blocks import Blocks
+from loglin.design.table.margin_plan import MarginPlan
 
 
-def closed_form(counts: Floats, blocks: Blocks, separators: Sequence[Axes]) -> tuple[Floats, int]:
+def closed_form(
+    counts: Floats, blocks: MarginPlan, separators: Sequence[Axes]
+) -> tuple[Floats, int]:
     """The fitted counts, and the design's rank on the cells where they are positive.
 
     The generators of `blocks` are the cliques, in an order in which each meets all earlier ones

@@ -12,14 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from loglin.core.arrays import Axes, Floats, Shape
-from loglin.core.parallel import over_slices, own_threads
+from loglin.core.system.parallel import over_slices, own_threads
 from loglin.design.base import Design
-from loglin.design.blocks import Blocks
-from loglin.design.indicators import IndicatorDesign
-from loglin.design.yates import YatesDesign
+from loglin.design.table.indicators import IndicatorDesign
+from loglin.design.table.margin_plan import MarginPlan
+from loglin.design.table.yates import YatesDesign
+from loglin.families.objective import Poisson
 from loglin.solvers import ipf
 from loglin.solvers.facial_set import facial_set
-from loglin.solvers.families import Poisson
 from loglin.solvers.newton import maximize
 
 _ALWAYS_DIRECT = 4_000
@@ -32,7 +32,7 @@ class HierarchicalSolver:
 
     def __init__(self, shape: Shape, generators: Sequence[Axes], terms: Sequence[Axes]) -> None:
         self.shape, self.terms = shape, terms
-        self.blocks = Blocks(shape, generators)
+        self.blocks = MarginPlan(shape, generators)
         self.n_params = 1 + sum(math.prod([shape[axis] - 1 for axis in term]) for term in terms)
 
     @cached_property

@@ -8,8 +8,8 @@ import numpy as np
 
 from loglin.core.arrays import Axes, Floats, Integers, Shape, ratio, sums_by
 from loglin.core.margins import margin, spread
-from loglin.core.parallel import accumulate
-from loglin.design.blocks import Blocks
+from loglin.core.system.parallel import accumulate
+from loglin.design.table.margin_plan import MarginPlan
 
 TOLERANCE = 1e-9
 Sweep = Callable[[], Sequence[Floats]]
@@ -42,7 +42,7 @@ def _scale(table: Floats, margins: Sequence[Axes], targets: Sequence[Floats]) ->
     return factors
 
 
-def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Sweep:
+def dense_sweep(table: Floats, blocks: MarginPlan, targets: Sequence[Floats]) -> Sweep:
     """A sweep that scales `table` in place, passing over it twice for each block."""
 
     def sweep() -> list[Floats]:
@@ -65,7 +65,7 @@ def dense_sweep(table: Floats, blocks: Blocks, targets: Sequence[Floats]) -> Swe
 
 
 @dataclass(frozen=True)
-class CodedBlock:
+class CodedGroup:
     """A small table that rows fall into, and the targets for some of its margins."""
 
     codes: Integers
@@ -74,7 +74,7 @@ class CodedBlock:
     targets: Sequence[Floats]
 
 
-def coded_sweep(weights: Floats, blocks: Sequence[CodedBlock]) -> Sweep:
+def coded_sweep(weights: Floats, blocks: Sequence[CodedGroup]) -> Sweep:
     """A sweep that scales the weights of rows in place, passing over them once for each block."""
 
     def scale_then_sum(done: int, factor: Floats | None) -> Floats:

@@ -14,9 +14,9 @@ import numpy as np
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.design.base import Design
-from loglin.design.linear import Solver
+from loglin.design.equations import Solver
+from loglin.families.objective import Family
 from loglin.solvers.facial_set import facial_set
-from loglin.solvers.families import Family
 
 AnyDesign = TypeVar("AnyDesign", bound=Design)
 
@@ -78,7 +78,7 @@ def maximize(
     """
     if not (is_face or np.count_nonzero(family.response) == np.count_nonzero(possible)):
         beta = np.zeros(design.n_columns)
-        optimum = climb(design.on(possible), family, eta, beta, exists=False)
+        optimum = newton_steps(design.on(possible), family, eta, beta, exists=False)
         if optimum and optimum.is_proven:
             return optimum
         face = facial_set(design, family.response > 0, possible)
@@ -86,14 +86,14 @@ def maximize(
             return optimum
         eta -= design.times(beta)
         possible = face
-    return climb_to_top(design.on(possible), family, eta)
+    return converge(design.on(possible), family, eta)
 
 
-def climb_to_top(
+def converge(
     design: AnyDesign, family: Family, eta: Floats, tolerance: float = TOLERANCE
 ) -> Optimum[AnyDesign]:
     """Maximise on the design's rows, which are known to be the facial set."""
-    optimum = climb(design, family, eta, np.zeros(design.n_columns), True, tolerance)
+    optimum = newton_steps(design, family, eta, np.zeros(design.n_columns), True, tolerance)
     if optimum is None:
         raise LoglinError(
             "The fit did not converge. Look for extreme covariates, or counts that differ by a "
@@ -102,7 +102,7 @@ def climb_to_top(
     return optimum
 
 
-def climb(
+def newton_steps(
     design: AnyDesign,
     family: Family,
     eta: Floats,
@@ -206,7 +206,7 @@ def _safe_length(eta: Floats, change: Floats) -> float:
 def _damped(design: Design, weights: Floats, response: Floats) -> tuple[Solver, float, float]:
     """For weights too unequal for double precision, a solver that raises the least of them.
 
-    Its steps still climb, but fall short for the smallest counts by up to the factor returned. The
+    Its steps still gain, but fall short for the smallest counts by up to the factor returned. The
     last result is what the weights were raised by.
     """
     floor = 1e-13 * weights.max()

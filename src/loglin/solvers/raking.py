@@ -12,11 +12,11 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from loglin.core.arrays import Floats, Integers
-from loglin.design.absorbed import AbsorbedDesign
-from loglin.design.absorbed_equations import Absorbed
+from loglin.design.absorbed.design import AbsorbedDesign
+from loglin.design.absorbed.equations import Absorbed
 from loglin.design.rows import intercept_design
-from loglin.solvers.families import Family, Point, Poisson
-from loglin.solvers.newton import climb, maximize
+from loglin.families.objective import Family, Point, Poisson
+from loglin.solvers.newton import maximize, newton_steps
 
 
 def nearest_feasible(
@@ -83,5 +83,5 @@ def raked_within(
         low, high = np.log(np.outer(bounds, seed))
     design, family = _design(codes).on(np.ones(len(seed), bool)), _Truncated(feasible, low, high)
     eta = np.log(seed * feasible.sum() / seed.sum())
-    climb(design, family, eta, np.zeros(design.n_columns), exists=True)
+    newton_steps(design, family, eta, np.zeros(design.n_columns), exists=True)
     return family.at(eta).mean

@@ -1,1 +1,0 @@
-"""What is concluded from estimates: tests, searches and ratios."""

@@ -1,1 +1,0 @@
-"""Raking: adjust a table, or the weights of records, to known margins."""

@@ -1,0 +1,112 @@
+"""`loglin plot`."""
+
+import io
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.fitting import FITTING, fit_from, refuse_options
+from loglin.cli.output import show, show_json
+from loglin.core.errors import LoglinError, require_choice
+from loglin.io.output_file import require_not_input, whole_file
+
+_DRAWING = (
+    opt.Option(
+        "order", "A,B", "mosaic, heatmap: the variables shown, in order.", convert=opt.split
+    ),
+    opt.Option("areas", "observed|expected", "mosaic: what the areas show."),
+    opt.Option("residuals", "KIND", "mosaic, heatmap, residuals: the kind of residual."),
+    opt.Option("terms", "A,A:B", "forest: the terms to show.", convert=opt.split),
+    opt.Option("pair", "A,B", "forest: conditional and marginal odds ratios.", convert=opt.split),
+    opt.Option("interval", "wald|profile", "forest: the kind of interval."),
+    opt.Option("level", "P", "forest, curve: the confidence level.", float),
+    opt.Option("along", "COLUMN", "curve: the predictor on the horizontal axis."),
+    opt.Option("by", "COLUMN", "curve: a predictor with a curve for each level."),
+    opt.Option("at", "A=X,B=Y", "curve: values of other predictors.", list[str], opt.one_cell),
+)
+# The options of each figure, and the figure's own name for those that it calls otherwise.
+_KINDS = {
+    "mosaic": ("order", "areas", "residuals"),
+    "heatmap": ("order", "residuals"),
+    "graph": (),
+    "forest": ("terms", "pair", "interval", "level"),
+    "rootogram": (),
+    "residuals": ("residuals",),
+    "curve": ("along", "by", "at", "level"),
+}
+_KEYWORDS = {
+    ("mosaic", "order"): "variables",
+    ("heatmap", "order"): "variables",
+    ("residuals", "residuals"): "kind",
+}
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+@opt.passing(*_DRAWING, *FITTING)
+def plot(
+    words: Annotated[
+        list[str], typer.Argument(metavar="[KIND] [MODEL] FILE", help="- is standard input.")
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="A .png, .svg or .pdf to write.")
+    ],
+    kind: Annotated[
+        str | None, typer.Option("--kind", metavar="KIND", help="The same as KIND.")
+    ] = None,
+    dpi: Annotated[int, typer.Option(min=20, max=1200, help="A PNG's dots per inch.")] = 200,
+    as_json: opt.Json = False,
+    **options: Any,
+) -> None:
+    """Draw a figure of a table or a fit.
+
+    KIND is mosaic (the default), heatmap, graph, forest (the default for a regression), rootogram,
+    residuals or curve. MODEL is a regression if --family is given or KIND is rootogram or curve.
+    A table without a MODEL is compared with independence.
+    """
+    kind, model, file = _arguments(words, kind)
+    kind = kind or ("forest" if "family" in options else "mosaic")
+    require_not_input(Path(output), [file])
+    if Path(output).suffix.lower() not in _FORMATS:
+        raise LoglinError(f"Cannot tell the format of {output}. End it in .png, .svg or .pdf.")
+    drawing = {
+        option.name: options.pop(option.name) for option in _DRAWING if option.name in options
+    }
+    stray = (name for name in drawing if name not in _KINDS[kind])
+    refuse_options(stray, f"the {kind} figure. See loglin plot --help for each kind's options.")
+    if kind in ("rootogram", "curve"):
+        options.setdefault("family", "poisson")
+    if model is None and kind in ("graph", "forest"):
+        raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')
+    fit = fit_from(model, file, options)
+
+    from loglin.plot.drawing.canvas import detached
+
+    keywords = {_KEYWORDS.get((kind, name), name): value for name, value in drawing.items()}
+    with detached(), whole_file(output, [file]) as scratch:
+        ax = getattr(loglin.plot, kind)(fit, **keywords)
+        # Drawn in memory, since Matplotlib cannot clean up after a write that fails.
+        image = io.BytesIO()
+        ax.figure.savefig(image, format=Path(output).suffix[1:], dpi=dpi, bbox_inches="tight")
+        scratch.write_bytes(image.getbuffer())
+    if as_json:
+        show_json({"output": output})
+    else:
+        show(f"Wrote {output}")
+
+
+def _arguments(words: list[str], kind: str | None) -> tuple[str | None, str | None, str]:
+    """The kind, the model and the file, of which the first two may be left out."""
+    *before, file = words
+    if len(before) > 2 or (file in _KINDS and not Path(file).exists()):
+        raise LoglinError("Write loglin plot KIND MODEL FILE, with the model in quotes.")
+    if len(before) == 2 or (before and before[0] in _KINDS):
+        first = before.pop(0)
+        if kind not in (None, first):
+            raise LoglinError(f"The kind is given as both {first} and {kind}. Give it once.")
+        kind = first
+    if kind is not None:
+        require_choice("The kind", kind, _KINDS)
+    return kind, before[0] if before else None, file

@@ -1,0 +1,1 @@
+"""What the process may use: memory, threads, the terminal and optional libraries."""

@@ -1,1 +1,0 @@
-"""Files, frames and engines, read into tables or coded rows."""

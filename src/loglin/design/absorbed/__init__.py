@@ -1,0 +1,1 @@
+"""Designs with factors of very many levels."""

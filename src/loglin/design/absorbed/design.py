@@ -1,0 +1,185 @@
+"""A design with factors of very many levels, whose effects are fitted but not reported."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from loglin.core.arrays import Floats, Mask, sums_by
+from loglin.core.system.parallel import accumulate, each, over_slices
+from loglin.design.absorbed.equations import (
+    MAX_DENSE_LEVELS,
+    WITHIN_TOLERANCE,
+    Absorbed,
+    AbsorbedEquations,
+    Crossings,
+    split_spectrum,
+)
+from loglin.design.base import Design
+from loglin.design.equations import span_dimension
+from loglin.design.matrices import dense
+from loglin.design.recoded import RecodedDesign
+from loglin.design.rows import RowDesign, intercept_design
+
+
+class AbsorbedDesign(Design):
+    """The coefficients are an effect for every level of each factor, then those of `slopes`."""
+
+    def __init__(self, factors: Sequence[Absorbed], slopes: RowDesign | RecodedDesign) -> None:
+        """The largest factor must be first."""
+        self.factors, self.slopes = factors, slopes
+        self._crossings = Crossings(factors)
+        self._ends = np.cumsum([factor.size for factor in factors])
+        self.n_effects = int(self._ends[-1])
+        self.n_columns = self.n_effects + slopes.n_columns
+        self.has_slopes = slopes.has_slopes
+
+    @property
+    def resolution(self) -> float:
+        return 1e-8
+
+    def times(self, beta: Floats) -> Floats:
+        product = self.slopes.times(beta[self.n_effects :])
+        effects = np.split(beta, self._ends)
+
+        def add(rows: slice) -> None:
+            for effect, factor in zip(effects, self.factors, strict=False):
+                product[rows] += effect.take(factor.codes[rows], mode="clip")
+
+        over_slices(add, len(product))
+        return product
+
+    def transposed(self, values: Floats) -> Floats:
+        def add(rows: slice, totals: list[Floats]) -> None:
+            for factor, total in zip(self.factors, totals, strict=True):
+                total += sums_by(factor.codes[rows], values[rows], factor.size)
+
+        sums = accumulate(add, [(factor.size,) for factor in self.factors], len(values))
+        return np.concatenate([*sums, self.slopes.transposed(values)])
+
+    def normal_equations(self, weights: Floats) -> AbsorbedEquations:
+        return AbsorbedEquations(self._crossings, weights, self.slopes)
+
+    def factor_equations(self, weights: Floats) -> AbsorbedEquations:
+        """Those of the factors alone."""
+        return AbsorbedEquations(self._crossings, weights)
+
+    def absorbed_part(self) -> "AbsorbedDesign":
+        return AbsorbedDesign(self.factors, intercept_design(len(self.factors[0].codes)))
+
+    @property
+    def has_variances(self) -> bool:
+        """Whether the factors are small enough for the variances of sums of their effects."""
+        return self.n_effects - self.factors[0].size <= MAX_DENSE_LEVELS
+
+    def on(self, rows: Mask) -> Self:
+        design = copy.copy(self)
+        design.rows = rows
+        design.__dict__.pop("rank", None)
+        return design
+
+    def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
+        """As for any design, but for the slopes only: the effects move to offset each slope."""
+        equations, gram = self.factor_equations(weights), self.slopes.gram(weights)
+        parts = each(
+            lambda f: self.slopes.cross(f.codes, f.size, weights), self.factors, len(weights)
+        )
+        cross = np.vstack([dense(part) for part in parts])
+        explained = np.column_stack(
+            [
+                equations.solve(column, enough=1e-13 * size)
+                for column, size in zip(cross.T, gram.diagonal(), strict=True)
+            ]
+        )
+        root, doubtful = split_spectrum(gram - cross.T @ explained, gram.diagonal(), 1e-5)
+        moves = np.vstack([-explained, np.eye(len(gram))])
+        root, doubtful = moves @ root, moves @ doubtful
+        # Where the factors explain nearly all, the difference above has no digits left.
+        left = [self._residual(direction, equations, weights) for direction in doubtful.T]
+        within = np.array([[np.einsum("i,i,i", a, b, weights) for a in left] for b in left])
+        small, null = split_spectrum(
+            within.reshape(len(left), len(left)), np.ones(len(left)), WITHIN_TOLERANCE
+        )
+        null = doubtful @ null
+        return np.hstack([root, doubtful @ small]), null / np.abs(null).max(axis=0, initial=0)
+
+    def _residual(self, direction: Floats, equations: AbsorbedEquations, weights: Floats) -> Floats:
+        """Improve the direction's effects in place, and return what they leave of its slopes."""
+        left = self.times(direction)
+        if np.einsum("i,i,i", left, left, weights) > 1e-24:
+            direction[: self.n_effects] -= equations.solve(
+                self.transposed(weights * left)[: self.n_effects]
+            )
+            left = self.times(direction)
+        return left
+
+    def null_effects(self, weights: Floats, n: int) -> Floats:
+        """Columns of random coefficients, without slopes, that give 0 on all rows with weight."""
+        equations, random = self.factor_equations(weights), np.random.default_rng(0)
+        null = np.zeros((self.n_columns, n))
+        for column in null.T:
+            column[: self.n_effects] = _null_vector(self.factors, equations, weights, random)
+        return null
+
+    def free_directions(self, wider: Mask, most: float) -> Floats | None:
+        n_free = self.on(wider).factor_rank() - self.factor_rank()
+        if n_free > most:
+            return None
+        weights = self.rows.astype(np.float64)
+        # One more than needed shows which functions the wider rows do not determine either.
+        return np.hstack([self.inverse(weights)[1], self.null_effects(weights, n_free + 1)])
+
+    @cached_property
+    def rank(self) -> int:
+        root, _ = self.inverse(self.rows.astype(np.float64))
+        return self.factor_rank() + root.shape[1]
+
+    def factor_rank(self) -> int:
+        """Two factors lose a dimension for each connected part of their graph.
+
+        What further factors lose is read off random vectors from the null space.
+        """
+        from scipy.sparse.csgraph import connected_components
+
+        kept: list[Absorbed] = []
+        for factor in self.factors:
+            factor = Absorbed(factor.codes[self.rows], factor.size)
+            if not any(_is_coarser(factor, finer) for finer in kept):
+                kept.append(factor)
+        if len(kept) == 1:
+            return int(np.count_nonzero(np.bincount(kept[0].codes)))
+        first, second, *others = kept
+        ones, n_nodes = np.ones(len(first.codes)), first.size + second.size
+        graph = sparse.coo_array((ones, (first.codes, second.codes + first.size)), (n_nodes,) * 2)
+        rank = n_nodes - int(connected_components(graph, directed=False)[0])
+        if not others:
+            return rank
+        occupied = np.concatenate([np.bincount(f.codes, minlength=f.size) > 0 for f in others])
+        equations, random = AbsorbedEquations(Crossings(kept), ones), np.random.default_rng(0)
+        lost = span_dimension(
+            lambda: _null_vector(kept, equations, ones, random)[n_nodes:][occupied]
+        )
+        return rank + int(occupied.sum()) - lost
+
+
+def _null_vector(
+    factors: Sequence[Absorbed],
+    equations: AbsorbedEquations,
+    weights: Floats,
+    random: np.random.Generator,
+) -> Floats:
+    """Random effects of the factors that add up to 0 on every row with some weight."""
+    effects = [random.standard_normal(factor.size) for factor in factors]
+    values = weights * sum(e.take(f.codes) for e, f in zip(effects, factors, strict=True))
+    score = np.concatenate([sums_by(f.codes, values, f.size) for f in factors])
+    return np.concatenate(effects) - equations.solve(score)
+
+
+def _is_coarser(factor: Absorbed, finer: Absorbed) -> bool:
+    """Whether each level of `finer` lies within one level of the factor."""
+    level_of = np.zeros(finer.size, np.intp)
+    level_of[finer.codes] = factor.codes
+    return bool((level_of[finer.codes] == factor.codes).all())

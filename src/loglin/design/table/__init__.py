@@ -1,0 +1,1 @@
+"""Designs of hierarchical models on a complete table."""

@@ -1,0 +1,95 @@
+"""The coefficient table of a summary, which stays short however many there are."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from loglin.core.words import decimal, listing, probability, significant
+from loglin.design.coding import Coding
+from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
+from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.wald import exponentiated
+from loglin.models.fitted import Fitted
+from loglin.solvers.parameters import Effects
+
+_ALL_SHOWN = 60
+_SHOWN_OF_MANY = 40
+_SHOWN_OF_A_TERM = 5
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much a summary shows."""
+
+    full: bool = False
+    interval: str = "wald"
+
+
+def coefficient_blocks(
+    estimate: Fitted,
+    levels: Mapping[str, Sequence[str]],
+    detail: Detail,
+    ratio_name: str | None = None,
+) -> list[Block]:
+    """With `ratio_name`, the interval is given for the exponentiated estimate, so named."""
+    effects = estimate.effects
+    rows, names = _chosen(effects, detail.full)
+    columns = coefficient_columns(estimate, interval=detail.interval, rows=rows)
+    shown = exponentiated(columns) if ratio_name else columns
+    table = {
+        "": names,
+        "estimate": list(map(significant, columns["estimate"])),
+        "std. error": list(map(significant, columns["std_error"])),
+        "z" if estimate.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
+        "p": list(map(probability, columns["p_value"])),
+        **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
+        "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
+    }
+    remarks = [_coding_remark(estimate.coding, levels)]
+    if detail.interval == "profile":
+        remarks.append("Intervals are from the profile likelihood.")
+    if not all(map(math.isfinite, columns["estimate"])):
+        remarks.append("A dash or inf marks a coefficient that has no finite estimate.")
+    if len(rows) < len(effects.estimate):
+        remarks.append(
+            f"{len(rows):,} of {len(effects.estimate):,} coefficients are shown; "
+            "coefficients() or --full gives all."
+        )
+    grid = Grid([list(table)], list(zip(*table.values(), strict=True)))
+    remark = " ".join(filter(None, remarks))
+    return [Heading("Coefficients"), grid, *([Paragraph(remark)] if remark else [])]
+
+
+def interval_text(
+    low: float, high: float, formatted: Callable[[float], str] = lambda x: significant(x, 3)
+) -> str:
+    if math.isnan(low) and math.isnan(high):
+        return "-"
+    return f"{formatted(low)} to {formatted(high)}"
+
+
+def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
+    """All coefficients or, of many, the first few of the first terms."""
+    if full or len(effects.estimate) <= _ALL_SHOWN:
+        return list(range(len(effects.estimate))), effects.names()
+    each = max(2, min(_SHOWN_OF_A_TERM, _ALL_SHOWN // len(effects.terms)))
+    rows: list[int] = []
+    names: list[str] = []
+    start = 0
+    for term in effects.terms:
+        if len(rows) >= _SHOWN_OF_MANY:
+            break
+        rows += range(start, start + min(each, term.size))
+        names += islice(term.names(), each)
+        start += term.size
+    return rows, names
+
+
+def _coding_remark(coding: Coding, levels: Mapping[str, Sequence[str]]) -> str:
+    references = [f"{name}={labels[0]}" for name, labels in levels.items() if len(labels) > 1]
+    if not references:
+        return ""
+    if coding == "sum":
+        return "Effects sum to 0 over the levels of each variable."
+    return f"Reference level{'s' * (len(references) > 1)}: {listing(references, most=12)}."

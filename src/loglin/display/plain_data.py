@@ -1,0 +1,57 @@
+"""Results as dicts and lists that are valid JSON."""
+
+import math
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from loglin.inference.coefficients import coefficient_columns
+from loglin.models.fitted import Fitted
+
+_TOO_LONG = 10**sys.int_info.default_max_str_digits
+_STATISTICS = (
+    *("deviance", "pearson", "df", "p_value", "loglik", "aic", "bic", "n_params"),
+    *("null_deviance", "null_df", "dispersion", "theta", "theta_std_error", "mle_exists", "notes"),
+)
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types. JSON has no NaN or infinity, so those become None.
+
+    An integer too long for Python to write or read as a number becomes a string of its digits.
+    """
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, int) and abs(value) >= _TOO_LONG:
+        return str(Decimal(value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def estimate_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
+    model, effects = estimate.model, estimate.effects
+    columns = coefficient_columns(estimate, interval=interval)
+    rows = zip(*map(plain, columns.values()), strict=True)
+    described = {
+        "formula": estimate.formula,
+        "name": model.name,
+        "generators": model.generators,
+        "edges": model.edges,
+        "is_graphical": model.is_graphical,
+        "is_decomposable": model.is_decomposable,
+    }
+    return {
+        "model": plain(described),
+        **{name: plain(getattr(estimate, name)) for name in _STATISTICS},
+        "coding": estimate.coding,
+        "coefficients": {
+            name: dict(zip(columns, row, strict=True))
+            for name, row in zip(effects.names(), rows, strict=True)
+        },
+    }

@@ -1,0 +1,41 @@
+"""Results that show themselves: in a terminal, in a notebook, or in a manuscript."""
+
+from collections.abc import Sequence
+
+from loglin.display.render.blocks import Block
+from loglin.display.render.markup import as_html, as_latex, as_markdown
+from loglin.display.render.plain_text import as_text
+
+
+class Displayed:
+    """A result that describes itself as blocks."""
+
+    def _blocks(self, full: bool = False) -> Sequence[Block]:
+        """Unless `full`, what is long is cut short."""
+        raise NotImplementedError
+
+    def to_text(self, full: bool = True) -> str:
+        """What `print` shows, by default with nothing cut short."""
+        return Text(as_text(self._blocks(full)))
+
+    def to_markdown(self, full: bool = True) -> str:
+        return Text(as_markdown(self._blocks(full)))
+
+    def to_latex(self, full: bool = True) -> str:
+        """A fragment of LaTeX, whose tables need the booktabs package."""
+        return Text(as_latex(self._blocks(full)))
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self._blocks(), 4)}</div>'
+
+
+class Text(str):
+    """Rendered blocks: a string that shows itself without quotes at a prompt."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -1,0 +1,124 @@
+"""Blocks as HTML, Markdown and LaTeX. Users' text is escaped, so it stays text."""
+
+import html
+import re
+from collections.abc import Callable, Sequence
+
+from loglin.display.render.blocks import Block, Bullets, Fields, Grid, Heading, Paragraph
+
+_LATEX = {
+    **{c: "\\" + c for c in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a line break, these would be read as its arguments.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+    "\r": " ",
+    "²": "$^2$",
+    "×": r"$\times$",
+    "μ": r"$\mu$",
+    "−": "$-$",
+}
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#!]")
+
+
+def as_html(blocks: Sequence[Block], level: int = 3) -> str:
+    """A fragment, with headings of the given level."""
+    return "\n".join(_html(block, level) for block in blocks)
+
+
+def _escaped(text: str) -> str:
+    # Notebooks take whatever stands between two bare dollar signs for mathematics.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _html(block: Block, level: int) -> str:
+    match block:
+        case Heading(text):
+            return f"<h{level}>{_escaped(text)}</h{level}>"
+        case Paragraph(text):
+            return f"<p>{_escaped(text)}</p>"
+        case Bullets(items):
+            return f"<ul>{''.join(f'<li>{_escaped(item)}</li>' for item in items)}</ul>"
+        case Fields(pairs):
+            entries = (
+                f"<dt>{_escaped(k)}</dt>" * bool(k) + f"<dd>{_escaped(v)}</dd>" for k, v in pairs
+            )
+            return f"<dl>{''.join(entries)}</dl>"
+        case Grid(header, rows, n_labels):
+
+            def line(cells: Sequence[str], tag: str) -> str:
+                sides = ["left"] * n_labels + ["right"] * len(cells)
+                each = (
+                    f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+                    for cell, side in zip(cells, sides, strict=False)
+                )
+                return f"<tr>{''.join(each)}</tr>\n"
+
+            head = "".join(line(r, "th") for r in header)
+            body = "".join(line(r, "td") for r in rows)
+            return (
+                f'<div class="grid"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+            )
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    return "\n\n".join(map(_markdown, blocks)) + "\n"
+
+
+def _literal(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.splitlines()))
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"### {_literal(text)}"
+        case Paragraph(text):
+            return _literal(text)
+        case Grid(header, rows, n_labels):
+            rule = [":--" if at < n_labels else "--:" for at in range(len(header[0]))]
+            first, *rest = ([*map(_literal, row)] for row in (*header, *rows))
+            return "\n".join(f"| {' | '.join(row)} |" for row in (first, rule, *rest))
+        case _:
+            return "\n".join(f"- {item}" for item in _items(block, _literal))
+
+
+def as_latex(blocks: Sequence[Block]) -> str:
+    """A fragment. Its tables need the booktabs package."""
+    return "\n\n".join(map(_latex, blocks)) + "\n"
+
+
+def _typeset(text: str) -> str:
+    return re.sub(r"^-(?=[\d.]+$)", "$-$", "".join(_LATEX.get(c, c) for c in text))
+
+
+def _latex(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return rf"\subsection*{{{_typeset(text)}}}"
+        case Paragraph(text):
+            return _typeset(text)
+        case Grid(header, rows, n_labels):
+            head, body = (
+                [" & ".join(map(_typeset, row)) + r" \\" for row in part] for part in (header, rows)
+            )
+            begin = rf"\begin{{tabular}}{{{'l' * n_labels:r<{len(header[0])}}}}"
+            return "\n".join(
+                [begin, r"\toprule", *head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+            )
+        case _:
+            items = [rf"\item {item}" for item in _items(block, _typeset)]
+            return "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
+
+
+def _items(block: Bullets | Fields, escaped: Callable[[str], str]) -> list[str]:
+    if isinstance(block, Bullets):
+        return list(map(escaped, block.items))
+    return [escaped(f"{name}: {text}" if name else text) for name, text in block.pairs]

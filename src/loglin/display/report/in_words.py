@@ -1,0 +1,185 @@
+"""What a fit shows, in plain sentences that claim no more than its tests support."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from loglin.core.distributions import two_sided_tail
+from loglin.core.notes import Kind, of_kind
+from loglin.core.words import amount, decimal, listing, p_equals
+from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.findings import Findings, Row
+from loglin.inference.wald import exponentiated
+from loglin.models.fitted import Fitted
+from loglin.models.regression.fit import RegressionFit
+from loglin.models.regression.logit_regression import LogitEstimate
+
+_ALPHA = 0.05
+_MOST_NAMED = 4
+_NOT_CAUSES = "These are associations: the model does not show what causes them."
+
+
+def table_finding(
+    estimate: Fitted, edges: Sequence[Row], ratios: Sequence[Findings], has_exposure: bool
+) -> list[str]:
+    """`edges` are the tests of the model's edges, and `ratios` the odds ratios of the strongest."""
+    sentences = [_adequacy(estimate, has_exposure)]
+    fits = not estimate.p_value < _ALPHA
+    if has_exposure:
+        return [*sentences, *_strongest_ratios(estimate, "the rate", fits), _NOT_CAUSES]
+    if supported := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] < _ALPHA]:
+        given = ", allowing for the other variables" if len(estimate.model.variables) > 2 else ""
+        order = "; strongest evidence first" if len(supported) > 1 else ""
+        hedge = "The data show" if fits else "Within this model, the data show"
+        sentences.append(
+            f"{hedge} an association of {listing(supported, most=_MOST_NAMED)} (p < "
+            f"0.05{given}{order})."
+        )
+    if weak := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] >= _ALPHA]:
+        sentences.append(f"The evidence is weak for {listing(weak, most=_MOST_NAMED)}.")
+    for found in ratios:
+        if of_kind(found.notes, Kind.REVERSAL):
+            a, b = list(found.parts["reference"].rows[0])[:2]
+            sentences.append(
+                f"The estimated association of {a} with {b} reverses when the other variables are "
+                f"ignored (Simpson's paradox). {found.parts['reference'].lead or ''}".strip()
+            )
+    return sentences + [_NOT_CAUSES] * bool(supported)
+
+
+def _adequacy(estimate: Fitted, has_exposure: bool) -> str:
+    if not estimate.is_testable:
+        return "The model cannot be tested as a whole on these data; the notes say why."
+    if estimate.df == 0:
+        return "The model reproduces the counts exactly, so its fit cannot be tested."
+    test = (
+        f"G² = {decimal(estimate.deviance, 2)} on {amount(estimate.df)} df, "
+        f"{p_equals(estimate.p_value)}"
+    )
+    if of_kind(estimate.notes, Kind.SMALL_COUNTS):
+        test += "; some expected counts are small, so p is rough"
+    # A model's name and independences hold only for a complete table of just its variables.
+    is_plain = not has_exposure and len(estimate.levels) == len(estimate.model.variables)
+    is_plain = is_plain and estimate.null_df + 1 == math.prod(map(len, estimate.levels.values()))
+    claims, name = estimate.model.independences(), estimate.model.name
+    subject = f"the model of {name}" if is_plain and name else "this model"
+    if is_plain and len(claims) == 1:
+        subject = f"the model that {claims[0]}"
+    if estimate.p_value < _ALPHA:
+        return (
+            f"The data do not fit {subject} ({test}). It misplaces "
+            f"{100 * estimate.dissimilarity:.1f}% of the counts."
+        )
+    return (
+        f"The data are consistent with {subject} ({test}). That does not prove it: a departure "
+        "too small for this sample would go unnoticed."
+    )
+
+
+def regression_finding(estimate: RegressionFit) -> list[str]:
+    is_overdispersed = bool(of_kind(estimate.notes, Kind.OVERDISPERSED))
+    response = estimate.sample.response
+    what = f"the {'rate' if estimate.own_offset.any() else 'mean'} of {response}"
+    if isinstance(estimate, LogitEstimate):
+        baseline, success, *_ = estimate.outcomes
+        is_labelled = estimate.family == "binomial" and not estimate.sample.size_column
+        what = f"the odds of {response}" + (f"={success} against {baseline}" if is_labelled else "")
+    sentences = _strongest_ratios(estimate, what, not is_overdispersed)
+    if is_overdispersed:
+        sentences.insert(
+            0,
+            "The counts vary more than this model allows, so its intervals are too narrow and its "
+            "p-values too small. Refit as the notes advise before relying on them.",
+        )
+    if not estimate.mle_exists:
+        sentences.append(
+            "Some fitted values are exactly 0, so not every effect has a finite estimate."
+        )
+    return [*sentences, _NOT_CAUSES]
+
+
+def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
+    """Only a term that no other term involves has an effect that can be stated by itself."""
+    terms, columns = estimate.effects.terms, exponentiated(coefficient_columns(estimate))
+    owners = np.repeat(np.arange(len(terms)), [term.size for term in terms])
+    is_effect = np.array([bool(term.parts) for term in terms], bool)[owners]
+    if isinstance(estimate, RegressionFit) and estimate.family == "multinomial":
+        is_effect = np.array([len(term.parts) > 1 for term in terms], bool)[owners]
+    for note in of_kind(estimate.notes, Kind.ALIASED):
+        is_effect &= ~note.values["is_arbitrary"]
+        if not is_effect.any():
+            return ["The predictors are aliased, so the data cannot tell their effects apart."]
+    if not is_effect.any():
+        return ["The model has no predictor to report."]
+    if np.isinf(estimate.effects.estimate[is_effect]).any():
+        names = np.array(estimate.effects.names())[is_effect & np.isinf(estimate.effects.estimate)]
+        return [
+            f"The data put {listing(names, most=_MOST_NAMED)} at the extreme: a ratio of 0 or "
+            "infinity, as "
+            "for a group without events. Only a one-sided limit can be given, and no usual test."
+        ]
+    if np.isnan(columns["p_value"][is_effect]).all():
+        return ["No effect in the model has a standard error."]
+    # A model that fits badly understates its errors, by about the root of X²/df.
+    inflation = 1 if is_sound else max(estimate.pearson / estimate.df, 1) ** 0.5
+    clear = np.flatnonzero(
+        is_effect & (two_sided_tail(columns["z"] / inflation, estimate.t_df) < _ALPHA)
+    )
+    if not len(clear):
+        return [
+            f"No single coefficient is clearly related to {what} at the 5% level. That does not "
+            "show that none is."
+        ]
+    alone, names = _stand_alone(estimate), estimate.effects.names()
+    sentences: list[str] = []
+    involved: dict[str, None] = {}
+    for row in sorted(clear.tolist(), key=lambda row: -abs(columns["z"][row])):
+        term = terms[owners[row]]
+        if term.name not in alone or estimate.coding != "treatment":
+            involved[term.name] = None
+        elif len(sentences) < _MOST_NAMED and math.isfinite(ratio := columns["estimate"][row]):
+            [(name, labels)] = term.parts
+            # Enough places to tell the ratio from 1, and from 0.
+            places = max(2, 1 - math.floor(math.log10(min(abs(ratio - 1), ratio) + 1e-12)))
+            where = (
+                f"for each added unit of {name}"
+                if labels is None
+                else f"at {name}={names[row][len(name) + 1 : -1]} as at {alone[name]}"
+            )
+            low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
+            interval = f" (95% interval {low} to {high})" if is_sound else ""
+            times = (
+                f"multiplied by {decimal(ratio, places)}"
+                if labels is None
+                else f"{decimal(ratio, places)} times as high"
+            )
+            verb = "are" if what.startswith("the odds") else "is"
+            sentences.append(
+                f"{what[0].upper()}{what[1:]} {verb} estimated to be {times} {where}{interval}."
+            )
+    if sentences and len(estimate.model.variables) > 1:
+        sentences.append("Each such ratio holds the other predictors fixed.")
+    if involved:
+        sentences.append(
+            f"Some coefficients of {listing(involved, most=_MOST_NAMED)} differ from 0 (p < "
+            "0.05); the table gives them."
+        )
+    return sentences
+
+
+def _stand_alone(estimate: Fitted) -> dict[str, str]:
+    """The main effects whose columns are in no other term, each with its reference level."""
+    if isinstance(estimate, RegressionFit):
+        terms, levels = estimate.sample.terms.terms, estimate.sample.levels
+        used = [column for term in terms for atom in term for column in atom.columns]
+        names = [
+            t[0].name
+            for t in terms
+            if len(t) == 1 and all(used.count(c) == 1 for c in t[0].columns)
+        ]
+        names = names if estimate.has_intercept else []
+    else:
+        linked, levels = {name for edge in estimate.model.edges for name in edge}, estimate.levels
+        names = [name for name in estimate.model.variables if name not in linked]
+    return {name: f"{name}={levels[name][0]}" if name in levels else "" for name in names}

@@ -1,1 +1,0 @@
-"""A model and data in, a frozen estimate out."""

@@ -1,0 +1,1 @@
+"""Tests of a model, of its terms, and between models."""

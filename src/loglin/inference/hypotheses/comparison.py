@@ -1,0 +1,84 @@
+"""Several models of the same data, side by side."""
+
+import math
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
+
+from loglin.core.errors import LoglinError
+from loglin.core.words import listing
+from loglin.inference.findings import Findings, Part, Row
+from loglin.inference.hypotheses.nesting import Test, is_nested, nested_test
+from loglin.inference.hypotheses.robust_tests import submodel_test, unanswered_notes
+from loglin.models.fitted import Fitted
+from loglin.models.regression.fit import RegressionFit
+
+
+def fit_row(estimate: Fitted) -> dict[str, float]:
+    names = ("deviance", "df", "p_value", "aic", "bic")
+    return {name: getattr(estimate, name) for name in names}
+
+
+def compare(estimates: Sequence[Fitted]) -> Findings:
+    if len(estimates) < 2:
+        raise LoglinError("A comparison needs at least two models. Give another.")
+    for estimate in estimates:
+        estimate.origin.require_sample_size()
+    numbers = range(len(estimates))
+    within = {(i, j) for i, j in permutations(numbers, 2) if is_nested(estimates[i], estimates[j])}
+    strict = {(i, j) for i, j in within if (j, i) not in within}
+    # A test that passes over a model in between adds little, unless the two were listed together.
+    direct = [
+        (i, j)
+        for i, j in sorted(strict)
+        if abs(i - j) == 1 or not any((i, k) in strict and (k, j) in strict for k in numbers)
+    ]
+    tests = {(i, j): _test(estimates[i], estimates[j]) for i, j in direct}
+
+    models: list[Row] = [
+        {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
+        for i, fit in enumerate(estimates)
+    ]
+    untested = Test(math.nan, math.nan, math.nan)
+    against_previous = [tests.get((i - 1, i)) or tests.get((i, i - 1)) or untested for i in numbers]
+    rows = [
+        {**model, **{f"test_{name}": value for name, value in test.row().items()}}
+        for model, test in zip(models, against_previous, strict=True)
+    ]
+    methods = listing(dict.fromkeys(test.method for test in tests.values()))
+    test_rows = [
+        {"smaller": i + 1, "larger": j + 1, **test.row()} for (i, j), test in tests.items()
+    ]
+    notes = [
+        f"Models {i} and {i + 1} are {relation}, so there is no test between them."
+        for i in numbers[1:]
+        if against_previous[i] is untested
+        for relation in ["the same" if {(i, i - 1), (i - 1, i)} <= within else "not nested"]
+    ]
+    if any(estimates[i].mle_exists is False for i, _ in tests):
+        notes.append(
+            "On the boundary, a test's df is the gain in rank on the smaller model's cells."
+        )
+    notes += unanswered_notes(tests.values())
+    parts = {
+        "models": Part("Models", rows, models, _verdict(estimates)),
+        "tests": Part(f"Tests between nested models ({methods})", test_rows),
+    }
+    return Findings(parts, notes)
+
+
+def _test(small: Fitted, large: Fitted) -> Test:
+    if isinstance(small, RegressionFit) and isinstance(large, RegressionFit) and large.is_robust:
+        return submodel_test(small, large)
+    return nested_test(small, large)
+
+
+def _verdict(estimates: Sequence[Fitted]) -> str | None:
+    criteria = np.array([(estimate.aic, estimate.bic) for estimate in estimates])
+    if np.isnan(criteria).any():
+        return None
+    aic, bic = criteria.argmin(axis=0) + 1
+    if aic == bic:
+        return f"AIC and BIC both prefer model {aic}."
+    return f"AIC prefers model {aic}, and BIC model {bic}."

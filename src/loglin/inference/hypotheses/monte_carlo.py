@@ -1,0 +1,164 @@
+"""Goodness of fit by simulation, for tables too sparse for the chi-squared approximation."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, ratio
+from loglin.core.errors import LoglinError
+from loglin.core.system.memory import require_room
+from loglin.core.system.parallel import each, own_threads
+from loglin.core.system.progress import progress
+from loglin.core.words import listing
+from loglin.design.matrices import Matrix, dense
+from loglin.inference.findings import Findings, Part
+from loglin.inference.simulation import generator, require_draws
+from loglin.models.fitted import Fitted
+from loglin.models.table.complete import TableFit
+from loglin.models.table.structured import StructuredFit
+from loglin.solvers.sampling.random_tables import with_clique_margins
+
+_BATCH_CELLS = 2**17
+# NumPy's limit for hypergeometric draws.
+_MOST_RECORDS = 10**9 - 1
+_MOST_CHAIN_CELLS = 10_000
+# Beyond, rounding blurs the differences of log factorials.
+_LARGEST_CHAIN_COUNT = 10**12
+# The most units that a score, or a product of scores, may measure.
+_FINEST_SCORES = 10**5
+
+
+def monte_carlo(estimate: Fitted, draws: int, seed: int | None) -> Findings:
+    require_draws(draws)
+    if not isinstance(estimate, TableFit):
+        raise LoglinError("monte_carlo tests the model of a complete table. Use term_tests() here.")
+    estimate.cells.origin.require_sample_size()
+    if (estimate.counts % 1).any():
+        raise LoglinError("A Monte Carlo test draws whole counts, but these are fractional.")
+    is_exact = (
+        estimate.cells.seed is None
+        and estimate.model.is_decomposable
+        and estimate.sample_size <= _MOST_RECORDS
+    )
+    method = "exact conditional test" if is_exact else "Markov chain conditional test"
+    with progress("Simulating", draws) as advance:
+        simulate = _independent_draws if is_exact else _chain_draws
+        excess = simulate(estimate, draws, generator(seed), advance)
+    observed = np.array([estimate.deviance, estimate.pearson])
+    # Ties count as extreme, and so does the observed table itself, which keeps the test valid.
+    extreme = np.heaviside(excess + 1e-7 * (1 + observed), 1)
+    p_values = ((1 + np.nansum(extreme, axis=(0, 1))) / (1 + draws)).tolist()
+    errors = [_error(extreme[..., at], p) for at, p in enumerate(p_values)]
+    asymptotic = (estimate.p_value, estimate.pearson_p_value)
+    rows = [
+        {"test": name, "statistic": value, "p_value": p, "mc_error": error, "asymptotic": usual}
+        for name, value, p, error, usual in zip(
+            ("G²", "X²"), observed, p_values, errors, asymptotic, strict=True
+        )
+    ]
+    fixed = "sufficient statistics" if estimate.model.special else "margins"
+    lead = f"{draws:,} tables were drawn with the {fixed} that the model fixes."
+    part = Part(f"Monte Carlo: {method}", rows, lead=lead)
+    values = {"method": method, "draws": draws, "p_value": p_values[0], "mc_error": errors[0]}
+    return Findings({"tests": part}, values=values)
+
+
+def _error(extreme: Floats, p_value: float) -> float:
+    """The standard error of the p-value, from marks with a chain in each column."""
+    draws = np.count_nonzero(~np.isnan(extreme))
+    # Draws within a chain are correlated, so the chains' totals are the independent units.
+    totals = np.nansum(extreme - np.nanmean(extreme), axis=0)
+    return math.sqrt(max(totals @ totals / draws, p_value * (1 - p_value)) / draws)
+
+
+def _independent_draws(
+    estimate: TableFit,
+    draws: int,
+    random: np.random.Generator,
+    advance: Callable[[float], None],
+) -> Floats:
+    """By how much G² and X² exceed the observed ones, with shape (1, draws, 2)."""
+    table, mean = estimate.observed, estimate.mean
+    cliques = [table.axes(clique) for clique, _ in estimate.model.junction_order()]
+    size = max(min(_BATCH_CELLS // mean.size, -(-draws // 2)), 1)
+    batches = list(zip(range(0, draws, size), random.spawn(-(-draws // size)), strict=True))
+    inverse, divisor = ratio(np.ones(1), mean), mean + (mean == 0)
+    whole = np.arange(min(estimate.sample_size, 2**20) + 1)
+    n_log_n = whole * np.log(whole + (whole == 0))
+    constant = n_log_n[estimate.counts.astype(int)].sum() if len(whole) <= 2**20 else None
+
+    def statistics(batch: tuple[int, np.random.Generator]) -> Floats:
+        done, stream = batch
+        tables = with_clique_margins(table.array, cliques, min(size, draws - done), stream)
+        advance(done)
+        if constant is None:
+            deviance = 2 * (tables * np.log((tables + (tables == 0)) / divisor)).sum(axis=1)
+        else:
+            deviance = estimate.deviance + 2 * (n_log_n.take(tables).sum(axis=1) - constant)
+        misses = tables - mean
+        return np.column_stack([deviance, np.square(misses, out=misses) @ inverse])
+
+    with own_threads(draws * mean.size, 1):
+        found = np.concatenate(each(statistics, batches, 8 * draws * mean.size))
+    return found[None] - [estimate.deviance, estimate.pearson]
+
+
+def _chain_draws(
+    estimate: TableFit,
+    draws: int,
+    random: np.random.Generator,
+    advance: Callable[[float], None],
+) -> Floats:
+    """By how much G² and X² exceed the observed ones, with shape (draws in a chain, chains, 2)."""
+    from loglin.solvers.sampling.fibre_chain import exchangeable_statistics
+
+    if not estimate.df:
+        return np.zeros((1, draws, 2))
+    # No table of the fibre has a count off the facial set.
+    cells = np.flatnonzero(estimate.face)
+    counts, mean = estimate.counts[cells], estimate.mean[cells]
+    if len(cells) > _MOST_CHAIN_CELLS:
+        raise LoglinError(
+            f"A Monte Carlo test of this model takes up to {_MOST_CHAIN_CELLS:,} cells with a "
+            f"positive fitted count, and there are {len(cells):,}. Merge levels, or leave out a "
+            "variable."
+        )
+    if counts.max() > _LARGEST_CHAIN_COUNT:
+        raise LoglinError(
+            f"A Monte Carlo test takes counts up to {_LARGEST_CHAIN_COUNT:,}. Use chi-squared."
+        )
+    require_room(len(cells) ** 2, "A Monte Carlo test of this model", "Merge levels.")
+
+    def statistics(tables: Floats | Integers) -> Floats:
+        misses = tables - mean
+        deviances = 2 * (tables * np.log((tables + (tables == 0)) / mean) - misses)
+        return np.column_stack([deviances.sum(axis=1), (misses**2 / mean).sum(axis=1)])
+
+    design = _whole_design(estimate, cells)
+    found = exchangeable_statistics(
+        counts.astype(np.int64), mean, design, statistics, draws, random, advance
+    )
+    return found - statistics(counts[None])
+
+
+def _whole_design(estimate: TableFit, cells: Integers) -> Matrix:
+    """The rows of X for these cells, with each column in units that make it whole."""
+    if not (isinstance(estimate, StructuredFit) and estimate.scores):
+        return estimate.design_rows(cells)
+    # All cells set the units: on a few, a column may be nothing but rounding.
+    standardised = dense(estimate.whole_design.matrix())
+    design = np.linalg.solve(dense(estimate.scaling.unscale).T, standardised.T).T
+    for column in design.T:
+        column /= abs(column).max() or 1
+        fractions = [Fraction(x).limit_denominator(_FINEST_SCORES) for x in np.unique(column)]
+        unit = math.lcm(*(fraction.denominator for fraction in fractions))
+        if unit > _FINEST_SCORES or abs(column - np.rint(column * unit) / unit).max() > 1e-10:
+            raise LoglinError(
+                "A Monte Carlo test keeps the totals of the scores, and those of "
+                f"{listing(estimate.scores)} are so fine that hardly another table has the same "
+                "totals. Round them to small whole numbers with scores=."
+            )
+        column *= unit
+    return np.rint(design[cells])

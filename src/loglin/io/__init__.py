@@ -1,0 +1,1 @@
+"""From files, frames and query engines to counts or coded rows, and back to files."""

@@ -1,0 +1,78 @@
+"""From a column's labels to its levels: which there are, and in what order."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loglin.core.arrays import Integers
+from loglin.core.errors import LoglinError
+from loglin.core.labels import label_of, level_position
+from loglin.core.words import listing
+from loglin.io.cells import Values, code_type
+
+MISSING_LEVEL = "(missing)"
+
+_IDLE_ENDING = re.compile(r"(?<=\d)[.,]0+$|(?<=\w)\.$")
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A categorical variable: each row's position among the levels, or -1 where it is missing."""
+
+    codes: Integers
+    values: Values
+    """Labels, or an array of numbers that become labels only when someone asks."""
+    ordered: bool = False
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def levels(self) -> tuple[str, ...]:
+        if not isinstance(self.values, np.ndarray):
+            return tuple(self.values)
+        if self.values.dtype.kind in "iu":
+            return tuple(map(str, self.values.tolist()))
+        return tuple(map(label_of, self.values))
+
+
+def declared_positions(
+    variable: str, labels: Sequence[str], declared: Sequence[str], place: Callable[[str], str]
+) -> dict[str, int]:
+    """Where each label stands among the declared levels. `place` says where a label occurs."""
+    by_text = {level.strip(): position for position, level in enumerate(declared)}
+    positions = {}
+    for label in labels:
+        try:
+            known = label in by_text
+            positions[label] = by_text[label] if known else level_position("", declared, label)
+        except LoglinError:
+            raise LoglinError(
+                f"{variable} has the label {label!r} in {place(label)}, but levels= lists only "
+                f"{listing(map(repr, declared), most=8)}. Add it there, or correct the data."
+            ) from None
+    return positions
+
+
+def look_alikes(labels: Sequence[str]) -> list[list[str]]:
+    """The sets of labels that differ only in case, width, spacing, a full stop or a final `.0`."""
+    alike: dict[str, list[str]] = {}
+    for label in labels:
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+        alike.setdefault(_IDLE_ENDING.sub("", plain), []).append(label)
+    return [spellings for spellings in alike.values() if len(spellings) > 1]
+
+
+def with_missing_level(factor: Factor) -> Factor:
+    absent = factor.codes < 0
+    if not absent.any():
+        return factor
+    levels = tuple(dict.fromkeys([*factor.levels, MISSING_LEVEL]))
+    codes = factor.codes.astype(code_type(len(levels)))
+    codes[absent] = levels.index(MISSING_LEVEL)
+    return Factor(codes, levels, factor.ordered)

@@ -1,0 +1,131 @@
+"""From a path to the store for its format."""
+
+import glob
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from loglin.core.errors import LoglinError, suggestion
+from loglin.io.column import Reading
+from loglin.io.formats import (
+    is_parquet,
+    is_workbook,
+    labelled_format,
+    refuse_unreadable,
+    signature_of,
+)
+from loglin.io.options import Settings
+from loglin.io.output_file import writing
+from loglin.io.store import Store
+from loglin.io.text_file import open_text
+
+STANDARD_INPUT = "-"
+
+
+def file_store(name: str, reading: Reading) -> Store:
+    """The store of a file, of standard input, or of a folder or glob of Parquet files."""
+    if "://" in name:
+        raise LoglinError(f"{name} is a URL. Download the file, and give its path.")
+    try:
+        if name == STANDARD_INPUT:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise LoglinError(
+                    "Nothing is piped to standard input. Pipe data in, or give a path."
+                )
+            return _stream_store(sys.stdin.buffer, reading)
+        path = Path(name).expanduser()
+        if path.is_file():
+            return _store(path, reading)
+        if path.exists() and not path.is_dir():
+            with path.open("rb") as pipe:
+                return _stream_store(pipe, reading)
+        return _parts_store(path, reading)
+    except OSError as error:
+        raise LoglinError(f"{name[:200]} cannot be read: {error.strerror or error}.") from None
+
+
+def _store(path: Path, reading: Reading) -> Store:
+    signature = signature_of(path)
+    refuse_unreadable(signature)
+    if is_workbook(signature):
+        return _sheet_store(path, reading.settings)
+    if reading.settings.sheet is not None:
+        raise LoglinError("The file is not a workbook, so it has no sheets. Leave out sheet=.")
+    if is_parquet(signature):
+        from loglin.io.parquet import ParquetStore
+
+        return ParquetStore([path], False, reading)
+    if found := labelled_format(signature):
+        from loglin.io.labelled import labelled_store
+
+        return labelled_store(path, *found, reading)
+    return _text_store(path, reading.settings)
+
+
+def _text_store(path: Path, settings: Settings) -> Store:
+    file = open_text(path, signature_of(path), settings)
+    if file.is_small:
+        return file.first_rows()
+    from loglin.io.large_text import LargeTextStore
+
+    return LargeTextStore(file)
+
+
+def _sheet_store(path: Path, settings: Settings) -> Store:
+    from loglin.io.workbook import write_sheet
+
+    as_csv = replace(settings, encoding="utf-8", separator=",", line="row")
+
+    def open_copy(copy: Path) -> Store:
+        write_sheet(path, copy, as_csv)
+        return _text_store(copy, as_csv)
+
+    return _temporary_store(open_copy)
+
+
+def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
+    """A stream can be read only once, so it is copied."""
+
+    def open_copy(copy: Path) -> Store:
+        with writing("a temporary copy of the data"), copy.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        return _store(copy, reading)
+
+    return _temporary_store(open_copy)
+
+
+def _temporary_store(open_copy: Callable[[Path], Store]) -> Store:
+    """The store that `open_copy` makes in a temporary file, which lasts as long as the store."""
+    with tempfile.NamedTemporaryFile(prefix="loglin-", delete=False) as copy:
+        path = Path(copy.name)
+    try:
+        store = open_copy(path)
+    except BaseException:
+        path.unlink()
+        raise
+    weakref.finalize(store, path.unlink)
+    return store
+
+
+def _parts_store(path: Path, reading: Reading) -> Store:
+    found = path.rglob("*.parquet") if path.is_dir() else glob.glob(str(path), recursive=True)
+    parts = sorted(part for part in map(Path, found) if part.is_file())
+    if not parts and path.is_dir():
+        raise LoglinError(f"{path} is a folder with no Parquet files. Give the path of a file.")
+    if not parts:
+        siblings = [other.name for other in path.parent.glob("*")]
+        hint = suggestion(path.name, siblings, "files")
+        remedy = hint if hint.endswith("?") else "Check the path."
+        raise LoglinError(f"There is no file {str(path)!r}. {remedy}")
+    if others := [part for part in parts if not is_parquet(signature_of(part))]:
+        raise LoglinError(
+            f"{others[0]} is not Parquet, and only Parquet is read in parts. Name one file."
+        )
+    from loglin.io.parquet import ParquetStore
+
+    return ParquetStore(parts, True, reading)

@@ -1,0 +1,223 @@
+"""Stores over data in memory: pandas, Polars and Arrow frames, and dicts of columns."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Integers
+from loglin.core.errors import LoglinError
+from loglin.core.labels import label_of
+from loglin.io.cells import Coded, ColumnValues, Numbers, code_objects, code_type
+from loglin.io.column import Reading
+from loglin.io.store import MemoryStore, column_names
+
+# Below this, a Python dict codes strings sooner than a frame's engine starts.
+_FEW_ROWS = 256
+# A sample with more labels than this probably lacks some.
+_SAMPLE_ROWS, _FEW_LABELS = 4096, 200
+
+
+def frame_store(data: Any, reading: Reading) -> MemoryStore:
+    """The store of a frame or a dict of columns."""
+    if _is_pandas(data, "DataFrame"):
+        return _pandas_store(data, reading)
+    if _is_pandas(data, "Series"):
+        return _pandas_store(data.to_frame("count" if data.name is None else data.name), reading)
+    if isinstance(data, Mapping):
+        return _dict_store(data, reading)
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise LoglinError(
+            f"The data cannot be of type {type(data).__name__}. Give a file's path, a data frame, "
+            "a dict of columns, or for an array of counts a Table."
+        )
+    originals = dict(zip(column_names(frame.columns), frame.columns, strict=True))
+    return MemoryStore(
+        tuple(originals),
+        len(frame),
+        lambda name, n_rows: _narwhals_cells(frame[originals[name]].head(n_rows)),
+        reading,
+    )
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether the data are a frame whose engine has yet to compute its rows."""
+    if _is_pandas(data, "DataFrame", "Series") or isinstance(data, Mapping):
+        return False
+    import narwhals as nw
+
+    return isinstance(nw.from_native(data, pass_through=True), nw.LazyFrame)
+
+
+def _is_pandas(data: object, *types: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and any(isinstance(data, getattr(pandas, name)) for name in types)
+
+
+def _pandas_store(frame: Any, reading: Reading) -> MemoryStore:
+    # A named index holds variables, as after groupby or crosstab.
+    in_index = [name for name in frame.index.names if name is not None and name not in frame]
+    headings = [*in_index, *frame.columns.tolist()]
+    originals = dict(zip(column_names(headings), headings, strict=True))
+
+    def cells(name: str, n_rows: int) -> ColumnValues:
+        heading = originals[name]
+        column = frame.index.get_level_values(heading) if heading in in_index else frame[heading]
+        return _pandas_cells(column.array[:n_rows])
+
+    return MemoryStore(tuple(originals), len(frame), cells, reading)
+
+
+def _pandas_cells(array: Any) -> ColumnValues:
+    import pandas as pd
+
+    if isinstance(array, pd.Categorical):
+        categories = array.categories
+        values = categories.to_numpy() if categories.dtype.kind in "iuf" else categories.tolist()
+        return Coded(array.codes, values, "ordered" if array.ordered else "categorical")
+    if array.dtype.kind in "iuf":
+        if isinstance(array, pd.arrays.NumpyExtensionArray):
+            return Numbers(np.asarray(array))
+        if not array.isna().any():
+            return Numbers(array.to_numpy())
+        if array.dtype.kind == "f":
+            return Numbers(array.to_numpy(np.float64, na_value=np.nan))
+        return Numbers.with_gaps(array.to_numpy(np.int64, na_value=0), array.isna())
+    if array.dtype.kind in "mM":
+        return Coded(*array.factorize())
+    if len(array) <= _FEW_ROWS:
+        return _object_cells(array.tolist())
+    try:
+        codes, values = array.factorize()
+    except TypeError:
+        return _object_cells(array.tolist())
+    return _by_content(Coded(codes, values.tolist()))
+
+
+def _narwhals_cells(series: Any) -> ColumnValues:
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_integer() and series.null_count():
+        return Numbers.with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if dtype.is_numeric():
+        return Numbers((series.cast(nw.Float64) if dtype.is_decimal() else series).to_numpy())
+    if series.implementation.is_pyarrow() and not dtype.is_nested():
+        return _arrow_cells(series.to_native())
+    if dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
+        return _object_cells(series.to_list())
+    if dtype == nw.Boolean:
+        return Coded(series.cast(nw.Int8).fill_null(-1).to_numpy(), [False, True], "boolean")
+    if dtype == nw.Enum:
+        return Coded(_physical(series.to_native()), list(dtype.categories), "ordered")
+    return _polars_labels(series.to_native())
+
+
+def _polars_labels(series: Any) -> Coded:
+    """Strings or categories. The first rows usually show every label, which saves a pass."""
+    first = series.head(_SAMPLE_ROWS).unique().drop_nulls()
+    if len(series) <= _SAMPLE_ROWS or len(first) <= _FEW_LABELS:
+        coded = _coded_among(series, first)
+        if np.count_nonzero(coded.codes < 0) == series.null_count():
+            return coded
+    return _coded_among(series, series.unique().drop_nulls())
+
+
+def _coded_among(series: Any, distinct: Any) -> Coded:
+    """With -1 for any other label."""
+    polars, values = sys.modules["polars"], distinct.to_list()
+    if series.dtype == polars.String:
+        return Coded(_physical(series.cast(polars.Enum(values), strict=False)), values)
+    # Polars shares its categories between columns, so they have no order of their own.
+    codes = _physical(series)
+    positions = np.full(codes.max(initial=0) + 2, -1, code_type(len(values)))
+    positions[_physical(distinct)] = np.arange(len(values))
+    return Coded(positions.take(codes), values, "unordered")
+
+
+def _physical(series: Any) -> Integers:
+    return series.to_physical().cast(int).fill_null(-1).to_numpy()
+
+
+def _arrow_cells(chunks: Any) -> ColumnValues:
+    is_categorical = hasattr(chunks.type, "ordered")
+    array = (chunks.unify_dictionaries() if is_categorical else chunks).combine_chunks()
+    encoded = array if is_categorical else array.dictionary_encode()
+    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
+    values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
+    if is_categorical:
+        return Coded(codes, values, "ordered" if chunks.type.ordered else "categorical")
+    return _by_content(Coded(codes, values))
+
+
+def _dict_store(data: Mapping[Any, Any], reading: Reading) -> MemoryStore:
+    columns = dict(zip(column_names(list(data)), data.values(), strict=True))
+    for name, column in columns.items():
+        is_sequence = hasattr(column, "__len__") and not isinstance(column, str | Mapping | set)
+        if not is_sequence or getattr(column, "ndim", 1) != 1:
+            raise LoglinError(f"The column {name} must be a list or an array of one dimension.")
+    lengths = {len(column): name for name, column in columns.items()}
+    if len(lengths) > 1:
+        (length, name), (other_length, other), *_ = lengths.items()
+        raise LoglinError(
+            f"{name} has {length:,} values and {other} has {other_length:,}. "
+            "Give every column the same length."
+        )
+    return MemoryStore(
+        tuple(columns),
+        max(lengths, default=0),
+        lambda name, n_rows: _sequence_cells(columns[name], n_rows),
+        reading,
+    )
+
+
+def _sequence_cells(column: Any, n_rows: int) -> ColumnValues:
+    if _is_pandas(column, "Series", "Index", "Categorical"):
+        return _pandas_cells(getattr(column, "array", column)[:n_rows])
+    if isinstance(column, list | tuple | range):
+        return _object_cells(list(column[:n_rows]))
+    if type(column).__module__.startswith(("polars", "pyarrow")):
+        import narwhals as nw
+
+        if type(column).__module__.startswith("pyarrow"):
+            column = sys.modules["pyarrow"].chunked_array(getattr(column, "chunks", [column]))
+        return _narwhals_cells(nw.from_native(column, series_only=True).head(n_rows))
+    array = np.asanyarray(column)[:n_rows]
+    if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):
+        return Numbers(array)
+    if array.dtype.kind == "b" and not np.ma.isMaskedArray(array):
+        return Coded(array.view(np.int8), [False, True], "boolean")
+    return _object_cells(list(array) if array.dtype.kind in "mM" else array.tolist())
+
+
+def _object_cells(objects: list[Any]) -> ColumnValues:
+    try:
+        return _by_content(code_objects(objects))
+    except TypeError:
+        return code_objects([None if value is None else label_of(value) for value in objects])
+
+
+def _by_content(coded: Coded) -> ColumnValues:
+    """Give Python objects the type that they all share, and find the missing ones."""
+    if all(type(value) is str for value in coded.values):
+        return coded
+    absent = [_is_null(value) for value in coded.values]
+    values = [value for value, is_null in zip(coded.values, absent, strict=True) if not is_null]
+    positions = np.where(absent, -1, np.cumsum(np.logical_not(absent)) - 1)
+    coded = Coded(coded.spread(positions, -1, coded.codes.dtype), values)
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return replace(coded, kind="boolean")
+    if all(isinstance(value, Real) for value in values):
+        return Numbers(coded.spread(values, np.nan, np.float64), lambda: coded)
+    return coded
+
+
+def _is_null(value: Any) -> bool:
+    """NaN, NaT and pandas' NA: the values that are not equal to themselves."""
+    return type(value).__name__ == "NAType" or bool(value != value)

@@ -1,0 +1,101 @@
+"""SPSS, Stata and SAS files, whose columns hold codes that may have labels."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from loglin.core.errors import LoglinError
+from loglin.core.labels import label_of
+from loglin.core.system.extras import import_extra
+from loglin.core.words import listing
+from loglin.io.cells import Coded, ColumnValues, Numbers
+from loglin.io.column import Column, Reading
+from loglin.io.frames import frame_store
+from loglin.io.store import MemoryStore, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledStore(MemoryStore):
+    cautions: Mapping[str, str] = field(default_factory=dict)
+    """By column, a note for the results that use it as a number."""
+
+    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+        notes = [self.cautions[name] for name in names if name in self.cautions]
+        return super().rows(names, hints).noting(*notes)
+
+
+def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> LabelledStore:
+    """The store of a file that pyreadstat's function `reader` reads."""
+    frame, value_labels = _read(path, program, reader, reading.settings.encoding)
+    plain = frame_store(frame, reading)
+    rows = plain.rows(plain.columns)
+    cells = {name: column.cells for name, column in rows.columns.items()}
+    cautions = {}
+    for name, labels in value_labels.items():
+        cells[name], labelled = _with_labels(rows[name], labels)
+        if labelled and isinstance(cells[name], Numbers):
+            cautions[name] = (
+                f"{name} holds numbers, among them {listing(labelled, most=4)}. "
+                "List any that stand for no answer in missing=."
+            )
+
+    def first_cells(name: str, n_rows: int) -> ColumnValues:
+        return cells[name] if n_rows == rows.n_rows else cells[name].take(np.arange(n_rows))
+
+    return LabelledStore(plain.columns, rows.n_rows, first_cells, reading, cautions=cautions)
+
+
+def _read(
+    path: Path, program: str, reader: str, encoding: str | None
+) -> tuple[Any, dict[str, dict[Any, str]]]:
+    """The codes, with NaN for all that the file declares missing, and their labels."""
+    pyreadstat = import_extra("pyreadstat", "stats")
+    # A portable file carries its own character table.
+    options = {"encoding": encoding} if encoding and reader != "read_por" else {}
+    try:
+        frame, about = getattr(pyreadstat, reader)(str(path), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise LoglinError(
+            f"The {program} file cannot be read: {str(error).rstrip('.')}. "
+            "Check that it is whole, or give its encoding=."
+        ) from None
+    return frame, about.variable_value_labels
+
+
+def _with_labels(column: Column, labels: Mapping[Any, str]) -> tuple[ColumnValues, list[str]]:
+    """The column's cells, and its labelled codes as they are named in a note.
+
+    Where most codes have a label, the column is categorical. Otherwise it is a measurement with
+    a few special values, whose labels show only where it is tabulated.
+    """
+    coded, missing = column.coded, column.reading.missing
+    order = [
+        at
+        for at in sorted(range(len(coded.values)), key=coded.values.__getitem__)
+        if column.labels[at] is not None and labels.get(coded.values[at]) not in missing
+    ]
+    codes = [coded.values[at] for at in order]
+    positions = np.full(len(coded.values), -1)
+    positions[order] = np.arange(len(order))
+    levels = Coded(
+        coded.spread(positions, -1, coded.codes.dtype), _levels(codes, labels), "categorical"
+    )
+    labelled = [f"{label_of(code)} ({labels[code]!r})" for code in codes if labels.get(code)]
+    if not isinstance(column.cells, Numbers) or 2 * len(labelled) > len(codes):
+        return levels, labelled
+    numbers = np.where(levels.codes < 0, np.nan, column.cells.array)
+    return replace(column.cells, array=numbers, as_typed=lambda: levels), labelled
+
+
+def _levels(codes: Sequence[Any], labels: Mapping[Any, str]) -> list[str]:
+    """Each code's label, or the code itself. Codes that share a label stay apart."""
+    texts = [labels.get(code, "").strip() or label_of(code) for code in codes]
+    uses = Counter(texts)
+    return [
+        text if uses[text] == 1 else f"{text} ({label_of(code)})"
+        for code, text in zip(codes, texts, strict=True)
+    ]

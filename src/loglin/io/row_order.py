@@ -1,0 +1,60 @@
+"""Large text files whose rows mean something by their order, which grouping them loses."""
+
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from loglin.core.system.memory import require_room
+from loglin.io.column import Column
+from loglin.io.layout import FOOTNOTE
+from loglin.io.store import Rows, Store
+from loglin.io.total_proof import addends, says_total
+
+# The room that a field takes as a Python string, counted in floats.
+_FIELD_SIZE = 12
+
+
+def order_may_matter(groups: Rows, labels: Sequence[str], count: str | None) -> bool:
+    """Whether the groups could hide a footnote, an outline or a last row of totals."""
+    columns = [groups[name] for name in labels if name in groups.columns]
+    if groups.repeats is None or not columns or not columns[0].reading.is_text:
+        return False
+    if _has_footnote(groups, columns):
+        return True
+    return count is not None and (
+        _may_be_outline(groups, columns) or _may_have_total(groups, columns, count)
+    )
+
+
+def rows_in_order(store: Store, groups: Rows) -> Rows:
+    """All rows, from the reader of small files."""
+    require_room(
+        int(groups.weights().sum()) * (len(store.columns) + 2) * _FIELD_SIZE,
+        "Checking each row of the file for totals, footnotes and labels to fill down",
+        "Remove those rows, and write out every label.",
+    )
+    return store.head(sys.maxsize)
+
+
+def _has_footnote(groups: Rows, columns: Sequence[Column]) -> bool:
+    first = columns[0]
+    is_note = [bool(label and FOOTNOTE.match(label)) for label in first.labels]
+    return bool((groups.weights()[first.coded.spread(is_note, False, bool)] == 1).any())
+
+
+def _may_be_outline(groups: Rows, columns: Sequence[Column]) -> bool:
+    """In an outline, a blank follows every label."""
+    weights = groups.weights()
+    is_total = np.logical_or.reduce([says_total(column) for column in columns])
+    blanks = (column.missing() for column in columns)
+    return any(0 < weights[~blank & ~is_total].sum() <= weights[blank].sum() for blank in blanks)
+
+
+def _may_have_total(groups: Rows, columns: Sequence[Column], count: str) -> bool:
+    """A total holds half of all counts, and has a label of its own or a blank."""
+    counts = addends(groups, count)
+    is_named = np.logical_or.reduce([says_total(column) for column in columns])
+    has_blank = np.logical_or.reduce([column.missing() for column in columns])
+    holds_half = counts >= (0.5 - 1e-9) * counts.sum()
+    return bool((holds_half & ~is_named & (has_blank | (groups.weights() == 1))).any())

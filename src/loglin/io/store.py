@@ -1,0 +1,168 @@
+"""What every kind of source provides: its rows, or groups of its rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+from loglin.core.errors import LoglinError
+from loglin.core.labels import label_of, match_name
+from loglin.core.system.memory import require_room
+from loglin.io.cells import ColumnValues
+from loglin.io.column import Column, Reading
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some columns of the data, row by row."""
+
+    columns: Mapping[str, Column]
+    n_rows: int
+    row_name: Callable[[int], str]
+    """Where a row is in the input, for messages: `row 5` or `line 7`."""
+    notes: tuple[str, ...] = ()
+    repeats: Floats | None = None
+    """Where an engine has grouped the rows, how many each stands for."""
+    sums: Mapping[str, Floats] = field(default_factory=dict)
+    """By column, what the engine has already added up. It leaves 0 in those cells."""
+    fractional: frozenset[str] = frozenset()
+    """The columns in which it met values that are not whole, which a sum can hide."""
+
+    @classmethod
+    def of(
+        cls,
+        cells: Mapping[str, ColumnValues],
+        n_rows: int,
+        reading: Reading,
+        row_name: Callable[[int], str],
+    ) -> "Rows":
+        columns = {name: Column(name, column, reading, row_name) for name, column in cells.items()}
+        return cls(columns, n_rows, row_name)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns.get(name) or self.columns[match_name(name, tuple(self.columns))]
+
+    def take(self, positions: Integers) -> "Rows":
+        """The rows at these positions, which keep their names."""
+
+        def row_name(row: int) -> str:
+            return self.row_name(int(positions[row]))
+
+        columns = {
+            name: Column(name, column.cells.take(positions), column.reading, row_name)
+            for name, column in self.columns.items()
+        }
+        repeats = None if self.repeats is None else self.repeats[positions]
+        sums = {name: column[positions] for name, column in self.sums.items()}
+        return Rows(columns, len(positions), row_name, self.notes, repeats, sums, self.fractional)
+
+    def noting(self, *notes: str) -> "Rows":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def weights(self) -> Floats:
+        """How many rows of the input each row stands for."""
+        return np.ones(self.n_rows) if self.repeats is None else self.repeats
+
+    def summed(self, name: str, numbers: Floats) -> Floats:
+        """A column's sum within each group, from the numbers in its cells."""
+        return numbers if self.repeats is None else numbers * self.repeats + self.sums.get(name, 0)
+
+
+class Store(Protocol):
+    """A source's columns. A new format or engine is a new store.
+
+    `hints` are columns that matter only where they mark a total. A store may skip those that
+    cannot, and blur their other labels.
+    """
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def reading(self) -> Reading: ...
+
+    def head(self, n_rows: int) -> Rows:
+        """The first rows, with all columns."""
+
+    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+        """All rows, in order."""
+
+    def groups(
+        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
+    ) -> Rows:
+        """Rows, merged or not where their keys are equal.
+
+        Only if `numbered` must they be in order and know their names, which can be slow.
+        """
+
+
+def numbered_row(row: int) -> str:
+    return f"row {row + 1:,}"
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryStore:
+    """Columns that are in memory, and are coded when they are asked for."""
+
+    columns: tuple[str, ...]
+    n_rows: int
+    cells: Callable[[str, int], ColumnValues]
+    """The cells of a column in its first so many rows."""
+    reading: Reading
+    row_name: Callable[[int], str] = numbered_row
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def holding(cls, rows: Rows, reading: Reading) -> "MemoryStore":
+        def cells(name: str, n_rows: int) -> ColumnValues:
+            whole = rows[name].cells
+            return whole if n_rows == rows.n_rows else whole.take(np.arange(n_rows))
+
+        return cls(tuple(rows.columns), rows.n_rows, cells, reading, rows.row_name, rows.notes)
+
+    def head(self, n_rows: int) -> Rows:
+        return self._first(min(n_rows, self.n_rows), self.columns)
+
+    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+        return self._first(self.n_rows, [*names, *hints])
+
+    def groups(
+        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
+    ) -> Rows:
+        return self.rows([*keys, *amounts], hints)
+
+    def _first(self, n_rows: int, names: Sequence[str]) -> Rows:
+        cells = {name: self.cells(name, n_rows) for name in names}
+        return Rows.of(cells, n_rows, self.reading, self.row_name).noting(*self.notes)
+
+
+# A column under several header rows is named by all of its headings.
+HEADING_JOINT = " / "
+
+
+def column_names(headings: Sequence[object]) -> tuple[str, ...]:
+    """The names of columns with these headings, which must differ."""
+    names: dict[str, None] = {}
+    for heading in headings:
+        parts = heading if isinstance(heading, tuple) else (heading,)
+        name = HEADING_JOINT.join(filter(None, [label_of(part).strip() for part in parts]))
+        name = name.replace("\N{NO-BREAK SPACE}", " ")
+        if name in names:
+            raise LoglinError(f"Two columns are named {name!r}. Give each column its own name.")
+        names[name] = None
+    return tuple(names)
+
+
+def require_room_for_groups(n_groups: int, n_columns: int) -> None:
+    require_room(
+        n_groups * (n_columns + 16),
+        f"Holding the {n_groups:,} distinct rows of these variables",
+        "Leave out any identifier or measurement.",
+    )
+
+
+def require_rows(rows: Rows) -> None:
+    if not rows.n_rows:
+        raise LoglinError("The data have no rows. Give at least one below the column names.")

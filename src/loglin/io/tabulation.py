@@ -1,0 +1,152 @@
+"""From the rows of a store to coded records with their counts and exposures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loglin.core.arrays import Floats, is_whole
+from loglin.core.errors import LoglinError
+from loglin.core.records import Records
+from loglin.core.words import amount, counted, listing
+from loglin.io.amounts import checked_amounts
+from loglin.io.factor import Factor
+from loglin.io.outline import filled_down
+from loglin.io.record_totals import records_without_totals
+from loglin.io.row_order import order_may_matter, rows_in_order
+from loglin.io.store import Rows, Store, require_rows
+from loglin.io.totals import without_totals, without_unnamed_total
+
+# With fewer records, a label for each may just be a sparse table.
+_MANY_RECORDS = 30
+
+
+@dataclass(frozen=True)
+class Tabulation:
+    counts: Records
+    exposure: Records | None
+    notes: tuple[str, ...]
+    is_whole: bool
+    """Whether every row's count is a whole number."""
+
+
+def tabulate_store(
+    store: Store, variables: Sequence[str], count: str | None, exposure: str | None
+) -> Tabulation:
+    amounts = [name for name in (count, exposure) if name is not None]
+    # Records in a frame or in Parquet come from a program, which adds no totals to them.
+    may_have_totals = count is not None or store.reading.is_text
+    labels = [name for name in store.columns if name not in amounts and may_have_totals]
+    hints = [name for name in labels if name not in variables]
+
+    def tabulated(rows: Rows) -> Tabulation:
+        if may_have_totals:
+            rows = _as_plain_rows(rows, variables, [n for n in labels if n in rows.columns], count)
+        return _tabulate(rows, variables, count, exposure)
+
+    rows = store.groups(variables, amounts, hints, numbered=False)
+    try:
+        if order_may_matter(rows, labels, count):
+            rows = rows_in_order(store, rows)
+        return tabulated(rows)
+    except LoglinError:
+        if rows.repeats is None:
+            raise
+    # Numbering the rows slows an engine down, so it is done only to say where the fault is.
+    return tabulated(store.groups(variables, amounts, hints, numbered=True))
+
+
+def _as_plain_rows(
+    rows: Rows, variables: Sequence[str], labels: Sequence[str], count: str | None
+) -> Rows:
+    """The rows with every label in place, and no totals."""
+    hints = [name for name in labels if name not in variables]
+    if count is None:
+        return records_without_totals(rows, variables, hints)
+    # A faulty count is the cause to name, not the total that it spoils.
+    checked_amounts(rows, count, "count")
+    rows = filled_down(rows, labels)
+    plain = without_totals(rows, variables, hints, count, is_only_count=True)
+    return without_unnamed_total(rows, labels, [count]) if plain is rows else plain
+
+
+def _tabulate(
+    rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None
+) -> Tabulation:
+    require_rows(rows)
+    whole = count is None or (
+        is_whole(checked_amounts(rows, count, "count")) and count not in rows.fractional
+    )
+
+    factors = {name: rows[name].factor() for name in variables}
+    if gaps := [name for name, factor in factors.items() if factor.codes.min() < 0]:
+        rows = _complete_rows(rows, {name: factors[name] for name in gaps}, count)
+        factors = {name: rows[name].factor() for name in variables}
+    if count is None:
+        _refuse_identifiers(rows, factors)
+        _refuse_repeated_header(rows, factors)
+
+    if count is not None:
+        weights: Floats | None = checked_amounts(rows, count, "count")
+    else:
+        weights = rows.repeats if factors else rows.weights()
+    counts = Records(
+        {name: factor.levels for name, factor in factors.items()},
+        {name: factor.codes for name, factor in factors.items()},
+        weights,
+        frozenset(name for name, factor in factors.items() if factor.ordered),
+    )
+    exposures = None
+    if exposure is not None:
+        exposures = replace(counts, counts=checked_amounts(rows, exposure, "exposure"))
+    return Tabulation(counts, exposures, rows.notes, whole)
+
+
+def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) -> Rows:
+    absent = {name: factor.codes < 0 for name, factor in with_gaps.items()}
+    incomplete, weights = np.logical_or.reduce(list(absent.values())), rows.weights()
+    by_column = listing(
+        (f"{amount(weights[mask].sum())} in {name}" for name, mask in absent.items()), most=8
+    )
+    if incomplete.all():
+        raise LoglinError(
+            f"Every row has a missing value: {by_column}. "
+            "Leave such a variable out, or give keep_missing=True."
+        )
+    left_out = counted(weights[incomplete].sum(), "row")
+    if count is not None:
+        lost = checked_amounts(rows, count, "count")[incomplete].sum()
+        left_out += f", with a count of {amount(lost)},"
+    note = f"Left out {left_out} for missing values: {by_column}."
+    return rows.take(np.flatnonzero(~incomplete)).noting(note)
+
+
+def _refuse_identifiers(rows: Rows, factors: dict[str, Factor]) -> None:
+    n_records = rows.n_rows if rows.repeats is None else rows.repeats.sum()
+    for name, factor in factors.items():
+        if not rows[name].is_declared:
+            refuse_identifier(name, factor.n_levels, n_records)
+
+
+def refuse_identifier(name: str, n_values: int, n_records: float) -> None:
+    """Refuse a variable that has a value of its own for nearly every record."""
+    if _MANY_RECORDS <= n_records <= n_values / 0.95:
+        raise LoglinError(
+            f"{name} has {n_values:,} different values in {amount(n_records)} rows, so "
+            "it is an identifier or a measurement, not a categorical variable. "
+            "Leave it out, or group its values."
+        )
+
+
+def _refuse_repeated_header(rows: Rows, factors: dict[str, Factor]) -> None:
+    """Files that were joined end to end repeat their header, which would count as a record."""
+    if len(factors) < 2 or not all(
+        rows[name].reading.is_text and name in factor.levels and not rows[name].is_declared
+        for name, factor in factors.items()
+    ):
+        return
+    first, *others = [factor.codes == factor.levels.index(name) for name, factor in factors.items()]
+    if all((mask == first).all() for mask in others):
+        raise LoglinError(
+            f"The header is repeated in {rows.row_name(int(first.argmax()))}. Remove it."
+        )

@@ -1,0 +1,1 @@
+"""A specification and data in, a `Fitted` out."""

@@ -1,0 +1,234 @@
+"""From a formula and data to the arrays that a regression is fitted to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, fraction_floor, is_whole
+from loglin.core.errors import LoglinError
+from loglin.core.labels import match_name
+from loglin.core.table import Table
+from loglin.core.words import listing
+from loglin.formula.formula import Formula, as_formula
+from loglin.io.amounts import RAKED_WEIGHT
+from loglin.io.options import ReadOptions
+from loglin.io.rows import Factor, read_rows
+from loglin.io.source import Source, open_source
+from loglin.models.regression.excerpt import Excerpt
+from loglin.models.regression.offsets import may_want_logarithm
+from loglin.models.regression.sample import Grouping, RowReader, Sample, on_rows
+
+LOGIT_FAMILIES = ("binomial", "multinomial")
+FAMILIES = ("poisson", "quasipoisson", "negbin", *LOGIT_FAMILIES)
+_FREQUENCY_NAMES = ("freq", "frequency", "count", "counts")
+_MOST_OUTCOMES = 1000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are named by options, not by the formula."""
+
+    exposure: str | None = None
+    weights: str | bool | None = None
+    trials: str | None = None
+    cluster: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionData:
+    sample: Sample
+    counts: Floats
+    """One for each row or, for a logit, a row of them for each outcome."""
+    outcomes: tuple[str, ...]
+    offset: Floats
+    codes: Mapping[str, Integers]
+    slopes: Mapping[str, Floats]
+    unlogged: Mapping[str, Floats] = field(default_factory=dict)
+    """The parts of the offset that could be exposures whose logarithm was forgotten."""
+
+
+def read_regression(
+    text: str, data: object, family: str, roles: Roles, options: ReadOptions
+) -> RegressionData:
+    formula = as_formula(text)
+    source = open_source(data, options)
+    if source.settings.total is not None:
+        raise LoglinError("total= scales the counts of a table. Leave it out, or use fit.")
+    columns = _row_columns(source)
+    formula = formula.bind(columns)
+    if formula.response is None:
+        raise LoglinError(f'A regression needs a response. Write it on the left: "y ~ {text}".')
+    named = _role_columns(roles, family, formula, columns)
+    used = {formula.response, *named.values()}
+    terms = formula.expand(tuple(name for name in columns if name not in used))
+    rows = read_rows(source, [formula.response, *terms.columns, *named.values()])
+    reader = RowReader(rows, list(rows.notes))
+
+    response, is_amount = _response(reader, formula.response, family, named.get("trials"))
+    factors, slopes = {}, {}
+    for atom in dict.fromkeys(atom for term in terms.terms for atom in term):
+        if atom.name in factors or atom.name in slopes:
+            raise LoglinError(f"Write {atom.name} the same way throughout: with C() or without.")
+        if reader.is_factor(atom):
+            factors[atom.name] = reader.factor(atom.columns[0])
+        else:
+            slopes[atom.name] = reader.evaluated(atom)
+    grouped = [*terms.absorbed, *([(named["cluster"],)] if "cluster" in named else [])]
+    groups = {name: reader.factor(name) for names in grouped for name in names}
+
+    sizes = {
+        atom.name: reader.evaluated(atom, family not in LOGIT_FAMILIES) for atom in terms.offsets
+    }
+    if sizes and family == "multinomial":
+        raise LoglinError("A multinomial model has no one logit to offset. Leave out offset().")
+    if "exposure" in named:
+        with np.errstate(divide="ignore"):
+            sizes[named["exposure"]] = np.log(reader.amounts(named["exposure"], "An exposure"))
+    offset = sum(sizes.values(), np.broadcast_to(0.0, rows.n_rows))
+    if sizes and isinstance(response, np.ndarray) and (unexposed := offset == -np.inf).any():
+        remedy = f"But {listing(sizes, 'or')} gives it no exposure: correct one or the other."
+        reader.refuse(unexposed & (response > 0), formula.response, response, remedy)
+        reader.leave_out(unexposed, "having no exposure and no events")
+    frequency = reader.amounts(named["weights"], "A weight") if "weights" in named else None
+    if frequency is not None:
+        reader.leave_out(frequency == 0, "a weight of 0")
+        _require_frequencies(reader, frequency, named["weights"], family)
+
+    kept = reader.finish()
+    if not kept.any():
+        raise LoglinError(f"No row is left to fit. {' '.join(reader.notes)}")
+    at = slice(None) if kept.all() else kept
+    factors = {name: _occurring(name, f, kept, reader.notes) for name, f in factors.items()}
+    groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
+    counts, outcomes = _outcomes(response, formula.response, family, kept, reader.notes)
+    codes = {name: factor.codes for name, factor in factors.items()}
+    numeric = [name for name in terms.columns if name not in codes]
+    numeric = [name for name in numeric if not any(name in names for names in terms.absorbed)]
+    times = [name for name in numeric if rows[name].is_time]
+    for name in times:
+        origin = " since 1970-01-01" if rows[name].is_date else ""
+        reader.notes.append(f"{name} is taken as a number of days{origin}; C({name}) is a factor.")
+    sample = Sample(
+        terms,
+        {name: factor.levels for name, factor in factors.items()},
+        formula.response,
+        kept,
+        Excerpt.of(kept, {name: reader.numbers(name) for name in numeric}, codes),
+        tuple(reader.notes),
+        source.name,
+        None if frequency is None else frequency[kept],
+        named.get("weights"),
+        named.get("exposure") or named.get("trials"),
+        sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
+        groupings[-1] if "cluster" in named else None,
+        frozenset(name for name in times if rows[name].is_date),
+        is_amount,
+    )
+    slopes = {name: values[at] for name, values in slopes.items()}
+    unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]
+    doubtful = {name: sizes[name][at] for name in unlogged}
+    return RegressionData(sample, counts, outcomes, offset[at], codes, slopes, doubtful)
+
+
+def _require_frequencies(reader: RowReader, weights: Floats, name: str, family: str) -> None:
+    if is_whole(weights):
+        return
+    remedy = (
+        "For a proportion out of so many, give trials=; exposure= does the same for a rate."
+        if family in LOGIT_FAMILIES
+        else "For a rate, model the events, and give the time or population at risk as exposure=."
+    )
+    reader.refuse(
+        np.abs(np.rint(weights) - weights) > fraction_floor(weights),
+        name,
+        weights,
+        f"Weights say how often each row occurred, so they are whole numbers. {remedy}",
+    )
+
+
+def _row_columns(source: Source) -> tuple[str, ...]:
+    has_cells = isinstance(source.content, Table) or source.settings.across
+    return tuple(dict.fromkeys([*source.columns, "count"])) if has_cells else source.columns
+
+
+def _role_columns(
+    roles: Roles, family: str, formula: Formula, columns: tuple[str, ...]
+) -> dict[str, str]:
+    named = {}
+    for role, name in vars(roles).items():
+        if isinstance(name, str):
+            named[role] = match_name(name, columns)
+        elif name is not None and name is not False:
+            raise LoglinError(f"{role} must be the name of a column. Add its values to the data.")
+    if "exposure" in named and family in LOGIT_FAMILIES:
+        raise LoglinError("A logit model has no exposure. For successes out of n, use trials=.")
+    if "trials" in named and family != "binomial":
+        raise LoglinError('trials goes with family="binomial". For a rate, use exposure=.')
+    used = {formula.response, *formula.names, *named.values()}
+    if roles.weights is None and RAKED_WEIGHT in columns and RAKED_WEIGHT not in used:
+        raise LoglinError(
+            f"The data have been raked, but {RAKED_WEIGHT} is not used, and a regression takes no "
+            "sampling weights. Give weights=False to count each row once."
+        )
+    if roles.weights is None and "trials" not in named:
+        for name in columns:
+            if name.casefold() in _FREQUENCY_NAMES and name not in used:
+                raise LoglinError(
+                    f"The column {name} looks like the frequency of each row. Give "
+                    f'weights="{name}" if it is, or weights=False to count each row once.'
+                )
+    return named
+
+
+def _response(
+    reader: RowReader, name: str, family: str, trials: str | None
+) -> tuple[Floats | Factor, bool]:
+    """The response, and whether it is an amount."""
+    if family not in LOGIT_FAMILIES:
+        column = reader.rows[name]
+        if not column.is_numeric and not column.is_declared:
+            column.numbers_or_refusal('For categories, use family="binomial" or "multinomial".')
+        counts = reader.amounts(name, "A count")
+        return counts, not is_whole(counts)
+    if trials is None:
+        return reader.factor(name), False
+    successes, total = reader.amounts(name, "A count"), reader.amounts(trials, "Trials")
+    is_amount = not is_whole(successes)
+    if is_amount and np.nanmax(successes) <= 1:
+        reader.notes.append(f"{name} is taken as the proportion of {trials} that are successes.")
+        successes, is_amount = successes * total, not is_whole(total)
+        successes = np.rint(successes) if is_whole(successes) else successes
+    remedy = " Write a percentage as a proportion." * is_amount
+    reader.refuse(successes > total, name, successes, f"That is more than its {trials}.{remedy}")
+    reader.leave_out(total == 0, "having no trials")
+    return np.stack([total - successes, successes]), is_amount
+
+
+def _outcomes(
+    response: Floats | Factor, name: str, family: str, kept: Mask, notes: list[str]
+) -> tuple[Floats, tuple[str, ...]]:
+    if isinstance(response, np.ndarray):
+        counts = response.compress(kept, axis=-1) if not kept.all() else response.copy()
+        if not counts.any():
+            raise LoglinError(f"{name} is 0 in every row, so there is nothing to fit.")
+        return counts, ("failure", "success") if counts.ndim == 2 else ()
+    factor = _occurring(name, response, kept, notes)
+    if factor.n_levels == 1:
+        raise LoglinError(f"{name} is always {factor.levels[0]}, so there is nothing to fit.")
+    if factor.n_levels > (2 if family == "binomial" else _MOST_OUTCOMES):
+        remedy = 'Give trials= if it holds successes or proportions, or use family="multinomial".'
+        raise LoglinError(
+            f"{name} has {factor.n_levels:,} values, too many for a {family} response. "
+            + (remedy if family == "binomial" else "Group them into fewer outcomes.")
+        )
+    # Single precision holds 0 and 1 exactly, in half the memory.
+    is_outcome = factor.codes == np.arange(factor.n_levels)[:, None]
+    return is_outcome.astype(np.float32), factor.levels
+
+
+def _occurring(name: str, factor: Factor, kept: Mask, notes: list[str]) -> Factor:
+    factor, absent = on_rows(factor, kept)
+    if absent:
+        notes.append(f"Left out for having no rows: {name} = {listing(absent, most=6)}.")
+    return factor

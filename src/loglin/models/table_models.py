@@ -1,0 +1,84 @@
+"""Fit any model to a table of counts."""
+
+import math
+from collections.abc import Sequence
+
+from loglin.core.errors import LoglinError
+from loglin.core.records import Records
+from loglin.core.system.memory import MAX_TABLE_VARIABLES, has_room
+from loglin.design.coding import Coding
+from loglin.formula.model import Model
+from loglin.io.counts import Counts
+from loglin.models.fitted import Fitted
+from loglin.models.table.cell_properties import refuse_cell_properties
+from loglin.models.table.cells import WORKING_COPIES, Cells, Origin, StructuralZeros, cells_of
+from loglin.models.table.complete import TableFit
+from loglin.models.table.hierarchical import fit_hierarchical
+from loglin.models.table.special_terms import Scores, scores_for, squared
+
+# Records of more cells than this are not tabulated in full.
+DENSE_CELLS = 2**24
+
+
+def fit_table(
+    model: Model, cells: Cells, coding: Coding = "treatment", scores: Scores | None = None
+) -> TableFit:
+    require_fixed_margin(model, cells.fixed)
+    if not model.special:
+        return fit_hierarchical(model, cells, coding)
+    from loglin.models.table.structured import fit_structured
+
+    return fit_structured(model, cells, coding, scores_for(model, cells.observed, scores))
+
+
+def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
+    if fixed and not model.includes(fixed):
+        term = ":".join(fixed)
+        raise LoglinError(
+            f"The design fixed the totals of {term}, so the model must reproduce them. "
+            f"Add the term {term}."
+        )
+
+
+def is_wide(counts: Counts, limit: float) -> bool:
+    """Whether the table has more cells than the limit, or than memory can work on."""
+    levels = counts.counts.levels
+    n_cells = math.prod(map(len, levels.values()))
+    return (
+        n_cells > limit
+        or len(levels) > MAX_TABLE_VARIABLES
+        or not has_room(WORKING_COPIES * n_cells)
+    )
+
+
+def _is_worth_splitting(counts: Counts, models: Sequence[Model]) -> bool:
+    """Not while the table is small, or fits in memory and is needed whole by a complete graph."""
+    n_pairs = math.comb(len(counts.counts.levels), 2)
+    if not is_wide(counts, DENSE_CELLS):
+        return False
+    return is_wide(counts, math.inf) or all(len(model.edges) < n_pairs for model in models)
+
+
+def fit_models(
+    models: Sequence[Model],
+    counts: Counts,
+    structural_zeros: StructuralZeros | None,
+    exposure: object,
+    fixed: tuple[str, ...] | None,
+    coding: Coding,
+    scores: Scores | None,
+) -> Sequence[Fitted]:
+    """Fit models to the same counts, building their full table only if it is small or needed."""
+    if scores and not any(a.kind == "score" for m in models for term in m.special for a in term):
+        raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
+    is_plain = structural_zeros is None and exposure is None and not any(m.special for m in models)
+    if isinstance(counts.counts, Records) and is_plain and _is_worth_splitting(counts, models):
+        from loglin.models.wide.fit import fit_wide
+
+        refuse_cell_properties(counts)
+        for model in models:
+            require_fixed_margin(model, fixed)
+        records, origin = counts.counts.copied(), Origin.of(counts)
+        return [fit_wide(model, records, origin, coding, fixed) for model in models]
+    cells = squared(cells_of(counts, structural_zeros, exposure, fixed), models)
+    return [fit_table(model, cells, coding, scores) for model in models]

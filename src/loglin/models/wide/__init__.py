@@ -1,0 +1,1 @@
+"""Models of so many variables that their table is never built."""

@@ -1,0 +1,376 @@
+"""Hierarchical models of so many variables that the full table is never built.
+
+The model is split at its complete separators. Each piece is fitted to its own margin: as a dense
+table if that is small, and otherwise on a junction tree. Log means, ranks, coefficients and their
+covariance are then each a sum over the pieces, less the same for the saturated separators.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from loglin.core.arrays import Axes, Floats, Integers
+from loglin.core.distributions import log_factorial
+from loglin.core.errors import LoglinError
+from loglin.core.labels import Levels, match_name
+from loglin.core.records import Records
+from loglin.core.system.memory import require_room, require_room_for_table
+from loglin.core.table import Table
+from loglin.core.words import amount, cell_name, listing
+from loglin.design.coding import Coding, TermLabels, hierarchical_labels, term_slices
+from loglin.families.statistics import saturated_logliks
+from loglin.formula.model import Model
+from loglin.formula.pieces import split
+from loglin.models.fitted import Fitted
+from loglin.models.table.cells import Cells, Origin
+from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
+from loglin.models.wide.prime_piece import PrimePiece, junction_tree
+from loglin.solvers.junction.tree import Distribution, Tree
+from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Effects
+
+Piece = HierarchicalFit | PrimePiece
+
+# A piece up to this size is fitted whole, which settles its facial set for certain.
+DENSE_PIECE_CELLS = 2**18
+_PLAIN = Origin(None, None, (), True, ())
+
+
+def fit_wide(
+    model: Model, records: Records, origin: Origin, coding: Coding, fixed: tuple[str, ...] | None
+) -> "WideFit":
+    if not records.total:
+        raise LoglinError("Every count is 0, so there is nothing to fit. Check the count column.")
+    parts = list(split(model))
+    trees = [
+        junction_tree(part, records)
+        if _n_cells(records, part.variables) > DENSE_PIECE_CELLS
+        else None
+        for part, _ in parts
+    ]
+    pieces: list[Piece] = [
+        PrimePiece.fit(part, records, tree, coding)
+        if tree is not None and len(tree.cliques) > 1
+        else fit_margin(part, records, coding)
+        for (part, _), tree in zip(parts, trees, strict=True)
+    ]
+    return WideFit(model, records, origin, coding, fixed, pieces, [overlap for _, overlap in parts])
+
+
+def fit_margin(
+    model: Model, records: Records, coding: Coding = "treatment", origin: Origin = _PLAIN
+) -> HierarchicalFit:
+    """A model of a few variables, fitted to their table."""
+    return fit_hierarchical(model, Cells(records.margin(*model.variables), origin), coding)
+
+
+def _n_cells(records: Records, variables: Sequence[str]) -> int:
+    return math.prod(len(records.levels[name]) for name in variables)
+
+
+@dataclass(frozen=True, eq=False)
+class WideFit(Fitted):
+    model: Model
+    records: Records
+    origin: Origin
+    coding: Coding
+    fixed: tuple[str, ...] | None
+    pieces: Sequence[Piece]
+    overlaps: Sequence[tuple[str, ...]]
+    """Of each piece with those before it."""
+
+    @property
+    def levels(self) -> Levels:
+        return self.records.levels
+
+    @cached_property
+    def _uniform(self) -> list[str]:
+        in_model = set(self.model.variables)
+        return [name for name in self.levels if name not in in_model]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The variables, as the distribution numbers them."""
+        return (*self.model.variables, *self._uniform)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        number = self._numbers
+        cliques: list[Axes] = []
+        margins: list[Floats] = []
+        for piece, overlap in zip(self.pieces, self.overlaps, strict=True):
+            variables = [number[name] for name in piece.model.variables]
+            if isinstance(piece, PrimePiece):
+                inner = piece.distribution.rooted_at(
+                    tuple(map(piece.model.variables.index, overlap))
+                )
+                cliques += [tuple(variables[v] for v in clique) for clique in inner.tree.cliques]
+                margins += inner.margins
+            else:
+                cliques.append(tuple(variables))
+                margins.append(piece.fitted.array)
+        for name in self._uniform:
+            cliques.append((number[name],))
+            margins.append(
+                np.full(len(self.levels[name]), self.sample_size / len(self.levels[name]))
+            )
+        return Distribution(Tree(tuple(len(self.levels[n]) for n in self.names), cliques), margins)
+
+    @cached_property
+    def _separators(self) -> list[HierarchicalFit]:
+        saturated = {overlap: self._saturated(overlap) for overlap in set(self.overlaps[1:])}
+        return [saturated[overlap] for overlap in self.overlaps[1:]]
+
+    def _saturated(self, variables: Sequence[str]) -> HierarchicalFit:
+        return fit_margin(
+            Model.assemble(sorted(variables, key=self._numbers.__getitem__), [variables]),
+            self.records,
+            self.coding,
+        )
+
+    @cached_property
+    def _seen(self) -> tuple[Floats, Floats]:
+        """The count, and the log of the fitted count, of each cell that has been observed."""
+        cells = self.records.distinct()
+        assert cells.counts is not None
+        logs = self.distribution.log_probabilities([cells.codes[name] for name in self.names])
+        return cells.counts, logs + math.log(self.sample_size)
+
+    @cached_property
+    def deviance(self) -> float:
+        counts, log_mean = self._seen
+        return max(2 * float(counts @ (np.log(counts) - log_mean)), 0.0)
+
+    @cached_property
+    def pearson(self) -> float:
+        counts, log_mean = self._seen
+        with np.errstate(over="ignore"):
+            return float(np.exp(2 * np.log(counts) - log_mean).sum() - self.sample_size)
+
+    @cached_property
+    def loglik(self) -> float:
+        counts, log_mean = self._seen
+        poisson = float(counts @ log_mean - self.sample_size - log_factorial(counts).sum())
+        if self.fixed is None:
+            return poisson
+        return poisson - float(
+            saturated_logliks(self.records.margin(*self.fixed).array.ravel()).sum()
+        )
+
+    @property
+    def dissimilarity(self) -> float:
+        counts, log_mean = self._seen
+        return float(np.maximum(counts - np.exp(log_mean), 0).sum() / self.sample_size)
+
+    @property
+    def null_deviance(self) -> float:
+        counts, _ = self._seen
+        return 2 * float(counts @ (np.log(counts / self.sample_size) + math.log(self.null_df + 1)))
+
+    @property
+    def null_df(self) -> int:
+        return _n_cells(self.records, self.names) - 1
+
+    @cached_property
+    def sample_size(self) -> float:
+        return self.records.total
+
+    @cached_property
+    def mle_exists(self) -> bool | None:
+        verdicts = [piece.mle_exists for piece in self.pieces]
+        return False if False in verdicts else None if None in verdicts else True
+
+    @cached_property
+    def full_rank(self) -> int:
+        return self.model.n_params(self.levels)
+
+    @property
+    def n_params(self) -> int:
+        return self.full_rank - (0 if self.fixed is None else _n_cells(self.records, self.fixed))
+
+    @cached_property
+    def rank(self) -> int:
+        """On the facial set."""
+        if self.mle_exists:
+            return self.full_rank
+        return sum(piece.rank for piece in self.pieces) - sum(s.rank for s in self._separators)
+
+    def rank_on(self, other: "WideFit") -> int:
+        """On the facial set of a submodel, which its margins on these pieces describe."""
+
+        def support(variables: Sequence[str]) -> Floats:
+            aligned = other.margin(variables).array
+            for axis, name in enumerate(variables):
+                aligned = aligned.take(
+                    [other.levels[name].index(x) for x in self.levels[name]], axis
+                )
+            return aligned
+
+        rank = -sum(int(np.count_nonzero(support(overlap))) for overlap in self.overlaps[1:])
+        for piece in self.pieces:
+            names = piece.model.variables
+            if isinstance(piece, PrimePiece):
+                tree = piece.distribution.tree
+                margins = [support([names[v] for v in clique]) for clique in tree.cliques]
+                rank += piece.rank_under(Distribution(tree, margins))
+            else:
+                rank += piece.space.on(support(names).ravel() > 0).rank
+        return rank
+
+    @cached_property
+    def df(self) -> int:
+        return self.distribution.n_positive_cells() - self.rank
+
+    @property
+    def is_testable(self) -> bool:
+        return False
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        notes = [
+            *self.origin.notes,
+            f"At most {amount(min(self.records.n_rows, self.null_df))} of "
+            f"{amount(self.null_df + 1)} cells are "
+            "occupied, so G² and X² against the saturated model test nothing and have no p-value. "
+            "Judge the model by its edge tests, AIC and BIC.",
+        ]
+        if self.mle_exists is None:
+            notes.append(
+                "Whether the maximum likelihood estimate exists is not settled: no margin is "
+                "empty, but on a long cycle some unobserved combinations are fitted as 0, or "
+                "nearly. df counts the cells with a positive fitted value."
+            )
+        elif not self.mle_exists:
+            notes.append(
+                "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
+                "not "
+                f"counted in df: all cells with {listing(self._empty_margins(), 'or', 6)}."
+            )
+        return tuple(notes)
+
+    def _empty_margins(self) -> list[str]:
+        tables = []
+        for piece in self.pieces:
+            if isinstance(piece, HierarchicalFit):
+                tables.append(piece.fitted)
+            else:
+                tables += [self.records.margin(*generator) for generator in piece.model.generators]
+        empty = [(table, np.flatnonzero(table.array == 0)[:1000].tolist()) for table in tables]
+        return [f"({cell_name(table.labels_at(at))})" for table, cells in empty for at in cells]
+
+    def margin(self, variables: Sequence[str]) -> Table:
+        names = [match_name(name, self.names, "variable") for name in variables]
+        if len(set(names)) < len(names):
+            raise LoglinError("A variable is named twice. Name each once.")
+        levels = {name: self.levels[name] for name in names}
+        require_room_for_table(levels, 4 * max(table.size for table in self.distribution.margins))
+        shares = self.distribution.probabilities(tuple(map(self.names.index, names)))
+        return Table.wrap(shares * self.sample_size, levels, self.records.ordered)
+
+    @property
+    def observed(self) -> Records:
+        return self.records
+
+    def _too_large(self) -> LoglinError:
+        return LoglinError(
+            f"The full table has {amount(self.null_df + 1)} cells, too large to build. Ask for the "
+            "margin of a few variables, with margin(), or for records, with simulate()."
+        )
+
+    @property
+    def fitted(self) -> NoReturn:
+        raise self._too_large()
+
+    @property
+    def probabilities(self) -> NoReturn:
+        raise self._too_large()
+
+    def residuals(self, kind: str) -> NoReturn:
+        raise self._too_large()
+
+    def profile(self) -> NoReturn:
+        raise LoglinError('A model of this many variables has only interval="wald".')
+
+    def _signed(self) -> list[tuple[int, int, Piece]]:
+        """Each part, with its sign in the sum of coefficients and in that of their covariance."""
+        parts: list[tuple[int, int, Piece]] = [(1, 1, piece) for piece in self.pieces]
+        parts += [(-1, -1, separator) for separator in self._separators]
+        return parts if self.fixed is None else [*parts, (0, -1, self._saturated(self.fixed))]
+
+    @cached_property
+    def _labels(self) -> list[TermLabels]:
+        return hierarchical_labels(self.model.terms, self.levels, self.coding)
+
+    @cached_property
+    def _spans(self) -> dict[tuple[str, ...], slice]:
+        return dict(term_slices(self._labels))
+
+    def _positions(self, part: Piece) -> Integers:
+        spans = (self._spans[term] for term in ((), *part.model.terms))
+        return np.array([row for span in spans for row in range(span.start, span.stop)])
+
+    @cached_property
+    def effects(self) -> Effects:
+        estimate, variance = np.zeros((2, sum(term.size for term in self._labels)))
+        with np.errstate(invalid="ignore"):
+            for sign, variance_sign, part in self._signed():
+                rows = self._positions(part)
+                own = part.effects.estimate
+                # Whichever way a separator's coefficient runs, its pieces' already show.
+                estimate[rows] += own if sign > 0 else sign * np.where(np.isfinite(own), own, 0)
+                variance[rows] += variance_sign * part.effects.std_error**2
+        estimate[0] -= math.log(_n_cells(self.records, self._uniform))
+        variance[np.abs(variance) * self.sample_size < 1e-12] = 0
+        return Effects(self._labels, estimate, np.sqrt(variance) * self.origin.error_scale)
+
+    def covariance(self) -> Floats:
+        if (order := len(self.effects.estimate)) > MAX_COVARIANCE_ORDER:
+            raise LoglinError(
+                f"cov() is for up to {MAX_COVARIANCE_ORDER:,} coefficients, not {order:,}."
+            )
+        require_room(order**2, "The covariance matrix", "Fit a smaller model.")
+        covariance = np.zeros((order, order))
+        for _, sign, part in self._signed():
+            rows = self._positions(part)
+            covariance[np.ix_(rows, rows)] += sign * part.covariance()
+        unknown = np.isnan(self.effects.std_error)
+        covariance[unknown] = covariance[:, unknown] = np.nan
+        return covariance
+
+    @cached_property
+    def _holders(self) -> dict[str, list[Piece]]:
+        holders: dict[str, list[Piece]] = {}
+        for piece in self.pieces:
+            for name in piece.model.variables:
+                holders.setdefault(name, []).append(piece)
+        return holders
+
+    def region(self, variables: Sequence[str]) -> Model:
+        """The model of the pieces that hold a term: all that a change to it touches."""
+        if not self.model.includes(variables):
+            return Model([[name] for name in variables])
+        fewest = min((self._holders[name] for name in variables), key=len)
+        models = [piece.model for piece in fewest if set(variables) <= set(piece.model.variables)]
+        order = sorted(
+            {name for model in models for name in model.variables}, key=self._numbers.__getitem__
+        )
+        return Model.assemble(order, [term for model in models for term in model.generators])
+
+    def collapsed(self, model: Model) -> "WideFit":
+        """A model of some of the variables, fitted to their records."""
+        levels = {name: self.levels[name] for name in model.variables}
+        return fit_wide(model, replace(self.records, levels=levels), self.origin, "treatment", None)
+
+    def local_fit(self, variables: Sequence[str]) -> HierarchicalFit | None:
+        """Of the term's region, as a dense table; None if that is too large."""
+        model = self.region(variables)
+        if _n_cells(self.records, model.variables) > DENSE_PIECE_CELLS:
+            return None
+        return fit_margin(model, self.records, origin=self.origin)

@@ -1,0 +1,111 @@
+"""What a mosaic or heat map shows of a fit: counts, residuals, and the words for the model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask, ratio
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.labels import match_name
+from loglin.core.table import Table, names_in
+from loglin.core.words import amount, decimal, listing, p_equals
+from loglin.formula.model import Model
+from loglin.models.fitted import Fitted
+from loglin.models.table.cells import cells_of
+from loglin.models.table.complete import TableFit
+from loglin.models.table.reading import read_counts
+from loglin.models.table_models import fit_table
+from loglin.plot.drawing.canvas import PublicFit, fitted_of
+
+# Raw residuals have no common scale to shade by.
+_RESIDUAL_KINDS = ("pearson", "deviance", "adjusted")
+
+
+@dataclass(frozen=True)
+class ShadedCells:
+    observed: Table
+    expected: Floats
+    residuals: Floats
+    """NaN where a cell has none."""
+    possible: Mask
+    kind: str
+    is_rates: bool
+    heading: str
+    remarks: tuple[str, ...]
+
+    @property
+    def sampling_zeros(self) -> Mask:
+        return self.possible & (self.observed.array == 0)
+
+
+def table_fit_of(fit_or_table: PublicFit | Table) -> Fitted:
+    """A fit's estimate, or that of mutual independence for a bare table."""
+    if isinstance(fit_or_table, Table):
+        independence = Model([[name] for name in fit_or_table.variables])
+        [model], counts = read_counts(fit_or_table, [independence], None, None, None, {})
+        return fit_table(model, cells_of(counts))
+    if not hasattr(fit_or_table, "_fitted"):
+        raise LoglinError("This figure is of a fit or a table. Make one with ll.fit or ll.table.")
+    estimate = fitted_of(fit_or_table)
+    if isinstance(estimate.observed, np.ndarray):
+        raise LoglinError(
+            "This figure shows the cells of a table, and a regression has rows. "
+            "Fit the model with ll.fit."
+        )
+    return estimate
+
+
+def chosen_variables(estimate: Fitted, variables: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The variables asked for, in that order; by default, all."""
+    known = tuple(estimate.observed.levels)
+    return tuple(match_name(name, known, "variable") for name in names_in(variables)) or known
+
+
+def n_cells_in(estimate: Fitted, names: Sequence[str]) -> int:
+    """Of a margin, without building it."""
+    return math.prod(len(estimate.observed.levels[name]) for name in names)
+
+
+def shaded_cells(estimate: Fitted, names: Sequence[str], kind: str) -> ShadedCells:
+    require_choice("residuals", kind, _RESIDUAL_KINDS)
+    observed, expected = estimate.observed.margin(*names), estimate.margin(names).array
+    summed_over = [name for name in estimate.observed.levels if name not in names]
+    remarks = [_test_of_fit(estimate)]
+    if kind == "pearson":
+        residuals = ratio(observed.array - expected, np.sqrt(expected))
+    elif summed_over:
+        raise LoglinError(
+            f"A margin of a fit has Pearson residuals only, not {kind} ones. "
+            "Leave out residuals=, or name all the variables."
+        )
+    else:
+        residuals = estimate.residuals(kind).margin(*names).array
+    if summed_over:
+        remarks.append(f"Cells are summed over {listing(summed_over, most=4)}.")
+    possible, is_rates = np.ones(observed.shape, bool), False
+    if isinstance(estimate, TableFit):
+        possible = estimate.cells.margin(names).possible.reshape(observed.shape)
+        is_rates = estimate.cells.has_exposure
+    residuals = np.where(possible & estimate.is_testable, residuals, np.nan)
+    heading = _heading(estimate, is_rates)
+    return ShadedCells(
+        observed, expected, residuals, possible, kind, is_rates, heading, tuple(remarks)
+    )
+
+
+def _heading(estimate: Fitted, is_rates: bool) -> str:
+    model = estimate.model
+    if is_rates:
+        return f"Model for rates: {estimate.formula}"
+    is_named = model.name and len(model.variables) == len(estimate.observed.levels)
+    return f"{str(model.name).capitalize() if is_named else 'Model'}: {estimate.formula}"
+
+
+def _test_of_fit(estimate: Fitted) -> str:
+    if not estimate.is_testable:
+        return "Without a sample size, nothing is tested or shaded."
+    statistic = f"G² = {decimal(estimate.deviance, 2)}, df = {amount(estimate.df)}"
+    p = estimate.p_value
+    return f"{statistic}." if math.isnan(p) else f"{statistic}, {p_equals(p)}."

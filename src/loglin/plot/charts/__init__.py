@@ -1,0 +1,1 @@
+"""Figures with axes, and the data that only they need."""

@@ -1,0 +1,160 @@
+"""Labelled ratios with their intervals: a fit's coefficients, or the odds ratios of a pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from loglin.core.errors import LoglinError, suggestion
+from loglin.core.notes import Kind, of_kind
+from loglin.core.words import cell_name, listing
+from loglin.design.coding import TermLabels
+from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.odds_ratios import modifiers_of, odds_ratios, reference_contrasts
+from loglin.inference.profile import one_sided_limits
+from loglin.inference.wald import ON_RATIO_SCALE, exponentiated
+from loglin.models.fitted import Fitted
+from loglin.models.regression.fit import RegressionFit
+from loglin.models.regression.logit_regression import LogitEstimate
+from loglin.models.table.complete import TableFit
+
+MOST_RATIOS = 60
+_ONE_SIDED = "An estimate of 0 or ∞ has a one-sided profile interval."
+
+
+@dataclass(frozen=True)
+class Ratio:
+    group: str
+    label: str
+    estimate: float
+    low: float
+    high: float
+    is_marginal: bool = False
+
+
+@dataclass(frozen=True)
+class RatioList:
+    name: str
+    """Such as `Odds ratio`."""
+    ratios: Sequence[Ratio]
+    remarks: Sequence[str] = ()
+
+
+def coefficient_ratios(
+    estimate: Fitted, terms: Sequence[str] | None, level: float, interval: str
+) -> RatioList:
+    """An infinite estimate has a profile interval, whichever kind is asked for."""
+    every = estimate.effects.terms
+    chosen = _usual_terms(estimate) if terms is None else [_term(every, name) for name in terms]
+    if not sum(term.size for term in chosen):
+        raise LoglinError("The model has no association or effect to draw. Add a term to it.")
+    if (size := sum(term.size for term in chosen)) > MOST_RATIOS:
+        raise LoglinError(
+            f"{size:,} ratios are too many to read; the limit is {MOST_RATIOS}. Choose with "
+            f"terms= among {listing((term.name for term in chosen), most=8)}, or merge levels."
+        )
+    sizes = np.cumsum([0, *(term.size for term in every)]).tolist()
+    starts = dict(zip((term.name for term in every), sizes, strict=False))
+    rows = [starts[term.name] + at for term in chosen for at in range(term.size)]
+    columns = coefficient_columns(estimate, level, interval, rows)
+    remarks = _reference_remarks(estimate, chosen)
+    infinite = np.flatnonzero(np.isinf(columns["estimate"]))
+    is_robust = isinstance(estimate, RegressionFit) and estimate.is_robust
+    if infinite.size and interval == "wald" and not is_robust:
+        limits = coefficient_columns(estimate, level, "profile", [rows[at] for at in infinite])
+        for side in ("conf_low", "conf_high"):
+            columns[side][infinite] = limits[side]
+        remarks.append(_ONE_SIDED)
+    is_association = _is_of_counts(estimate)
+    if any(len(term.parts) > 1 + (is_association or _has_outcomes(estimate)) for term in chosen):
+        remarks.append("The value of a higher-order term is a ratio of such ratios.")
+    columns = exponentiated(columns)
+    labels = [(term.name, name) for term in chosen for name in term.names()]
+    values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
+    ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
+    name = "Odds ratio" if is_association or isinstance(estimate, LogitEstimate) else "Rate ratio"
+    return RatioList(name if estimate.coding == "treatment" else "Ratio to mean", ratios, remarks)
+
+
+def _reference_remarks(estimate: Fitted, terms: Sequence[TermLabels]) -> list[str]:
+    levels = (
+        estimate.sample.levels if isinstance(estimate, RegressionFit) else estimate.observed.levels
+    )
+    if isinstance(estimate, LogitEstimate):
+        levels = {**levels, estimate.sample.response: estimate.outcomes}
+    firsts = {
+        name: levels[name][0]
+        for term in terms
+        for name, listed in term.parts
+        if listed is not None and name in levels and levels[name][0] not in listed
+    }
+    return [f"Reference: {cell_name(firsts)}."] if 0 < len(firsts) <= 8 else []
+
+
+def _is_of_counts(estimate: Fitted) -> bool:
+    return isinstance(estimate, TableFit) and not estimate.cells.has_exposure
+
+
+def _has_outcomes(estimate: Fitted) -> bool:
+    return isinstance(estimate, LogitEstimate) and estimate.family == "multinomial"
+
+
+def _usual_terms(estimate: Fitted) -> list[TermLabels]:
+    """All but those that only set a baseline: intercepts, and the margins of a table of counts."""
+    has_margins = _is_of_counts(estimate)
+    baselines = {"Intercept", *(estimate.model.variables if has_margins else ())}
+    if isinstance(estimate, LogitEstimate):
+        baselines.add(estimate.sample.response)
+    return [term for term in estimate.effects.terms if term.name not in baselines]
+
+
+def _term(terms: Sequence[TermLabels], name: str) -> TermLabels:
+    """The parts of a name may come in any order, and a factor in C()."""
+    wanted = {part.strip() for part in name.split(":")}
+    wanted = {part[2:-1] if part.startswith("C(") else part for part in wanted}
+    for term in terms:
+        if set(term.name.split(":")) == wanted:
+            return term
+    known = (term.name for term in terms)
+    raise LoglinError(f"The model has no term {name!r}. {suggestion(name, known, 'terms')}")
+
+
+def pair_ratios(estimate: Fitted, pair: Sequence[str], level: float) -> RatioList:
+    """For each contrast with the first levels, the model's ratios and then the marginal one."""
+    if not isinstance(estimate, TableFit):
+        raise LoglinError("pair= is for the model of a table. For a regression, use terms=.")
+    if isinstance(pair, str) or len(pair) != 2:
+        raise LoglinError('pair takes two variables, as in pair=("a", "b").')
+    table = estimate.observed
+    a, b = (table.variables[axis] for axis in table.axes(pair))
+    found = odds_ratios(estimate, a, b, level)
+    modifiers = modifiers_of(estimate.model, a, b)
+    others = listing((name for name in table.variables if name not in (a, b)), most=2)
+    usual, ignoring = (
+        (f"given {others}", f"ignoring {others}") if others else ("fitted", "observed")
+    )
+    rows, remarks = found.parts["reference"].rows, []
+    if len(rows) > MOST_RATIOS:
+        raise LoglinError(
+            f"{a} and {b} have {len(rows):,} ratios, too many to read; the limit is "
+            f"{MOST_RATIOS}. Merge levels, or list them with odds_ratios()."
+        )
+    conditional: dict[str, list[Ratio]] = {}
+    marginal = {}
+    for at, row in enumerate(rows):
+        group = f"{a} {row[a]}, {b} {row[b]}"
+        label = cell_name({name: row[name] for name in modifiers}) or usual
+        value, low, high = (row[name] for name in ON_RATIO_SCALE)
+        if value in (0, math.inf):
+            contrast, infinity = reference_contrasts(estimate, a, b)[at], value or -math.inf
+            low, high = np.exp(one_sided_limits(estimate, contrast, infinity, level))
+            remarks = [_ONE_SIDED]
+        conditional.setdefault(group, []).append(Ratio(group, label, value, low, high))
+        low, high = row["marginal_conf_low"], row["marginal_conf_high"]
+        marginal[group] = Ratio(group, ignoring, row["marginal"], low, high, is_marginal=True)
+    return RatioList(
+        "Ratio of rate ratios" if estimate.cells.has_exposure else "Odds ratio",
+        [ratio for group, within in conditional.items() for ratio in (*within, marginal[group])],
+        [*of_kind(found.notes, Kind.REVERSAL), *remarks],
+    )

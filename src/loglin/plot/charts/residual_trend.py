@@ -1,0 +1,63 @@
+"""Residuals against fitted values, and their local mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loglin.core.arrays import Floats, sums_by
+from loglin.core.errors import LoglinError, require_choice
+from loglin.families.statistics import RESIDUAL_KINDS
+from loglin.models.fitted import Fitted
+from loglin.models.regression.fit import RegressionFit
+from loglin.models.regression.logit_regression import LogitEstimate
+
+_BINS = 200
+_SPAN = 0.5
+_FEWEST_TO_SMOOTH = 10
+
+
+@dataclass(frozen=True)
+class ResidualTrend:
+    fitted: Floats
+    residuals: Floats
+    is_probability: bool
+    smooth: tuple[Floats, Floats] | None
+    """Fitted values and the mean residual near each; None if there are too few."""
+
+
+def residual_trend(estimate: Fitted, kind: str) -> ResidualTrend:
+    """Of the rows or cells that have a residual and a positive fitted value."""
+    require_choice("kind", kind, RESIDUAL_KINDS)
+    is_logit = isinstance(estimate, LogitEstimate)
+    fitted = np.asarray(estimate.probabilities if is_logit else estimate.fitted)
+    residuals, weights = np.asarray(estimate.residuals(kind)), np.ones(fitted.shape)
+    if isinstance(estimate, RegressionFit) and estimate.sample.frequency is not None:
+        weights = (weights.T * estimate.sample.aligned(estimate.sample.frequency)).T
+    shown = np.isfinite(residuals) & (fitted > 0)
+    if not shown.any():
+        raise LoglinError(f'The fit has no {kind} residuals. Use kind="pearson".')
+    fitted, residuals, weights = fitted[shown], residuals[shown], weights[shown]
+    x = fitted if is_logit else np.log(fitted)
+    if len(x) < _FEWEST_TO_SMOOTH or np.ptp(x) < 1e-8:
+        return ResidualTrend(fitted, residuals, is_logit, None)
+    at, means = _local_means(x, residuals, weights)
+    return ResidualTrend(fitted, residuals, is_logit, (at if is_logit else np.exp(at), means))
+
+
+def _local_means(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Local straight lines with tricube weights, as in loess, but through narrow bins."""
+    bins = ((x - x.min()) * (_BINS / np.ptp(x))).astype(np.intp)
+    sums = np.array([sums_by(bins, weights * part, _BINS + 1) for part in (1, x, y)])
+    mass, x, y = sums[:, sums[0] > 0]
+    x, y = x / mass, y / mass
+    offsets = x - x[:, None]
+    nearest = np.argsort(np.abs(offsets), axis=1)
+    enough = (mass[nearest].cumsum(axis=1) >= _SPAN * mass.sum()).argmax(axis=1)
+    reach = np.sort(np.abs(offsets), axis=1)[np.arange(len(x)), enough]
+    reach = np.maximum(1.1 * reach, np.ptp(x) / 4)[:, None]
+    kernel = mass * np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3
+    kernel /= kernel.sum(axis=1, keepdims=True)
+    shift = (kernel * offsets).sum(axis=1)
+    centred = offsets - shift[:, None]
+    spread = (kernel * centred**2).sum(axis=1) + 1e-12 * np.ptp(x) ** 2
+    return x, kernel @ y - shift * ((kernel * centred) @ y) / spread

@@ -1,0 +1,58 @@
+"""What all figures share: their axes, colours and text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from loglin.core.errors import LoglinError
+from loglin.models.fitted import Fitted
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, VERMILION = "#0072b2", "#d55e00"
+INK, GREY = "#222222", "#767676"
+
+_is_detached = ContextVar("is_detached", default=False)
+
+
+class PublicFit(Protocol):
+    """A `Fit`, which lies in a layer above this one."""
+
+    @property
+    def _fitted(self) -> Fitted: ...
+
+
+def fitted_of(fit: PublicFit) -> Fitted:
+    if not hasattr(fit, "_fitted"):
+        raise LoglinError("This figure is of a fit. Make one with ll.fit or ll.glm.")
+    return fit._fitted
+
+
+def axes_for(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    """The given axes, or new ones in a pyplot figure of this size in inches."""
+    if ax is not None:
+        return ax
+    if _is_detached.get():
+        return Figure(size, layout="constrained").add_subplot()
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, layout="constrained").add_subplot()
+
+
+@contextmanager
+def detached() -> Iterator[None]:
+    """Make new figures without pyplot, which would show them and keep them alive."""
+    token = _is_detached.set(True)
+    try:
+        yield
+    finally:
+        _is_detached.reset(token)
+
+
+def plain_text() -> Any:
+    """A context in which new text is taken literally, never as mathematics or TeX."""
+    return mpl.rc_context({"text.parse_math": False, "text.usetex": False})

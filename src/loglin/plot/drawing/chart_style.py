@@ -1,0 +1,78 @@
+"""The look shared by figures with numeric axes."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+from loglin.plot.drawing.canvas import GREY, INK, axes_for, plain_text
+
+SMALL = 9
+_MOST_TICKS = 7
+
+
+@contextmanager
+def chart(ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
+    """The given axes or new ones, in this look, on which all text is taken literally."""
+    with plain_text():
+        ax = axes_for(ax, size)
+        _tidy(ax)
+        yield ax
+
+
+def _tidy(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL)
+    # Given axes made their labels before `plain_text` could apply.
+    for label in (ax.xaxis.label, ax.yaxis.label):
+        label.set(parse_math=False, usetex=False)
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_on_hyphens=False)
+
+
+def caption(ax: Axes, sentences: Iterable[str], width: int = 80) -> None:
+    """Small print below the label of the horizontal axis."""
+    if text := " ".join(sentences):
+        ax.annotate(
+            wrapped(text, width),
+            (0.5, 0),
+            xycoords=("axes fraction", ax.xaxis.label),
+            xytext=(0, -6),
+            textcoords="offset points",
+            ha="center",
+            va="top",
+            fontsize=SMALL - 1,
+            color=GREY,
+        )
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Round numbers written out, in place of powers of ten. Call it once the limits are set."""
+    axis.set_major_locator(FixedLocator(_round_numbers(*axis.get_view_interval())))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _written_out(value)))
+
+
+def _written_out(value: float) -> str:
+    return f"{value:,.6f}".rstrip("0").rstrip(".") if 1e-6 <= value < 1e9 else f"{value:g}"
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    if high / low < 4:
+        even = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+        return [tick for tick in even.tolist() if low <= tick <= high]
+    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+    for leads in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [lead * 10.0**power for power in powers for lead in leads]
+        if len(ticks := [tick for tick in ticks if low <= tick <= high]) <= _MOST_TICKS:
+            return ticks
+    step = math.ceil(len(powers) / _MOST_TICKS)
+    return [10.0**power for power in powers if power % step == 0]

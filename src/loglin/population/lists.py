@@ -1,0 +1,140 @@
+"""The table of overlapping lists, and the models for it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from loglin.core.arrays import Floats
+from loglin.core.errors import LoglinError
+from loglin.core.labels import match_name, number_in
+from loglin.core.system.memory import require_room_for_table
+from loglin.core.table import Table, names_in
+from loglin.core.words import amount, counted, listing
+from loglin.formula.formula import as_formula
+from loglin.formula.model import Model
+from loglin.io.counts import Counts
+from loglin.io.factor import MISSING_LEVEL
+from loglin.io.options import ReadOptions
+from loglin.models.table.cells import WORKING_COPIES, Cells, Origin
+from loglin.models.table.reading import ModelLike, Names, read_counts
+from loglin.selection.spaces import Space
+
+_ANSWERS = [("0", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("absent", "present")]
+
+
+@dataclass(frozen=True)
+class Lists:
+    names: tuple[str, ...]
+    strata: tuple[str, ...]
+    cells: Cells
+    """The lists come first, absent before present. So the first cell of each stratum is hidden."""
+
+    @property
+    def n_strata(self) -> int:
+        return self.cells.observed.array.size >> len(self.names)
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The number on any list, in each stratum."""
+        return self.cells.observed.array.reshape(-1, self.n_strata).sum(axis=0)
+
+    def stratified(self, terms: Iterable[Sequence[str]]) -> Model:
+        """The model with these terms of the lists, fitted within each stratum."""
+        every = [*terms, *([name] for name in self.names)]
+        return Model.assemble(
+            (*self.names, *self.strata), [(*term, *self.strata) for term in every]
+        )
+
+    def candidates(self) -> list[Model]:
+        """All models that identify the population, for up to four lists; beyond, those of pairs."""
+        k = len(self.names)
+        if k <= 4:
+            space = Space("hierarchical", k, frozenset(), k - 1)
+            found = space.everything() if k > 2 else [space.enclosing(())]
+            return [
+                self.stratified([self.names[v] for v in g] for g in sorted(map(sorted, model)))
+                for model in found
+            ]
+        pairs = list(combinations(self.names, 2))
+        return list(map(self.stratified, [[], *([pair] for pair in pairs), pairs]))
+
+
+def _presence(labels: Sequence[str]) -> list[int] | None:
+    """0 or 1 for each label, if they all answer whether someone is on a list."""
+    words = [
+        text.casefold() if number_in(text) not in (0, 1) else f"{number_in(text):g}"
+        for text in labels
+    ]
+    return next(
+        ([pair.index(w) for w in words] for pair in _ANSWERS if set(words) <= set(pair)), None
+    )
+
+
+def lists_of(counts: Counts, by: Sequence[str]) -> Lists:
+    """Variables that are not answers of yes or no are strata, as are those in `by`."""
+    levels = counts.counts.levels
+    for name, labels in levels.items():
+        if MISSING_LEVEL in labels:
+            raise LoglinError(
+                f"{name} has missing values, and leaving those people out would bias the estimate. "
+                "Fill them in: with 0 if they mean absent from the list."
+            )
+    presence = {
+        n: found for n in levels if n not in by and (found := _presence(levels[n])) is not None
+    }
+    strata = tuple(name for name in levels if name not in presence)
+    if len(presence) < 2:
+        raise LoglinError(
+            "A population estimate needs at least two lists: columns of 0 and 1, or no and yes. "
+            + " ".join(f"{n} has {listing(levels[n], most=4)}." for n in strata[:3] if n not in by)
+        )
+    new_levels = dict.fromkeys(presence, ("0", "1")) | {name: levels[name] for name in strata}
+    require_room_for_table(new_levels, WORKING_COPIES)
+    array = counts.counts.margin(*new_levels).array
+    for axis, answers in enumerate(presence.values()):
+        array = np.moveaxis(np.tensordot(np.eye(2)[:, answers], array, (1, axis)), 0, axis)
+    array, hidden = array.copy(), (0,) * len(presence)
+    notes = [
+        f"{name} is not a list of yes and no, so it is taken as strata."
+        for name in strata
+        if name not in by
+    ]
+    if n_unlisted := float(array[hidden].sum()):
+        if not counts.summed_over:
+            raise LoglinError(
+                f"The data count {amount(n_unlisted)} on none of the lists, but those are the ones "
+                "to be estimated. Remove those rows."
+            )
+        notes.append(
+            f"Left out for being on none of these lists: {counted(n_unlisted, 'person', 'people')}."
+        )
+    seed = np.ones(array.shape)
+    array[hidden] = seed[hidden] = 0
+    if not array.any():
+        raise LoglinError("Nobody is on any list, so there is nothing to estimate from.")
+    return Lists(
+        tuple(presence),
+        strata,
+        Cells(Table.wrap(array, new_levels), Origin.of(counts, *notes), seed),
+    )
+
+
+def read_lists(
+    given: ModelLike, data: object, by: Names, count: str | bool | None, options: ReadOptions
+) -> tuple[Model, Lists]:
+    # Missing values are kept, so that they can be refused by name.
+    [model], counts = read_counts(
+        data, [given], None, count, None, options | {"keep_missing": True}, by
+    )
+    groups = [match_name(name, counts.counts.variables) for name in names_in(by)]
+    lists = lists_of(counts, groups)
+    named = {name.casefold() for name in as_formula(given).names}
+    unnamed = [name for name in lists.strata if name.casefold() not in named]
+    if model.special or not unnamed:
+        return model, lists
+    return Model.assemble(
+        (*lists.names, *lists.strata), [{*g, *unnamed} for g in model.generators]
+    ), lists

@@ -1,0 +1,1 @@
+"""Adjusting a table, or the weights of records, to known margins."""

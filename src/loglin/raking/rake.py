@@ -1,0 +1,179 @@
+"""From data and targets to raked weights, and the account of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Floats, frozen
+from loglin.core.errors import LoglinError, require_choice
+from loglin.core.records import Records
+from loglin.core.system.parallel import each
+from loglin.core.table import Table
+from loglin.core.words import amount, counted, decimal
+from loglin.inference.findings import Findings, Part, Row
+from loglin.io.counts import find_counts
+from loglin.io.factor import MISSING_LEVEL
+from loglin.io.options import ReadOptions
+from loglin.io.source import Source
+from loglin.io.targets import read_targets
+from loglin.raking.adjustment import rake_records, rake_table
+from loglin.raking.margins import (
+    Bounds,
+    Margin,
+    margin_of,
+    reconciled,
+    require_reachable,
+    require_total_within,
+)
+from loglin.raking.seed import seed_records
+
+
+@dataclass(frozen=True)
+class Raked:
+    result: Table | Records
+    weights: Floats
+    """For each row of the input, or each cell of a table."""
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Rules:
+    bounds: Bounds | None
+    rescale: bool
+    incomplete: str | None
+
+    def __post_init__(self) -> None:
+        if self.incomplete is not None:
+            require_choice("incomplete", self.incomplete, ("drop", "keep"))
+        pair = self.bounds
+        is_pair = (
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and all(isinstance(b, Real) for b in pair)
+        )
+        if pair is not None and not (is_pair and 0 <= pair[0] < pair[1]):
+            raise LoglinError(
+                f"bounds must be a low and a higher multiple, such as (0.5, 2), not {pair!r}."
+            )
+
+
+def rake(
+    source: Source, given: Any, weights: str | bool | None, rules: Rules, options: ReadOptions
+) -> Raked:
+    targets = read_targets(given, source.columns, options)
+    names = list(dict.fromkeys(name for target in targets for name in target.variables))
+    if isinstance(source.content, Table) or source.settings.across:
+        if isinstance(weights, str):
+            raise LoglinError("A table's counts are its weights. Leave out weights=.")
+        counting = find_counts(source, names)
+        table = counting.tabulate(counting.candidates).table()
+        margins, notes = _margins(table, targets, rules)
+        raked = table.with_values(rake_table(table, margins, rules.bounds))
+        reached = [raked.margin(*margin.target.variables).array for margin in margins]
+        found = _findings(
+            margins,
+            reached,
+            table.array.ravel(),
+            raked.array.ravel(),
+            False,
+            [*table.notes, *notes],
+        )
+        return Raked(raked, raked.array, found)
+
+    seed, kept, notes = seed_records(source, names, weights, rules.incomplete)
+    margins, more = _margins(seed, targets, rules)
+    new, reached = rake_records(seed, margins, rules.bounds)
+    assert seed.counts is not None
+    every = new
+    if len(new) < len(kept):
+        every = np.full(len(kept), np.nan)
+        every[kept] = new
+    found = _findings(margins, reached, seed.counts, new, True, notes + more)
+    return Raked(replace(seed.copied(), counts=new), frozen(every), found)
+
+
+def _margins(
+    seed: Table | Records, targets: Sequence[Records], rules: Rules
+) -> tuple[list[Margin], list[str]]:
+    size = seed.n_rows if isinstance(seed, Records) else 0
+    margins = []
+    for target, before in zip(
+        targets, each(lambda t: seed.margin(*t.variables), targets, size), strict=True
+    ):
+        is_exempt = np.zeros(before.shape, bool)
+        for name, labels in before.levels.items():
+            if rules.incomplete == "keep" and MISSING_LEVEL in labels:
+                is_exempt[before.index({name: MISSING_LEVEL})] = True
+        margins.append(margin_of(target, before, is_exempt, rules.rescale))
+    margins, notes = reconciled(margins, seed.total, rules.rescale)
+    require_total_within(margins[0], rules.bounds)
+    for margin in margins:
+        require_reachable(margin, rules.bounds)
+    return margins, notes
+
+
+class _Achieved(Sequence[Row]):
+    """A row for each target. Making many takes longer than the raking, so they wait to be read."""
+
+    def __init__(self, margins: Sequence[Margin], reached: Sequence[Floats]) -> None:
+        self._margins, self._reached = margins, reached
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        rows: list[Row] = []
+        for margin, reached in zip(self._margins, self._reached, strict=True):
+            columns = (
+                part.ravel().tolist() for part in (margin.before, margin.target.array, reached)
+            )
+            for labels, *numbers in zip(
+                product(*margin.target.levels.values()), *columns, strict=True
+            ):
+                named = dict(zip(("before", "target", "achieved"), numbers, strict=True))
+                rows.append({"margin": margin.name, "level": ":".join(labels), **named})
+        return rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._rows[at]
+
+
+def _findings(
+    margins: Sequence[Margin],
+    reached: Sequence[Floats],
+    old: Floats,
+    new: Floats,
+    are_weights: bool,
+    notes: list[str],
+) -> Findings:
+    rows = _Achieved(margins, reached)
+    if not old.all():
+        old, new = old[old > 0], new[old > 0]
+    adjustment = new / old
+    values = {"min_adjustment": float(adjustment.min()), "max_adjustment": float(adjustment.max())}
+    lead = (
+        f"All targets are met, by multiplying by {amount(values['min_adjustment'])} to "
+        f"{amount(values['max_adjustment'])}."
+    )
+    if are_weights:
+        effective = float(new.sum() ** 2 / np.einsum("i,i", new, new))
+        values |= {"min_weight": float(new.min()), "max_weight": float(new.max())}
+        values |= {"design_effect": len(new) / effective, "effective_sample_size": effective}
+        lead += (
+            f" The {len(new):,} weights run from {amount(values['min_weight'])} to "
+            f"{amount(values['max_weight'])}. Their design effect "
+            f"(Kish's) is {decimal(values['design_effect'])}, for an effective sample size of "
+            f"{decimal(effective, 0)}."
+        )
+    if n_emptied := len(new) - int(np.count_nonzero(new)):
+        notes.append(
+            "The targets leave no weight for "
+            f"{counted(n_emptied, 'record' if are_weights else 'cell')}."
+        )
+    return Findings({"margins": Part("Raking", rows, lead=lead)}, notes, values)

@@ -1,0 +1,76 @@
+"""The records that a raking starts from."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask
+from loglin.core.errors import LoglinError
+from loglin.core.labels import match_name
+from loglin.core.records import Records
+from loglin.core.words import counted, listing
+from loglin.io.amounts import COUNT_NAMES
+from loglin.io.factor import Factor, with_missing_level
+from loglin.io.rows import read_rows
+from loglin.io.source import Source
+from loglin.models.regression.sample import RowReader
+
+
+def seed_records(
+    source: Source, names: Sequence[str], weights: str | bool | None, incomplete: str | None
+) -> tuple[Records, Mask, list[str]]:
+    """The records with their design weights, which rows of the input they are, and notes."""
+    column, notes = _weight_column(source, names, weights)
+    rows = read_rows(source, [*names, column] if column else names)
+    reader = RowReader(rows, [*rows.notes, *notes])
+    design = _design_weights(reader, column)
+    factors = {name: reader.factor(name) for name in names}
+    if incomplete != "drop" and (gaps := _gaps(factors)):
+        if incomplete is None:
+            n_incomplete = counted(int((~reader.finish()).sum()), "record")
+            raise LoglinError(
+                f'A raking variable is missing in {n_incomplete} ({gaps}). Give incomplete="drop" '
+                'to leave them out, or "keep" to let them keep their share of the weight.'
+            )
+        factors = {name: with_missing_level(factor) for name, factor in factors.items()}
+        reader.notes.append(
+            f"Records with a missing value ({gaps}) keep their share of that margin."
+        )
+    kept = reader.finish() if incomplete == "drop" else np.ones(rows.n_rows, bool)
+    at = slice(None) if kept.all() else kept
+    if not design[at].any():
+        raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
+    levels = {name: factor.levels for name, factor in factors.items()}
+    codes = {name: factor.codes[at] for name, factor in factors.items()}
+    ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
+    return Records(levels, codes, design[at], ordered), kept, reader.notes
+
+
+def _weight_column(
+    source: Source, names: Sequence[str], weights: str | bool | None
+) -> tuple[str | None, list[str]]:
+    if isinstance(weights, str):
+        return match_name(weights, source.columns), []
+    if weights is False:
+        return None, []
+    if weights is not None:
+        raise LoglinError("weights must be the name of a column. Add the weights to the data.")
+    for name in source.columns:
+        if name.casefold() in COUNT_NAMES and name not in names:
+            return name, [f"The column {name} is taken as the weight."]
+    return None, [
+        "Every record starts with a weight of 1. To start from design weights, give weights=."
+    ]
+
+
+def _design_weights(reader: RowReader, column: str | None) -> Floats:
+    if column is None:
+        return np.ones(reader.rows.n_rows)
+    weights = reader.amounts(column, "A weight")
+    reader.refuse(np.isnan(weights), column, weights, "Every record needs a weight.")
+    return weights
+
+
+def _gaps(factors: Mapping[str, Factor]) -> str:
+    missing = {name: int((factor.codes < 0).sum()) for name, factor in factors.items()}
+    return listing(f"{name} in {n:,}" for name, n in missing.items() if n)

@@ -1,0 +1,1 @@
+"""Screening terms, and searching for a model."""

@@ -1,0 +1,39 @@
+"""Which search suits the data."""
+
+from dataclasses import replace
+
+from loglin.core.records import Records
+from loglin.formula.model import Model
+from loglin.inference.findings import Findings
+from loglin.io.counts import Counts
+from loglin.models.fitted import Fitted
+from loglin.models.table.cells import Origin, StructuralZeros, cells_of
+from loglin.models.table_models import fit_models, is_wide
+from loglin.selection.plan import FEW_VARIABLES, Plan
+from loglin.selection.stepwise import search_table
+from loglin.selection.wide import search_wide
+
+# Past either, the neighbours of a model are too many, or too slow, to refit on the full table.
+_MOST_VARIABLES = 15
+_MOST_CELLS = 2**21
+
+
+def search_counts(
+    counts: Counts,
+    plan: Plan,
+    start: Model | None,
+    keep: Model | None,
+    structural_zeros: StructuralZeros | None,
+    exposure: object,
+    fixed: tuple[str, ...] | None,
+) -> tuple[Fitted, Findings]:
+    n_variables = len(counts.counts.levels)
+    if plan.criterion is None:
+        plan = replace(plan, criterion="bic" if n_variables <= FEW_VARIABLES else "ebic")
+    is_large = n_variables > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
+    if not is_large or structural_zeros is not None or exposure is not None:
+        return search_table(cells_of(counts, structural_zeros, exposure, fixed), plan, start, keep)
+    Origin.of(counts).require_sample_size()
+    model, findings = search_wide(Records.of(counts.counts), plan, start, keep, fixed)
+    [estimate] = fit_models([model], counts, None, None, fixed, "treatment", None)
+    return estimate, replace(findings, notes=[*counts.notes, *findings.notes, plan.CAUTION])

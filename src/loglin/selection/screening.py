@@ -1,0 +1,85 @@
+"""A first look at a table: which orders of interaction, and which terms, it needs (Brown 1976)."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+from loglin.core.errors import LoglinError
+from loglin.core.system.parallel import single_blas_thread
+from loglin.core.system.progress import progress
+from loglin.formula.model import Model
+from loglin.inference.findings import Findings, Part, Row
+from loglin.inference.hypotheses.edges import without
+from loglin.inference.hypotheses.nesting import nested_test
+from loglin.models.table.cells import Cells
+from loglin.models.table.hierarchical import fit_hierarchical
+
+# By default, orders are screened while the terms and their models stay this small.
+_MOST_TERMS = 300
+_MOST_PARAMETERS = 2000
+
+
+def all_of_order(variables: Sequence[str], order: int) -> Model:
+    return Model.assemble(variables, combinations(variables, order) if order else ())
+
+
+def affordable_order(cells: Cells, most_terms: int, most_parameters: int) -> int:
+    """The highest order whose terms, with all lower ones, are within both limits; at least 2."""
+    names, levels = cells.observed.variables, cells.observed.levels
+    for order in range(3, len(names) + 1):
+        n_terms = sum(math.comb(len(names), k) for k in range(1, order + 1))
+        if n_terms > most_terms or all_of_order(names, order).n_params(levels) > most_parameters:
+            return order - 1
+    return len(names)
+
+
+def screen(cells: Cells, max_order: int | None) -> Findings:
+    cells.origin.require_sample_size()
+    names = cells.observed.variables
+    if max_order is not None and (not isinstance(max_order, int) or max_order < 1):
+        raise LoglinError(f"max_order must be a whole number, 1 or more, not {max_order!r}.")
+    highest = min(max_order or affordable_order(cells, _MOST_TERMS, _MOST_PARAMETERS), len(names))
+    fits = [fit_hierarchical(all_of_order(names, order), cells) for order in range(highest + 1)]
+    orders: list[Row] = []
+    for order, lower in enumerate(fits[: len(names)], start=1):
+        test = nested_test(lower, fits[order]).row() if order <= highest else {}
+        row = {"order": order, "deviance": lower.deviance, "df": lower.df, "p_value": lower.p_value}
+        orders.append(
+            row | {f"own_{k}": test.get(k, math.nan) for k in ("statistic", "df", "p_value")}
+        )
+
+    terms: list[Row] = []
+    wanted = [term for fit in fits[1:] for term in fit.model.generators]
+    with progress("Screening terms", len(wanted)) as advance, single_blas_thread():
+        for term in wanted:
+            full = fits[len(term)]
+            partial = nested_test(
+                fit_hierarchical(without(full.model, term), cells, exists=full.mle_exists), full
+            )
+            alone = fit_hierarchical(all_of_order(term, len(term) - 1), cells.margin(term))
+            marginal = {"statistic": alone.deviance, "df": alone.df, "p_value": alone.p_value}
+            terms.append(
+                {"term": ":".join(term)}
+                | {f"partial_{name}": value for name, value in partial.row().items()}
+                | {f"marginal_{name}": value for name, value in marginal.items()}
+            )
+            advance(len(terms))
+
+    notes = [*cells.origin.notes]
+    if highest < len(names):
+        notes.append(f"Terms are screened up to order {highest}; max_order= changes that.")
+    parts = {
+        "terms": Part(
+            "Tests of each term",
+            terms,
+            lead="Partial: the term is dropped from the model with all terms of its order. "
+            "Marginal: it is tested in the table of its own variables.",
+        ),
+        "orders": Part(
+            "Tests of each order",
+            orders,
+            lead="G² tests that all effects of this order and higher vanish; own G², those of this "
+            "order alone.",
+        ),
+    }
+    return Findings(parts, notes)

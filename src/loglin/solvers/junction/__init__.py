@@ -1,0 +1,1 @@
+"""Fitting on a junction tree, for tables too large to build."""

@@ -1,0 +1,108 @@
+"""Coefficients with their uncertainty, and which of them the data determine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Mask
+from loglin.design.base import Design
+from loglin.design.coding import TermLabels
+from loglin.solvers.boundary import Boundary, EmptiedCells, Functions
+
+MAX_COVARIANCE_ORDER = 15_000
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The coefficients as they are reported. One without a finite estimate has no error."""
+
+    terms: Sequence[TermLabels]
+    estimate: Floats
+    std_error: Floats
+
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in term.names()]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Linear functions of the coefficients of a design: at first, the coefficients themselves."""
+
+    values: Floats
+    """At one maximum of the likelihood, out of many if some are not estimable."""
+    root: Floats
+    """The covariance is this times its transpose."""
+    slopes: Floats
+    """How each value changes along each direction of the boundary."""
+    probes: Floats
+    """How each value changes along a few random directions, which shows its scale."""
+    boundary: Boundary | None
+    """None if no cell is emptied."""
+    resolution: float
+    """The share of its scale below which a value's change is rounding."""
+    maps: tuple[Functions, ...] = ()
+    """The steps from the design's coefficients to these values."""
+    is_aliased: Mask | None = None
+
+    @classmethod
+    def at(
+        cls,
+        beta: Floats,
+        root: Floats,
+        null: Floats,
+        boundary: Boundary | None = None,
+        resolution: float = 1e-6,
+    ) -> "Parameters":
+        null = null / np.abs(null).max(axis=0, initial=1)
+        probes = np.random.default_rng(0).standard_normal((len(beta), 4)) if null.size else null
+        return cls(beta, root, null, probes, boundary, resolution)
+
+    @classmethod
+    def of_design(
+        cls, design: Design, beta: Floats, root: Floats, null: Floats, emptied: Mask
+    ) -> "Parameters":
+        """`design` is on the facial set, and `emptied` are the other possible cells."""
+        boundary = EmptiedCells(design, emptied, null) if emptied.any() else None
+        return cls.at(beta, root, null, boundary, design.resolution)
+
+    def mapped(self, linear: Functions) -> "Parameters":
+        """Apply a linear map, which is given matrices with one row for each value."""
+        values = linear(self.values[:, None])[:, 0]
+        root, slopes, probes = map(linear, (self.root, self.slopes, self.probes))
+        maps = (*self.maps, linear)
+        return Parameters(values, root, slopes, probes, self.boundary, self.resolution, maps)
+
+    @cached_property
+    def is_estimable(self) -> Mask:
+        noise = self.resolution * np.abs(self.probes).max(axis=1, initial=0, keepdims=True)
+        is_fixed = (np.abs(self.slopes) <= noise).all(axis=1)
+        return is_fixed if self.is_aliased is None else is_fixed & ~self.is_aliased
+
+    @property
+    def estimate(self) -> Floats:
+        estimate = np.where(self.is_estimable, self.values, np.nan)
+        unbounded = (
+            ~self.is_estimable
+            if self.is_aliased is None
+            else ~(self.is_estimable | self.is_aliased)
+        )
+        if self.boundary and unbounded.any():
+            estimate[unbounded] = self.boundary.limits(
+                lambda matrix: reduce(lambda so_far, step: step(so_far), self.maps, matrix)[
+                    unbounded
+                ]
+            )
+        return estimate
+
+    @property
+    def std_error(self) -> Floats:
+        errors = np.sqrt(np.einsum("ij,ij->i", self.root, self.root))
+        return np.where(self.is_estimable, errors, np.nan)
+
+    @property
+    def covariance(self) -> Floats:
+        covariance = self.root @ self.root.T
+        covariance[~self.is_estimable] = covariance[:, ~self.is_estimable] = np.nan
+        return covariance

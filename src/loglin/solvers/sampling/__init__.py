@@ -1,0 +1,1 @@
+"""Random tables with given sufficient statistics."""
