@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from loglin.core.errors import LoglinError
-from loglin.formula.atoms import term_name
 from loglin.formula.formula import parse
+from loglin.terms.atom import term_name
 
 
 @pytest.mark.parametrize(

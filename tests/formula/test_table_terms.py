@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loglin.core.errors import LoglinError
-from loglin.formula.atoms import term_name
 from loglin.formula.formula import parse
 from loglin.formula.model import Model
+from loglin.terms.atom import term_name
 
 HUNDRED = tuple(f"x{i}" for i in range(100))
 

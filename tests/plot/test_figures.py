@@ -232,7 +232,10 @@ def test_labels_stay_literal_on_given_axes():
         (lambda: ll.plot.forest(ll.glm("sat ~ C(width)", CRABS)), "terms="),
         (lambda: ll.plot.forest(ll.glm("sat ~ width", CRABS), terms="widht"), "mean 'width'"),
         (lambda: ll.plot.forest(ll.fit("color + spine", CRABS)), "no association"),
-        (lambda: ll.plot.graph(ll.glm("sat ~ width", CRABS)), "no independence graph"),
+        (
+            lambda: ll.plot.graph(ll.glm("sat ~ width", CRABS)),
+            "independence graph needs the model of a table",
+        ),
         (lambda: ll.plot.rootogram(ll.glm("weight ~ width", CRABS)), "whole counts"),
         (lambda: ll.plot.rootogram(ll.glm("y ~ width", CRABS, family="binomial")), "negbin"),
         (lambda: ll.plot.curve(ll.glm("sat ~ width", CRABS), "width", by="width"), "twice"),

@@ -152,3 +152,19 @@ def test_theta_is_finite_where_the_poisson_is_only_a_local_maximum():
     x = [0.91, -2.52, 0.33, 0.11, -1.92, -0.71, -0.56, 2.37]
     data = {"x": x, "z": [1, 1, 0, 0, 1, 1, 1, 1], "y": [29, 0, 8, 0, 0, 0, 1, 186]}
     assert ll.glm("y ~ x + z", data, family="negbin").loglik == approx(-17.1156, abs=1e-3)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x*t", "y ~ x*t + g", "y ~ x*t | g"])
+@pytest.mark.parametrize("near", [0.454, 0.4531])
+def test_separation_by_nearly_collinear_slopes(formula, near):
+    data = {"x": [1, 2, 3, 4, 5, 10, 0.453, near], "t": [0] * 6 + [1] * 2, "g": list("abababab")}
+    fit = ll.glm(formula, data | {"y": [2, 1, 3, 0, 2, 1, 0, 0]})
+    assert (fit.df, *fit.fitted[-2:]) == (3 if "g" in formula else 4, 0, 0)
+    assert np.isnan(fit.coefficients().estimate["t"])
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbin"])
+def test_a_far_outlier_that_is_fitted_as_nothing_changes_nothing(family):
+    x, y = [0, 1, 0.7, 0.7, 1.6, -1.2, -0.6, -1.3, -1e6], [0, 8, 0, 1, 17, 1, 1, 3, 0]
+    one, other = (ll.glm("y ~ x", {"x": x[:n], "y": y[:n]}, family=family) for n in (9, 8))
+    assert one.coefficients().to_numpy() == approx(other.coefficients().to_numpy(), rel=1e-5)

@@ -112,3 +112,29 @@ def test_a_test_on_more_df_than_the_clusters_allow_has_no_answer(rows):
     assert (found.tests.df[0], np.isnan(found.tests.p_value[0])) == (3, True)
     assert "too few" in found.notes[-1]
     assert list(np.isnan(large.term_tests().terms.p_value)) == [False, True]
+
+
+def test_a_level_with_one_row_has_no_robust_error():
+    data = {"k": list("aaaaaaaab"), "v": [1.5, 4.2, 2.7, 8.1, 3.3, 0.9, 5.5, 2.2, 7.4]}
+    assert list(ll.glm("v ~ k", data).coefficients().std_error.isna()) == [False, True]
+
+
+def test_a_joint_test_on_many_df_keeps_its_level():
+    random = np.random.default_rng(0)
+
+    def p_value():
+        data = {"y": random.poisson(5, 300), "k": random.integers(6, size=300)}
+        fit = ll.glm("y ~ C(k)", data | {"c": np.arange(300) % 10}, cluster="c")
+        return fit.term_tests().terms.p_value[0]
+
+    assert 0.01 < np.mean([p_value() < 0.05 for _ in range(200)]) < 0.1
+
+
+@pytest.mark.parametrize("factors", [["id"], ["id", "g"], ["id:f", "id:w"]])
+def test_a_prediction_allows_for_the_level_that_is_its_cluster(rows, factors):
+    rows = rows.assign(id=rows.id % 5)
+    formula = f"y ~ x | {' + '.join(factors)}"
+    listed = "y ~ x + " + " + ".join(f"C({f})".replace(":", "):C(") for f in factors)
+    one, other = (ll.glm(f, rows, cluster="id").predict(rows.head()) for f in (formula, listed))
+    assert one.to_numpy() == approx(other.to_numpy(), rel=1e-5)
+    assert (one.conf_high > ll.glm(formula, rows).predict(rows.head()).conf_high).all()

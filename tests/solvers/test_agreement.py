@@ -12,7 +12,8 @@ import loglin as ll
 from loglin.design.table.indicators import IndicatorDesign
 from loglin.design.table.margin_plan import MarginPlan
 from loglin.design.table.yates import YatesDesign
-from loglin.families.objective import Poisson
+from loglin.families.objective import LogLikelihood
+from loglin.families.poisson import POISSON
 from loglin.solvers import ipf
 from loglin.solvers.facial_set import facial_set
 from loglin.solvers.newton import maximize
@@ -31,7 +32,9 @@ def test_newton_on_either_design_and_ipf_agree_with_brute_force(case):
     y = table.array.ravel()
     expected = dense_fit(dense_design(table, generators)[0], y)
     for design in designs(table, generators):
-        optimum = maximize(design, Poisson(y), np.zeros(len(y)), np.ones(len(y), bool))
+        optimum = maximize(
+            design, LogLikelihood(POISSON, y), np.zeros(len(y)), np.ones(len(y), bool)
+        )
         assert optimum.mean == approx(expected.fitted, rel=1e-6, abs=0)
         assert optimum.design.rows.sum() - optimum.design.rank == expected.df
 

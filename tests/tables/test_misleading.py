@@ -24,6 +24,7 @@ def test_weights_have_no_sample_size_even_if_their_sums_are_whole(form, tmp_path
     for test in (fit.term_tests, fit.monte_carlo, lambda: ll.search(data, **given)):
         with pytest.raises(ll.LoglinError, match="total="):
             test()
+    assert fit.logit("a").coefficients().std_error.isna().all()
     sized = ll.fit("a + b", data, total=10, **given)
     assert sized.p_value == approx(ll.fit("a + b", frame, count=False).p_value)
 
@@ -42,7 +43,11 @@ def test_a_column_that_describes_the_cells_is_named(mobility):
         with pytest.raises(ll.LoglinError, match="stay and steps"):
             verb(mobility)
     assert ll.fit(".", mobility, variables=["father", "son", "stay"]).observed.shape == (4, 4, 2)
-    assert ll.fit("father + son", mobility[mobility.steps != 3]).observed.total > 0
+    with pytest.raises(ll.LoglinError, match="steps"):
+        ll.fit("father + son + steps", mobility[~mobility.stay])
+    assert (
+        ll.fit(".", {"a": list("xxyy"), "b": list("pqpq"), "c": list("uvvv"), "n": [1] * 4}).df == 4
+    )
 
 
 def test_local_odds_ratios_need_an_order():
@@ -64,6 +69,13 @@ def test_the_paradox_is_claimed_for_berkeley(tmp_path):
     rejected = [[313, 207, 205, 279, 138, 351], [19, 8, 391, 244, 299, 317]]
     levels = {"admitted": ["yes", "no"], "sex": ["M", "F"], "department": list("ABCDEF")}
     assert claims_paradox(".^2", ll.Table([admitted, rejected], levels), tmp_path)
+
+
+def test_the_paradox_is_claimed_for_kidney_stones(tmp_path):
+    """Charig and others (1986)."""
+    counts = [[[81, 6], [192, 71]], [[234, 36], [55, 25]]]
+    table = ll.Table(counts, dict.fromkeys(["treatment", "size", "outcome"], (0, 1)))
+    assert claims_paradox(".^2", table, tmp_path)
 
 
 def test_the_paradox_is_not_claimed_for_a_name_or_for_one_contrast_of_many(tmp_path):

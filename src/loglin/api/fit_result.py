@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -13,19 +14,18 @@ from loglin.api.result import Result
 from loglin.core.errors import require_choice
 from loglin.core.records import Records
 from loglin.core.table import Table
-from loglin.display.coefficients import Detail
-from loglin.display.plain_data import estimate_as_dict
+from loglin.display.plain_data import fit_as_dict
 from loglin.display.render.blocks import Block
 from loglin.display.render.displayed import Displayed, Text
 from loglin.display.render.plain_text import as_text
-from loglin.display.summary import summary_blocks
-from loglin.families.statistics import RESIDUAL_KINDS
+from loglin.display.summary import summary_parts
+from loglin.families.base import RESIDUAL_KINDS
 from loglin.formula.model import Model
-from loglin.inference.coefficients import coefficient_columns
-from loglin.inference.margins import fitted_margin
-from loglin.inference.wald import ON_RATIO_SCALE, exponentiated
+from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
 from loglin.io.options import ReadOptions
 from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
+from loglin.models.observations import Observations
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,11 +98,11 @@ class Fit(Displayed):
     @property
     def theta(self) -> float | None:
         """The shape of a negative binomial, whose variance is μ + μ²/θ; otherwise None."""
-        return self._fitted.theta
+        return self._fitted.family.nuisance.get("theta")
 
     @property
     def theta_std_error(self) -> float | None:
-        return self._fitted.theta_std_error
+        return self._fitted.nuisance_errors.get("theta")
 
     @property
     def mle_exists(self) -> bool | None:
@@ -123,22 +123,23 @@ class Fit(Displayed):
     @property
     def fitted(self) -> Any:
         """The expected counts, laid out as `observed`."""
-        return self._fitted.fitted
+        return self._fitted.require(Observations, "fitted").fitted
 
     @property
     def probabilities(self) -> Any:
         """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
-        return self._fitted.probabilities
+        return self._fitted.require(Observations, "probabilities").probabilities
 
     @property
     def fitted_errors(self) -> Table:
         """The standard error of each fitted count of a table, under its sampling scheme."""
-        return self._fitted.fitted_errors
+        fit = self._fitted.require(Margins, "fitted_errors").complete("fitted_errors")
+        return fit.arranged(fit.mean * fit.log_errors())
 
     def residuals(self, kind: str = "pearson") -> Any:
         """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
         require_choice("kind", kind, RESIDUAL_KINDS)
-        return self._fitted.residuals(kind)
+        return self._fitted.require(Observations, "residuals").residuals(kind)
 
     def coefficients(
         self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
@@ -159,7 +160,7 @@ class Fit(Displayed):
         """The covariance of the coefficients."""
         import pandas as pd
 
-        covariance = self._fitted.covariance()
+        covariance = self._fitted.effects_covariance()
         names = self._fitted.effects.names()
         return pd.DataFrame(covariance, names, names, copy=False)
 
@@ -171,7 +172,7 @@ class Fit(Displayed):
         `given={"sex": "F"}` keeps to those labels. `given="sex"` gives the probabilities of the
         margin within each level of that variable.
         """
-        return fitted_margin(self._fitted, variables, given)
+        return self._fitted.require(Margins, "margin").conditional_margin(variables, given)
 
     def predict(
         self, data: object, kind: str = "count", level: float = 0.95, **options: Unpack[ReadOptions]
@@ -222,7 +223,7 @@ class Fit(Displayed):
 
     def edge_tests(self) -> Result:
         """Test each edge of a table's model, by dropping all terms that hold both its variables."""
-        from loglin.inference.hypotheses.edges import edge_tests
+        from loglin.inference.hypotheses.term_tests import edge_tests
 
         return Result(edge_tests(self._fitted))
 
@@ -251,7 +252,7 @@ class Fit(Displayed):
 
     def to_dict(self, interval: str = "wald") -> dict[str, Any]:
         """The statistics and coefficients in JSON's types, with None for what is not finite."""
-        return estimate_as_dict(self._fitted, interval)
+        return fit_as_dict(self._fitted, interval)
 
     def _blocks(self, full: bool = False, interval: str = "wald") -> list[Block]:
-        return summary_blocks(self._fitted, Detail(full, interval))
+        return list(chain(*summary_parts(self._fitted, full, interval).values()))

@@ -6,9 +6,10 @@ from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import LoglinError, require_choice
 from loglin.design.coding import CODINGS, Coding
+from loglin.families import family_named
 from loglin.io.options import ReadOptions
 from loglin.models.regression.estimation import fit_regression
-from loglin.models.regression.reading import FAMILIES, Roles, read_regression
+from loglin.models.regression.reading import Roles, read_regression
 
 
 def glm(
@@ -40,11 +41,11 @@ def glm(
         options: How to read the data, as for `table`.
     """
     call = Call.of("glm", locals())
-    require_choice("family", family, FAMILIES)
+    distribution = family_named(family)
     require_choice("coding", coding, CODINGS)
     if robust not in (True, False, None):
         raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
     found = read_regression(
-        formula, data, family, Roles(exposure, weights, trials, cluster), options
+        formula, data, distribution, Roles(exposure, weights, trials, cluster), options
     )
-    return Fit(fit_regression(found, family, coding, robust), call)
+    return Fit(fit_regression(found, distribution, coding, call.arguments), call)

@@ -11,11 +11,11 @@ from loglin.inference.hypotheses import comparison, homogeneity
 from loglin.io.options import ReadOptions
 from loglin.models.table.cells import StructuralZeros, cells_of, fixed_margin
 from loglin.models.table.reading import ModelLike, Names, read_counts
-from loglin.models.table.special_terms import Scores
 from loglin.models.table_models import fit_models
 from loglin.selection import screening
 from loglin.selection.choice import search_counts
 from loglin.selection.plan import Plan
+from loglin.terms.score import Scores
 
 
 def compare(*fits: Fit) -> Result:
@@ -119,7 +119,7 @@ def search(
     given = {role: model for role, model in (("start", start), ("keep", keep)) if model is not None}
     found, counts = read_counts(data, [".", *given.values()], variables, count, exposure, options)
     models = dict(zip(given, found[1:], strict=True))
-    if any(model.special for model in found):
+    if not all(model.is_hierarchical for model in found):
         raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")
     totals = fixed_margin(counts, sampling, fixed)
     best, findings = search_counts(

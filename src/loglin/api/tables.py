@@ -10,8 +10,8 @@ from loglin.design.coding import CODINGS, Coding
 from loglin.io.options import ReadOptions
 from loglin.models.table.cells import StructuralZeros, fixed_margin
 from loglin.models.table.reading import ModelLike, Names, read_counts
-from loglin.models.table.special_terms import Scores
 from loglin.models.table_models import fit_models
+from loglin.terms.score import Scores
 
 
 def table(

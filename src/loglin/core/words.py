@@ -62,3 +62,8 @@ def p_equals(p: float) -> str:
 def cell_name(labels: Mapping[str, str]) -> str:
     """`Class=Crew, Age=Child`."""
     return ", ".join(f"{variable}={label}" for variable, label in labels.items())
+
+
+def shortened(text: str, width: int = 300) -> str:
+    """The text within the width, cut at a space where there is one."""
+    return text if len(text) <= width else text[: width - 3].rsplit(" ", 1)[0] + " ..."

@@ -1,150 +1,201 @@
-"""Robust and clustered variances, from the scores of independent units: rows, or clusters."""
+"""Robust variances, from the scores of independent units, and the Wald tests that go with them."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask, ratio, sums_by
-from loglin.design.absorbed.design import AbsorbedDesign
-from loglin.design.matrices import Matrix, dense, from_entries, side_by_side
-from loglin.models.regression.sample import Grouping
+from loglin.core.arrays import Floats, Integers, Mask, ratio, sums_by
+from loglin.core.system.memory import require_room
+from loglin.covariance.base import Covariance, Solution, Test
+from loglin.design.matrices import from_entries, side_by_side
 
-# The residuals cannot show the part of a variance that one cluster decides alone. Beyond this
-# share, an error that leaves it out would mislead.
+# The residuals cannot show the part of a variance that one unit decides alone. Beyond this share,
+# an error that leaves it out would mislead.
 _MOST_UNSEEN = 0.25
+_SPARE_DIRECTIONS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Sandwich:
-    design: Any
-    """On the facial set."""
-    weights: Floats
-    """W in the information X'WX."""
-    root: Floats
-    """R, where RR' is the inverse of the information."""
-    scores: Floats
-    """Each cell's; without clusters, over the root of its row's frequency."""
-    clusters: Grouping | None
-    n_rows: int
-
-    @property
-    def n_units(self) -> int:
-        return self.n_rows if self.clusters is None else self.clusters.size
+class Sandwich(Covariance):
+    """HC0: each occurrence of a row is a unit."""
 
     @property
     def correction(self) -> float:
-        return 1 if self.clusters is None else self.n_units / (self.n_units - 1)
+        return 1.0
 
-    def unit_sums(self, values: Floats) -> Floats:
+    @classmethod
+    def is_asked_for(cls, options: Mapping[str, Any]) -> bool:
+        return bool(options["robust"])
+
+    @property
+    def description(self) -> str:
+        return "robust (HC0)"
+
+    @property
+    def units(self) -> Integers:
+        """The unit of each row."""
+        return np.arange(self.solution.y.shape[-1])
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each cell's part in the score of its unit, shaped as the response."""
+        solution = self.solution
+        scores = solution.family.score(solution.y, solution.mean)
+        return scores if solution.frequency is None else scores * np.sqrt(solution.frequency)
+
+    def _unit_sums(self, values: Floats) -> Floats:
         """Each unit's sum of the cells' values times their scores."""
-        by_row = (values * self.scores).reshape(-1, self.n_rows).sum(axis=0)
-        return by_row if self.clusters is None else sums_by(self.clusters.codes, by_row, 0)
-
-    def spread(self, sums: Floats) -> Floats:
-        """The adjoint of `unit_sums`."""
-        by_row = sums if self.clusters is None else sums[self.clusters.codes]
-        return (self.scores.reshape(-1, self.n_rows) * by_row).ravel()
+        by_row = np.atleast_2d(values.reshape(self.scores.shape) * self.scores).sum(axis=0)
+        return sums_by(self.units, by_row, 0)
 
     def _slope_sums(self) -> Floats:
-        sums = np.empty((self.n_units, self.root.shape[1]))
-        for column, direction in zip(sums.T, self.root.T, strict=True):
-            column[:] = self.unit_sums(self.design.times(direction))
-        return sums
+        sums = [self._unit_sums(self.solution.design.times(beta)) for beta in self.solution.root.T]
+        return np.reshape(sums, (len(sums), self.units.max() + 1)).T
 
-    def _cluster_meat(self, scores: Floats) -> Floats:
-        assert self.clusters is not None
-        sums = self.design.cross(self.clusters.codes, self.clusters.size, scores)
-        if sums.shape[0] * sums.shape[1] > 2**22:
-            return self.root.T @ dense(sums.T @ sums) @ self.root
-        sums = sums @ self.root
-        return sums.T @ sums
+    def listed_meat(self, scores: Floats) -> Floats:
+        """`meat`, uncorrected, for any scores of a design without absorbed factors."""
+        root = self.solution.root
+        return root.T @ self.solution.design.products(scores.ravel()) @ root
 
     @cached_property
     def meat(self) -> Floats:
-        """M, where R M R' is the covariance."""
-        if isinstance(self.design, AbsorbedDesign):
-            sums = self._slope_sums()
-            return sums.T @ sums * self.correction
-        if self.clusters is None:
-            return self.root.T @ self.design.products(self.scores) @ self.root
-        return self._cluster_meat(self.scores) * self.correction
+        """M, where R M R' is the covariance and R is the solution's root."""
+        if not self.solution.design.n_effects:
+            return self.listed_meat(self.scores) * self.correction
+        sums = self._slope_sums()
+        return sums.T @ sums * self.correction
 
     @cached_property
-    def robust_root(self) -> Floats:
+    def root(self) -> Floats:
         values, vectors = np.linalg.eigh(self.meat)
-        return self.root @ vectors * np.sqrt(np.maximum(values, 0))
-
-    def is_blind_to(self, loadings: Floats) -> Mask:
-        """Which functions the units are too few for. `loadings` are the functions of R."""
-        usual = np.einsum("ij,ij->i", loadings, loadings)
-        robust = np.einsum("ij,ij->i", loadings @ self.meat, loadings)
-        unseen = np.square(loadings @ self._lone_directions).sum(axis=1)
-        return (robust <= 1e-12 * usual * self.scale) | (unseen > _MOST_UNSEEN * usual)
-
-    def is_blind_to_any(self, loadings: Floats) -> bool:
-        """Whether one cluster decides too much of some combination of functions of variance 1."""
-        unseen = loadings @ self._lone_directions
-        return bool(unseen.size and np.linalg.norm(unseen, 2) ** 2 > _MOST_UNSEEN)
+        return self.solution.root @ vectors * np.sqrt(np.maximum(values, 0))
 
     @cached_property
-    def scale(self) -> float:
-        """A rough ratio of robust variances to the model's, which has the response's unit."""
-        mean_weight = self.weights.sum() / len(self.weights)
-        return max(
-            float(self.scores @ self.scores / self.weights.sum()), 1e-3 * min(mean_weight, 1)
-        )
-
-    @cached_property
-    def _lone_directions(self) -> Floats:
-        """An orthonormal basis, in terms of R, of the changes that one cluster decides alone."""
-        order = self.root.shape[1]
-        if self.clusters is None or not order:
-            return np.empty((order, 0))
-        if isinstance(self.design, AbsorbedDesign):
-            return self._lost_without_a_cluster()
-        # Whatever the residuals are, every cluster's sum along such a direction is 0.
-        random, meat = np.random.default_rng(0), np.zeros((order, order))
-        for _ in range(-(-(2 * order + 10) // (self.n_units - 1))):
-            noise = ratio(random.standard_normal(len(self.weights)), np.sqrt(self.weights))
-            score = self.weights * self.design.centred(self.weights, noise)
-            fitted = self.design.times(self.root @ (self.design.transposed(score) @ self.root))
-            meat += self._cluster_meat(
-                self.weights * self.design.centred(self.weights, noise - fitted)
-            )
+    def lone_directions(self) -> Floats:
+        """An orthonormal basis, in terms of R, of the changes that one unit decides alone."""
+        design, weights, root = self.solution.design, self.solution.weights, self.solution.root
+        if design.n_effects and root.size:
+            return self._lost_without_a_unit()
+        # Whatever the residuals are, every unit's sum along such a direction is 0.
+        random, meat = np.random.default_rng(0), np.zeros_like(self.meat)
+        for _ in range(-(-(2 * len(meat) + 10) // max(self.units.max(), 1)) if root.size else 0):
+            noise = ratio(random.standard_normal(len(weights)), np.sqrt(weights))
+            score = design.transposed(weights * design.centred(weights, noise))
+            left = design.centred(weights, noise - design.times(root @ (score @ root)))
+            meat += self.listed_meat(weights * left)
         values, vectors = np.linalg.eigh(meat)
         return vectors[:, values < 1e-9]
 
-    def _lost_without_a_cluster(self) -> Floats:
-        """The same among the slopes, from each cluster that holds much of their information."""
-        assert self.clusters is not None
-        design, codes = self.design, self.clusters.codes
-        columns = np.array([design.times(beta) * np.sqrt(self.weights) for beta in self.root.T])
+    def _lost_without_a_unit(self) -> Floats:
+        """The same among slopes beside absorbed factors, from the units with most leverage."""
+        design, weights, codes = self.solution.design, self.solution.weights, self.units
+        columns = np.array([design.times(beta) * np.sqrt(weights) for beta in self.solution.root.T])
         leverages = sums_by(codes, np.einsum("ji,ji->i", columns, columns), 0)
         lost = [np.empty((len(columns), 0))]
-        for cluster in np.flatnonzero(leverages > _MOST_UNSEEN).tolist():
-            own = columns[:, codes == cluster]
+        for unit in np.flatnonzero(leverages > _MOST_UNSEEN).tolist():
+            own = columns[:, codes == unit]
             if np.linalg.eigvalsh(own @ own.T)[-1] > _MOST_UNSEEN:
-                _, null = design.inverse(self.weights * (codes != cluster))
+                _, null = design.inverse(weights * (codes != unit))
                 images = np.array([design.times(beta) for beta in null.T]).reshape(-1, len(codes))
-                lost.append(
-                    columns @ (images * np.sqrt(self.weights)).T / np.sqrt(self.weights.sum())
-                )
+                lost.append(columns @ (images * np.sqrt(weights / weights.sum())).T)
         left, sizes, _ = np.linalg.svd(np.hstack(lost), full_matrices=False)
         return left[:, sizes > 1e-6]
 
-    def effect_scores(self) -> tuple[list[Matrix], Floats]:
-        """For absorbed factors: each one's sums of scores by unit and level; and C, such that the
-        covariance of a sum of effects d'a with the slopes' part t'R'b of a prediction is d'C t.
-        """
-        design = self.design
-        units = np.arange(self.n_rows) if self.clusters is None else self.clusters.codes
-        scores = self.scores * np.sqrt(self.correction)
+    @cached_property
+    def _scale(self) -> float:
+        """A rough ratio of robust variances to the model's. It has the response's unit."""
+        weights = self.solution.weights
+        return max(np.square(self.scores).sum() / weights.sum(), 1e-3 * min(weights.mean(), 1))
+
+    def is_blind_to(self, loadings: Floats) -> Mask:
+        usual = np.einsum("ij,ij->i", loadings, loadings)
+        robust = np.einsum("ij,ij->i", loadings @ self.meat, loadings)
+        unseen = np.square(loadings @ self.lone_directions).sum(axis=1)
+        return (robust <= 1e-12 * usual * self._scale) | (unseen > _MOST_UNSEEN * usual)
+
+    def test(self, small: Solution, df: float) -> Test:
+        # Random members of the large model, less their fit by the small one, span what it adds,
+        # however either is coded.
+        large, df = self.solution, int(df)
+        design, weights, face = large.design, large.weights, large.design.rows
+        if not 0 < df <= self.units.max() or (small.design.rows != face).any():
+            return self.wald_test(math.nan, df)
+        n = df + _SPARE_DIRECTIONS
+        require_room(3 * n * design.n_columns, f"A test on {df:,} df", "Compare closer models.")
+        beyond_small = small.design.least_squares(weights)
+        equations, random = design.normal_equations(weights), np.random.default_rng(0)
+        offsets = np.where(face, large.offset, 0) - np.where(face, small.offset, 0)
+        predictor = beyond_small(design.times(large.beta) + offsets)
+
+        values, (functions, directions, meat) = np.empty(n), np.empty((3, n, design.n_columns))
+        for at in range(n):
+            added = beyond_small(design.times(random.standard_normal(design.n_columns)))
+            values[at] = (weights * added) @ predictor
+            functions[at] = design.transposed(weights * added)
+            directions[at] = equations.solve(functions[at])
+            meat[at] = design.transposed((self.scores * self._unit_sums(added)[self.units]).ravel())
+        sizes, vectors = np.linalg.eigh(functions @ directions.T)
+        basis = (vectors[:, -df:] / np.sqrt(sizes[-df:])).T
+        covariance = basis @ (meat @ directions.T) @ basis.T * self.correction
+        return self._wald(basis @ values, covariance, basis @ functions @ large.root)
+
+    def test_without_refit(self, values: Floats, loadings: Floats) -> Test:
+        if not (len(values) and np.isfinite(values).all()):
+            return self.wald_test(math.nan, len(values))
+        basis, upper = np.linalg.qr(loadings.T)
+        return self._wald(np.linalg.solve(upper.T, values), basis.T @ self.meat @ basis, basis.T)
+
+    def _wald(self, values: Floats, covariance: Floats, loadings: Floats) -> Test:
+        """For values that the model's own errors would make independent, with variance 1."""
+        variances, vectors = np.linalg.eigh(covariance)
+        unseen = np.linalg.svd(loadings @ self.lone_directions, compute_uv=False).max(initial=0)
+        if variances[0] <= 1e-10 * self._scale or unseen**2 > _MOST_UNSEEN:
+            return self.wald_test(math.nan, len(values))
+        return self.wald_test(float(((values @ vectors) ** 2 / variances).sum()), len(values))
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        return Test.of(wald, df, self.df, "Wald", "Wald F")
+
+    def effect_variances(
+        self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]
+    ) -> Floats:
+        design, units = self.solution.design, self.units
+        equations = design.factor_equations(self.solution.weights)
         sums = [
-            from_entries(units, f.codes, scores, (self.n_units, f.size)) for f in design.factors
+            from_entries(units, f.codes, self.scores, (units.max() + 1, f.size))
+            for f in design.factors
         ]
-        crossed = side_by_side(sums).T @ self._slope_sums() * np.sqrt(self.correction)
-        equations = design.factor_equations(self.weights)
-        solved = [equations.solve(column) for column in crossed.T]
-        return sums, np.reshape(solved, (-1, design.n_effects)).T
+        variances = equations.variances(codes, sums)
+        # Unlike the model's, these errors of the effects are correlated with those of the slopes.
+        crossed = side_by_side(sums).T @ self._slope_sums()
+        for direction, shared in zip(self.solution.root.T, crossed.T, strict=True):
+            effects = np.pad(equations.solve(shared), (0, design.slopes.n_columns))
+            variances += 2 * predictor(direction) * predictor(effects)
+        return variances * self.correction + self._spread * self._lone_effect_variances(codes)
+
+    @property
+    def _spread(self) -> float:
+        return self.solution.pearson / self.solution.df if self.solution.df else math.nan
+
+    @property
+    def unseen_root(self) -> Floats:
+        return self.solution.root @ self.lone_directions * math.sqrt(self._spread)
+
+    def _lone_effect_variances(self, codes: Sequence[Integers]) -> Floats:
+        """The model's variances of the effects of absorbed levels that lie within one unit."""
+        design, weights = self.solution.design, self.solution.weights
+        variances, nested = np.zeros(len(codes[0])), []
+        for factor, levels in zip(design.factors, codes, strict=True):
+            unit = np.zeros(factor.size, np.intp)
+            unit[factor.codes] = self.units
+            strays = weights * (unit[factor.codes] != self.units)
+            is_lone = sums_by(factor.codes, strays, factor.size) == 0
+            own = ratio(is_lone.astype(float), sums_by(factor.codes, weights, factor.size))
+            variances = np.maximum(variances, own[levels])
+            nested += [(factor, levels)] * bool(is_lone.all())
+        if len(nested) < 2:
+            return variances
+        factors, wanted = zip(*nested, strict=True)
+        return type(design)(factors, design.slopes).factor_equations(weights).variances(wanted)

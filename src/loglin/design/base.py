@@ -9,7 +9,8 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.design.equations import Cholesky, Solver
-from loglin.design.refinement import DOUBTFUL, RefinedFactor, refined
+from loglin.design.matrices import Matrix
+from loglin.design.refinement import RefinedFactor, refined
 
 # Once the independent columns are known, only rounding may count one of them out.
 _ROUNDING = 1e-15
@@ -21,13 +22,19 @@ class Design(ABC):
     n_columns: int
     rows: Mask
     """As given to `on`."""
-    has_slopes = False
-    """Whether X has entries of any size, and not just small whole numbers."""
+    n_effects = 0
+    """How many of the columns, the first, belong to absorbed factors."""
+    rounding = 0.0
+    """The error in X's entries: 0 if they are small whole numbers, and positive with slopes."""
+
+    @property
+    def has_slopes(self) -> bool:
+        return self.rounding > 0
 
     @property
     def resolution(self) -> float:
         """The least value of X b that is not rounding, for b of unit size."""
-        return 1e-11 if self.has_slopes else 1e-6
+        return max(1e-11, 1000 * self.rounding) if self.has_slopes else 1e-6
 
     @abstractmethod
     def times(self, beta: Floats) -> Floats:
@@ -49,6 +56,10 @@ class Design(ABC):
     @abstractmethod
     def rank(self) -> int:
         """The rank on the rows given to `on`."""
+
+    def recoded(self, recoding: Matrix) -> "Design":
+        """The design whose coefficients, absorbed effects apart, lie in the span of a matrix."""
+        raise NotImplementedError
 
     def absorbed_part(self) -> "Design | None":
         """The design of the absorbed factors alone, if there are any."""
@@ -97,9 +108,7 @@ class DirectDesign(Design):
         self, weights: Floats, gram: Floats, columns: Integers | None
     ) -> Cholesky | RefinedFactor:
         factor = Cholesky(gram) if columns is None else Cholesky(gram, columns, _ROUNDING)
-        if self.has_slopes and factor.least_pivot < DOUBTFUL:
-            return refined(self, weights, gram, columns) or factor
-        return factor
+        return (self.has_slopes and refined(self, weights, gram, columns, factor)) or factor
 
     def on(self, rows: Mask) -> Self:
         # Rank is judged with equal weights: counts of very different size would blur it.
@@ -120,6 +129,19 @@ class DirectDesign(Design):
     def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
         """R such that RR' is a generalised inverse of X'WX, and the null space."""
         return self.normal_equations(weights).root, self.null_space()
+
+    def recoded(self, recoding: Matrix) -> "DirectDesign":
+        from loglin.design.recoded import RecodedDesign
+
+        return RecodedDesign(self, recoding)
+
+    def log_variances(self, weights: Floats, root: Floats) -> Floats:
+        """The variance of each cell's log mean, if the coefficients have covariance RR'."""
+        return self.quadratic(root @ root.T)
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x."""
+        raise NotImplementedError
 
     def null_space(self) -> Floats:
         """Columns that span the coefficient vectors for which X b is 0 on `rows`."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 
@@ -74,11 +74,19 @@ class ColumnLayout:
     def n_columns(self) -> int:
         return self.starts[-1]
 
+    def spans(self) -> list[tuple[TermLabels, slice]]:
+        """Each term's labels, and its columns. A term with several slopes has a block for each."""
+        firsts = {block.labels.name: at for at, block in reversed(list(enumerate(self.blocks)))}
+        return [
+            (self.blocks[first].labels, slice(self.starts[first], self.starts[last]))
+            for first, last in pairwise([*sorted(firsts.values()), len(self.blocks)])
+        ]
+
     def listing(self) -> Matrix:
         """From the coefficients of the columns to those that are listed."""
-        tops = [0, *accumulate(block.labels.size for block in self.blocks)]
-        blocks = zip(tops, self.starts, [block.listing() for block in self.blocks], strict=False)
-        return placed(list(blocks), (tops[-1], self.n_columns))
+        parts = [block.listing() for block in self.blocks]
+        tops = [0, *accumulate(part.shape[0] for part in parts)]
+        return placed(list(zip(tops, self.starts, parts, strict=False)), (tops[-1], self.n_columns))
 
 
 def lay_out(
@@ -88,8 +96,9 @@ def lay_out(
     coding: Coding,
     implied: Sequence[frozenset[str]] = (),
     with_baseline: Collection[str] = (),
+    bases: Mapping[str, Sequence[str]] = {},
 ) -> ColumnLayout:
-    """Names that have `levels` are factors, and the others slopes.
+    """Names that have `levels` are factors, those in `bases` several slopes, and the rest one.
 
     As in R, a factor gets contrasts if the rest of its term is part of an earlier term, and
     otherwise a column for every level. With no intercept, the first factor stands in for it.
@@ -112,9 +121,15 @@ def lay_out(
             f.name: listed_levels(levels[f.name], f.coding) if f.coding else levels[f.name]
             for f in factors
         }
-        slopes = tuple(name for name in term if name not in levels)
-        labels = TermLabels(tuple((name, listed.get(name)) for name in term))
-        blocks.append(ColumnBlock(tuple(factors), slopes, labels))
+        # Blocks follow each other, so the labels of a basis must run slowest.
+        names = sorted(term, key=bases.__contains__)
+        labels = TermLabels(tuple((name, listed.get(name, bases.get(name))) for name in names))
+        choices = [
+            [f"{name}[{label}]" for label in bases[name]] if name in bases else [name]
+            for name in reversed(names)
+            if name not in levels
+        ]
+        blocks += [ColumnBlock(tuple(factors), s[::-1], labels) for s in product(*choices)]
         earlier.append(frozenset(term))
         exactly.add(earlier[-1])
     return ColumnLayout(tuple(blocks), levels)

@@ -19,7 +19,7 @@ class LogitDesign(DirectDesign):
     def __init__(self, predictors: RowDesign, n_outcomes: int) -> None:
         self._predictors, self._n_outcomes = predictors, n_outcomes
         self.n_columns = (n_outcomes - 1) * predictors.n_columns
-        self.has_slopes = predictors.has_slopes
+        self.rounding = predictors.rounding
 
     def _by_outcome(self, values: Floats) -> Floats:
         return values.reshape(self._n_outcomes, -1)
@@ -61,10 +61,10 @@ class LogitDesign(DirectDesign):
         outcomes = self._by_outcome(values)[1:]
         return side_by_side([self._predictors.cross(codes, size, part) for part in outcomes])
 
-    def variances(self, shares: Floats, covariance: Floats) -> Floats:
-        """Of each log probability, given the probabilities and the coefficients' covariance."""
+    def log_variances(self, weights: Floats, root: Floats) -> Floats:
         m, p = self._n_outcomes - 1, self._predictors.n_columns
-        blocks, shares = covariance.reshape(m, p, m, p), self._by_outcome(shares)
+        blocks, shares = (root @ root.T).reshape(m, p, m, p), self._by_outcome(weights)
+        shares = shares / shares.sum(axis=0)
         logits = np.zeros((m + 1, *shares.shape))
         for j, k in combinations_with_replacement(range(m), 2):
             logits[j + 1, k + 1] = logits[k + 1, j + 1] = self._predictors.quadratic(

@@ -9,7 +9,7 @@ from loglin.design.rows import RowDesign
 class RecodedDesign(DirectDesign):
     def __init__(self, original: DirectDesign, recoding: Matrix) -> None:
         self._original, self._recoding = original, recoding
-        self.n_columns, self.has_slopes = recoding.shape[1], original.has_slopes
+        self.n_columns, self.rounding = recoding.shape[1], original.rounding
 
     def times(self, beta: Floats) -> Floats:
         return self._original.times(self._recoding @ beta)

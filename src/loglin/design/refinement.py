@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from loglin.design.base import DirectDesign
 
 # A column is in doubt if the others leave less than this share of its sum of squares.
-DOUBTFUL = 1e-8
+_DOUBTFUL = 1e-8
 # It is dependent if they leave less than this share of its length.
 _DEPENDENT = 1e-11
 _FEW_COLUMNS, _FEW_ENTRIES = 8, 10**6
@@ -37,7 +37,8 @@ class RefinedFactor:
         from scipy.linalg import qr, solve_triangular
 
         directions = coarse.eliminating(gram, doubtful)
-        directions /= np.sqrt(gram.diagonal() @ directions**2)
+        noise = weights.sum() * (100 * design.rounding / _DEPENDENT) ** 2
+        directions /= np.sqrt((gram.diagonal() + noise) @ directions**2)
         residuals = np.empty((len(weights), len(doubtful)), order="F")
         for direction, column in zip(directions.T, residuals.T, strict=True):
             for _ in range(2):
@@ -65,11 +66,15 @@ class RefinedFactor:
 
 
 def refined(
-    design: "DirectDesign", weights: Floats, gram: Floats, columns: Integers | None
+    design: "DirectDesign", weights: Floats, gram: Floats, columns: Integers | None, plain: Cholesky
 ) -> RefinedFactor | None:
     """None if no column is in doubt, or so many that it would take too long."""
     offered = np.arange(len(gram)) if columns is None else columns
-    coarse = Cholesky(gram, offered, DOUBTFUL)
+    # Beside a column this faint, the rounding of its entries would pass for a residual.
+    is_faint = gram.diagonal()[offered] * _DOUBTFUL < weights.sum() * (100 * design.rounding) ** 2
+    if plain.least_pivot >= _DOUBTFUL and not is_faint.any():
+        return None
+    coarse = Cholesky(gram, offered[~is_faint], _DOUBTFUL)
     doubtful = np.setdiff1d(offered[gram.diagonal()[offered] > 0], coarse.kept)
     if not 0 < len(doubtful) <= max(_FEW_COLUMNS, _FEW_ENTRIES // len(weights)):
         return None

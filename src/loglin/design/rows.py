@@ -44,11 +44,11 @@ class RowDesign(DirectDesign):
         plain: Floats,
         plain_columns: Integers,
         pieces: Sequence[CodedColumns],
-        has_slopes: bool,
+        rounding: float,
     ) -> None:
         """`plain` holds the columns that involve no factor."""
         self._plain, self._plain_columns, self._pieces = plain, plain_columns, pieces
-        self.n_rows, self.has_slopes = len(plain), has_slopes
+        self.n_rows, self.rounding = len(plain), rounding
         self._order = np.argsort(np.concatenate([plain_columns, *(p.columns for p in pieces)]))
         self.n_columns = len(self._order)
 
@@ -58,7 +58,7 @@ class RowDesign(DirectDesign):
             for p in self._pieces
         ]
         plain = self._plain[rows] if isinstance(rows, slice) else self._plain.take(rows, axis=0)
-        return RowDesign(plain, self._plain_columns, pieces, self.has_slopes)
+        return RowDesign(plain, self._plain_columns, pieces, self.rounding)
 
     def times(self, beta: Floats) -> Floats:
         product, slopes = np.empty(self.n_rows), beta[self._plain_columns]
@@ -176,7 +176,11 @@ class RowDesign(DirectDesign):
 
 
 def row_design(
-    layout: ColumnLayout, codes: Mapping[str, Integers], slopes: Mapping[int, Floats], n_rows: int
+    layout: ColumnLayout,
+    codes: Mapping[str, Integers],
+    slopes: Mapping[int, Floats],
+    n_rows: int,
+    rounding: float = 1e-16,
 ) -> RowDesign:
     """`slopes` holds the slope of each block that has one, by the block's position."""
 
@@ -201,7 +205,7 @@ def row_design(
     over_slices(fill, n_rows)
     sloped = [[at] for at in slopes if layout.blocks[at].factors]
     pieces = each(piece, [*_fused(layout, n_rows), *sloped], n_rows)
-    return RowDesign(plain, columns_of(no_factor), pieces, bool(slopes))
+    return RowDesign(plain, columns_of(no_factor), pieces, rounding if slopes else 0)
 
 
 def _fused(layout: ColumnLayout, n_rows: int) -> list[list[int]]:
@@ -229,4 +233,4 @@ def _fused(layout: ColumnLayout, n_rows: int) -> list[list[int]]:
 
 
 def intercept_design(n_rows: int) -> RowDesign:
-    return RowDesign(np.ones((n_rows, 1)), np.zeros(1, np.intp), [], False)
+    return RowDesign(np.ones((n_rows, 1)), np.zeros(1, np.intp), [], 0)

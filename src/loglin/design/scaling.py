@@ -33,6 +33,9 @@ class Scaling:
     groups: Sequence[tuple[Sequence[int], Floats, Floats]]
     """Blocks that are standardised together, by position, with their m and M."""
 
+    rounding: float
+    """The error in the standardised slopes, which making them orthogonal enlarges."""
+
     def applied(self, layout: ColumnLayout, values: Mapping[str, Floats]) -> dict[int, Floats]:
         """The standardised slopes of other rows."""
         slopes: dict[int, Floats] = {}
@@ -47,7 +50,7 @@ def standardised(
 ) -> tuple[dict[int, Floats], Scaling]:
     """A standardised slope for each block that has one, by its position; and how it was made."""
     slopes: dict[int, Floats] = {}
-    entries, made = [], []
+    entries, made, rounding = [], [], 1e-16
     groups: dict[tuple[CodedFactor, ...], list[int]] = {}
     for at, block in enumerate(layout.blocks):
         if block.slopes:
@@ -58,8 +61,9 @@ def standardised(
         first = layout.blocks[members[0]]
         absorbing = _constant_in_terms_of_others(first, layout)
         raw = [_slope_of(layout.blocks[at], values) for at in members]
-        scaled, middles, mixing = _standardise(raw, n_rows, centre=absorbing is not None)
+        scaled, middles, mixing, growth = _standardise(raw, n_rows, centre=absorbing is not None)
         slopes.update(zip(members, scaled, strict=True))
+        rounding = max(rounding, 1e-16 * growth)
         made.append((members, middles, mixing))
         same = identity(first.n_columns)
         for at, weights, shift in zip(members, mixing.T, middles @ mixing, strict=True):
@@ -67,11 +71,13 @@ def standardised(
             for other in np.flatnonzero(weights):
                 entries.append((layout.starts[members[other]], left, same * weights[other]))
             entries += [(top, left, part * -shift) for top, part in absorbing or ()]
-    return slopes, Scaling(placed(entries, (layout.n_columns, layout.n_columns)), made)
+    return slopes, Scaling(placed(entries, (layout.n_columns, layout.n_columns)), made, rounding)
 
 
-def _standardise(raw: Sequence[Floats], n_rows: int, centre: bool) -> tuple[Floats, Floats, Floats]:
-    """Z, with a slope in each row, and m and M such that Z' = (X − m) M."""
+def _standardise(
+    raw: Sequence[Floats], n_rows: int, centre: bool
+) -> tuple[Floats, Floats, Floats, float]:
+    """Z, with a slope in each row, m and M such that Z' = (X − m) M; and how M enlarges errors."""
     scaled = np.empty((len(raw), n_rows))
 
     def standardise(at: int) -> tuple[float, float]:
@@ -87,7 +93,7 @@ def _standardise(raw: Sequence[Floats], n_rows: int, centre: bool) -> tuple[Floa
     mixing = np.diag(1 / spreads)
     if len(raw) > 1 and np.linalg.eigvalsh(scaled @ scaled.T / n_rows)[0] < _COLLINEAR:
         _orthogonalise(scaled, mixing, _ROUNDING * (100 + np.abs(middles) / spreads))
-    return scaled, middles, mixing
+    return scaled, middles, mixing, float((spreads @ np.abs(mixing)).max())
 
 
 def _orthogonalise(scaled: Floats, mixing: Floats, noise: Floats) -> None:
@@ -103,6 +109,7 @@ def _orthogonalise(scaled: Floats, mixing: Floats, noise: Floats) -> None:
         if spread <= noise[: at + 1].max():
             column[:] = 0
         else:
+            column[np.abs(column) < 1e-15] = 0
             column /= spread
             mixing[:, at] /= spread
 

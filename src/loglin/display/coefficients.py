@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from loglin.core.words import decimal, listing, probability, significant
 from loglin.design.coding import Coding
 from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
-from loglin.inference.coefficients import coefficient_columns
-from loglin.inference.wald import exponentiated
+from loglin.inference.coefficients import coefficient_columns, exponentiated
 from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
 from loglin.solvers.parameters import Effects
 
 _ALL_SHOWN = 60
@@ -18,24 +17,16 @@ _SHOWN_OF_MANY = 40
 _SHOWN_OF_A_TERM = 5
 
 
-@dataclass(frozen=True)
-class Detail:
-    """How much a summary shows."""
-
-    full: bool = False
-    interval: str = "wald"
-
-
-def coefficient_blocks(
-    estimate: Fitted,
-    levels: Mapping[str, Sequence[str]],
-    detail: Detail,
-    ratio_name: str | None = None,
-) -> list[Block]:
-    """With `ratio_name`, the interval is given for the exponentiated estimate, so named."""
-    effects = estimate.effects
-    rows, names = _chosen(effects, detail.full)
-    columns = coefficient_columns(estimate, interval=detail.interval, rows=rows)
+def coefficient_blocks(estimate: Fitted, full: bool, interval: str) -> list[Block]:
+    """If the fit has an outcome, the intervals are those of the ratios."""
+    effects, ratio_name = estimate.effects, estimate.outcome and estimate.outcome.ratio_name
+    if not len(effects.estimate):
+        return []
+    levels = estimate.levels
+    if estimate.offering(Margins):
+        levels = {name: levels[name] for name in estimate.model.variables}
+    rows, names = _chosen(effects, full)
+    columns = coefficient_columns(estimate, interval=interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
     table = {
         "": names,
@@ -47,7 +38,7 @@ def coefficient_blocks(
         "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
     }
     remarks = [_coding_remark(estimate.coding, levels)]
-    if detail.interval == "profile":
+    if interval == "profile":
         remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):
         remarks.append("A dash or inf marks a coefficient that has no finite estimate.")

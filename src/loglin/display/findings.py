@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from loglin.core.words import amount, decimal, probability, significant
+from loglin.core.words import amount, decimal, probability, shortened, significant
 from loglin.display.coefficients import interval_text
 from loglin.display.render.blocks import Block, Bullets, Grid, Heading, Paragraph
-from loglin.display.sections import note_blocks, shortened
 from loglin.inference.findings import Findings, Row
 
 _MOST_ROWS = 80
@@ -71,6 +70,10 @@ def _footnoted(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
             name = f"{shortened(name, _LONGEST_LABEL - len(mark) - 2)} {mark}"
         shown.append({**row, column: name})
     return shown, footnotes
+
+
+def note_blocks(notes: Sequence[str]) -> list[Block]:
+    return [Heading("Notes"), Bullets(notes)] if notes else []
 
 
 def _grid(rows: Sequence[Row], findings: Findings, full: bool) -> Grid:

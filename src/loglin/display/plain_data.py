@@ -14,7 +14,7 @@ from loglin.models.fitted import Fitted
 _TOO_LONG = 10**sys.int_info.default_max_str_digits
 _STATISTICS = (
     *("deviance", "pearson", "df", "p_value", "loglik", "aic", "bic", "n_params"),
-    *("null_deviance", "null_df", "dispersion", "theta", "theta_std_error", "mle_exists", "notes"),
+    *("null_deviance", "null_df", "dispersion", "mle_exists", "notes"),
 )
 
 
@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def estimate_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
+def fit_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
     model, effects = estimate.model, estimate.effects
     columns = coefficient_columns(estimate, interval=interval)
     rows = zip(*map(plain, columns.values()), strict=True)
@@ -49,6 +49,8 @@ def estimate_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
     return {
         "model": plain(described),
         **{name: plain(getattr(estimate, name)) for name in _STATISTICS},
+        "theta": plain(estimate.family.nuisance.get("theta")),
+        "theta_std_error": plain(estimate.nuisance_errors.get("theta")),
         "coding": estimate.coding,
         "coefficients": {
             name: dict(zip(columns, row, strict=True))

@@ -1,22 +1,61 @@
-"""The summary of any estimate."""
+"""The summary of any fit."""
 
-from loglin.display.coefficients import Detail
-from loglin.display.render.blocks import Block
-from loglin.display.table_summary import table_summary
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from loglin.core.words import amount, counted, decimal, probability
+from loglin.display.coefficients import coefficient_blocks
+from loglin.display.findings import findings_blocks, note_blocks
+from loglin.display.render.blocks import Block, Fields, Grid, Heading, Paragraph
+from loglin.inference.hypotheses.term_tests import edge_tests
 from loglin.models.fitted import Fitted
-from loglin.models.table.complete import TableFit
+from loglin.models.observations import Observations
+
+_EDGES_AT_EACH_END = 6
 
 
-def summary_blocks(estimate: Fitted, detail: Detail) -> list[Block]:
-    if isinstance(estimate, TableFit):
-        return table_summary(estimate, detail)
-    from loglin.display.wide_summary import wide_summary
-    from loglin.models.wide.fit import WideFit
+def summary_parts(fit: Fitted, full: bool, interval: str) -> Mapping[str, list[Block]]:
+    """The blocks under `head`, `fit`, `coefficients` and `notes`, in that order."""
+    description = fit.description
+    judged = _fit_blocks(fit) + ([Paragraph(description.remark)] if description.remark else [])
+    # Without a fitted value for every cell, the edges are all that can be tested.
+    if fit.origin.has_sample_size and not fit.offering(Observations):
+        judged += _edge_blocks(fit, full)
+    if full or fit.has_quick_effects:
+        coefficients = coefficient_blocks(fit, full, interval)
+    else:
+        remark = f"coefficients() or --full computes all {fit.n_params:,}, which takes a while."
+        coefficients = [Heading("Coefficients"), Paragraph(remark)]
+    head: list[Block] = [Heading(description.title), Fields(description.fields)]
+    notes = note_blocks(fit.notes)
+    return {"head": head, "fit": judged, "coefficients": coefficients, "notes": notes}
 
-    if isinstance(estimate, WideFit):
-        return wide_summary(estimate, detail)
-    from loglin.display.regression_summary import regression_summary
-    from loglin.models.regression.fit import RegressionFit
 
-    assert isinstance(estimate, RegressionFit)
-    return regression_summary(estimate, detail)
+def _fit_blocks(fit: Fitted) -> list[Block]:
+    rows = [
+        ["", "statistic", "df", "p"],
+        ["Deviance G²", decimal(fit.deviance), amount(fit.df), probability(fit.p_value)],
+        ["Pearson X²", decimal(fit.pearson), amount(fit.df), probability(fit.pearson_p_value)],
+        ["Null deviance", decimal(fit.null_deviance), amount(fit.null_df), ""],
+    ]
+    header, *rows = (row[: 4 if fit.is_testable else 3] for row in rows)
+    criteria = counted(fit.n_params, "parameter")
+    if not math.isnan(fit.aic):
+        criteria += (
+            f", log-likelihood {decimal(fit.loglik)}, "
+            f"AIC {decimal(fit.aic, 2)}, BIC {decimal(fit.bic, 2)}"
+        )
+    return [Heading("Fit"), Grid([header], rows), Paragraph(criteria)]
+
+
+def _edge_blocks(fit: Fitted, full: bool) -> list[Block]:
+    tests = edge_tests(fit)
+    part, n = tests.parts["edges"], _EDGES_AT_EACH_END
+    if len(part.rows) > 3 * n and not full:
+        lead = (
+            f"The {n} strongest and {n} weakest of {len(part.rows):,}; edge_tests() or --full "
+            "gives all."
+        )
+        part = replace(part, shown=[*part.rows[:n], *part.rows[-n:]], lead=lead)
+    return findings_blocks(replace(tests, parts={"edges": part}), full)

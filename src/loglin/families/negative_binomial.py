@@ -1,34 +1,127 @@
-"""The negative binomial's shape θ, alternating with the coefficients.
+"""Negative binomial counts, with variance μ + μ²/θ.
 
-The two are nearly orthogonal, so a few rounds are enough. But the likelihood can have several peaks
-in θ, if a few rows decide a coefficient, so in small data and at the Poisson limit all are sought.
+θ alternates with the coefficients. The two are nearly orthogonal, so a few rounds are enough. But
+the likelihood can have several peaks in θ, if a few rows decide a coefficient, so in small data and
+at the Poisson limit all are sought.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln, xlogy, zeta
+from scipy import special
 
-from loglin.core.arrays import Floats, sums_by
+from loglin.core.arrays import Floats, ratio, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import over_slices
-from loglin.design.base import Design
-from loglin.families.objective import NegativeBinomial
-from loglin.solvers.newton import TOLERANCE, Optimum, converge
+from loglin.core.words import significant
+from loglin.families.base import Derivatives, Family, Solution
+from loglin.families.poisson import POISSON, Poisson, times_log
 
 # Beyond this multiple of the mean count, θ cannot be told from the Poisson limit.
 _POISSON_LIMIT = 1e5
 _MAX_ROUNDS = 200
 _FEW_ROWS_EACH = 100
 _GRID_RATIO, _LEAST_THETA = 2.0, 1e-4
+_TOLERANCE = 1e-10
+
+Refit = Callable[[Family, Solution, float], Solution]
 
 
-class ShapeLikelihood:
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """The family before θ is estimated, or where it is infinite."""
+
+    theta: float = math.inf
+
+    name, title = "negbin", "Negative binomial regression"
+    has_fixed_variance = False
+
+    @property
+    def nuisance(self) -> Mapping[str, float]:
+        return {"theta": self.theta}
+
+    @property
+    def notes(self) -> list[str]:
+        limit = "The counts show no overdispersion, so theta is infinite: this is the Poisson fit."
+        return [limit] * (self.theta == math.inf)
+
+    def nuisance_errors(self, y: Floats, frequency: Any, mean: Floats) -> Mapping[str, float]:
+        return {"theta": math.nan}
+
+    def edge_parameters(self, other: Family) -> int | None:
+        return 1 if other.name == POISSON.name else super().edge_parameters(other)
+
+    def with_nuisance(
+        self,
+        y: Floats,
+        frequency: Floats | None,
+        first: Solution,
+        refit: Refit[Solution],
+        n_coefficients: int,
+    ) -> tuple[Family, Solution]:
+        shape = _ShapeLikelihood(y, frequency)
+        # A few large means can hide the overdispersion of the rest, so the search starts low.
+        excess = float(shape.frequency @ ((y - first.mean) ** 2 - y))
+        theta = min(float(shape.frequency @ first.mean**2) / excess, 10) if excess > 0 else 10
+        best = _nearest_peak(theta, first, shape, refit) or (math.inf, first)
+        if best[0] == math.inf or len(y) < _FEW_ROWS_EACH * n_coefficients:
+            others = (
+                _nearest_peak(*start, shape, refit) for start in _below_peaks(*best, shape, refit)
+            )
+            peaks = [best, *filter(None, others), (math.inf, first)]
+            best = max(peaks, key=lambda peak: round(shape.loglik(peak[0], peak[1].mean), 8))
+        return NegativeBinomial() if best[0] == math.inf else _Overdispersed(best[0]), best[1]
+
+
+class _Overdispersed(NegativeBinomial):
+    """The family for a finite θ."""
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        mean, size = np.exp(eta), y + self.theta
+        odds = mean / self.theta
+        shrinkage = 1 / (1 + odds)
+        loglik = times_log(y, eta) - size * np.log1p(odds)
+        return Derivatives(mean, (y - mean) * shrinkage, size * odds * shrinkage**2, loglik)
+
+    def variance(self, y: Floats, mean: Floats) -> Floats:
+        return mean * (1 + mean / self.theta)
+
+    def expected_information(self, y: Floats, mean: Floats) -> Floats:
+        return mean / (1 + mean / self.theta)
+
+    def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        theta = self.theta
+        # The first term is y log(y (μ + θ) / (μ (y + θ))), in a form that keeps its digits.
+        excess = np.where(y > 0, ratio(theta * (y - mean), mean * (y + theta)), 0)
+        return 2 * (y * np.log1p(excess) - theta * np.log((y + theta) / (mean + theta)))
+
+    def saturated_loglik(self, y: Floats) -> Floats:
+        theta = self.theta
+        loglik = -special.betaln(y + 1, theta) - np.log(y + theta) - theta * np.log1p(y / theta)
+        return loglik - y * np.log1p(ratio(np.full(1, theta), y))
+
+    def draw(self, mean: Floats, random: np.random.Generator) -> Floats:
+        return super().draw(random.gamma(self.theta, mean / self.theta), random)
+
+    def cdf(self, counts: Floats, mean: Floats) -> Floats:
+        return special.betainc(self.theta, counts + 1, self.theta / (self.theta + mean))
+
+    def nuisance_errors(self, y: Floats, frequency: Any, mean: Floats) -> Mapping[str, float]:
+        return {"theta": _ShapeLikelihood(y, frequency).derivatives(self.theta, mean)[1] ** -0.5}
+
+    def variance_remark(self, errors: Mapping[str, float]) -> str:
+        theta, error = significant(self.theta), significant(errors["theta"])
+        return f"theta {theta} (std. error {error}); variance μ + μ²/theta"
+
+
+class _ShapeLikelihood:
     """The log-likelihood as a function of θ."""
 
-    def __init__(self, counts: Floats, frequency: Floats) -> None:
+    def __init__(self, counts: Floats, frequency: Floats | None) -> None:
+        frequency = np.broadcast_to(1.0, len(counts)) if frequency is None else frequency
         self.counts, self.frequency, self._response = counts, frequency, counts * frequency
         self._limit = _POISSON_LIMIT * max(float(self._response.sum() / frequency.sum()), 1)
         whole = counts.astype(np.intp) if counts.max() < len(counts) else None
@@ -39,15 +132,14 @@ class ShapeLikelihood:
             self._values, positions = np.unique(counts, return_inverse=True)
             self._tally = sums_by(positions, frequency, 0)
 
-    def family(self, theta: float) -> NegativeBinomial:
-        return NegativeBinomial(self._response, self.frequency, theta)
-
     def loglik(self, theta: float, mean: Floats) -> float:
         values = self._values
-        events = float(xlogy(self._response, mean).sum() - self._tally @ gammaln(values + 1))
+        events = float(
+            special.xlogy(self._response, mean).sum() - self._tally @ special.gammaln(values + 1)
+        )
         if theta == math.inf:
             return events - float(self.frequency @ mean)
-        rising = gammaln(values + theta) - gammaln(theta) - values * math.log(theta)
+        rising = special.gammaln(values + theta) - special.gammaln(theta) - values * math.log(theta)
         sizes = self._response + theta * self.frequency
         return events + float(self._tally @ rising - sizes @ np.log1p(mean / theta))
 
@@ -62,12 +154,15 @@ class ShapeLikelihood:
             return np.array([np.einsum("i,i", self.frequency[rows], d) for d in (first, second)])
 
         first, second = np.sum(over_slices(of, len(mean)), axis=0)
-        first += self._tally @ (digamma(self._values + theta) - digamma(theta))
-        second += self._tally @ (zeta(2, theta) - zeta(2, self._values + theta))
+        first += self._tally @ (special.digamma(self._values + theta) - special.digamma(theta))
+        second += self._tally @ (special.zeta(2, theta) - special.zeta(2, self._values + theta))
         return float(first), float(second)
 
     def maximum(self, theta: float, mean: Floats, tolerance: float) -> float:
-        """By Newton's method on log θ, within a bracket. Infinite beyond the limit."""
+        """The best θ for these means, or infinity, by Newton's method on log θ within a bracket.
+
+        SciPy's bracketing methods take twice the passes over the rows, which are most of the work.
+        """
         low, high = 0.0, math.inf
         for _ in range(_MAX_ROUNDS):
             slope, information = self.derivatives(theta, mean)
@@ -84,63 +179,35 @@ class ShapeLikelihood:
         return theta
 
 
-def fit_shape(poisson: Optimum[Design], shape: ShapeLikelihood) -> tuple[Optimum[Design], float]:
-    """The optimum and θ, from the Poisson fit. In both, the means include the frequencies."""
-    counts, frequency = shape.counts, shape.frequency
-    start = replace(poisson, mean=poisson.mean / frequency)
-    # A few large means can hide the overdispersion of the rest, so the search starts low.
-    excess = float(frequency @ ((counts - start.mean) ** 2 - counts))
-    theta = min(float(frequency @ start.mean**2) / excess, 10) if excess > 0 else 10
-    peaks = [_nearest_peak(start, theta, shape) or (start, math.inf)]
-    if peaks[0][1] == math.inf or len(counts) < _FEW_ROWS_EACH * poisson.design.n_columns:
-        for optimum, theta in _below_peaks(*peaks[0], shape):
-            peaks += filter(None, [_nearest_peak(optimum, theta, shape)])
-        peaks.append((start, math.inf))
-        peaks = [max(peaks, key=lambda peak: round(shape.loglik(peak[1], peak[0].mean), 8))]
-    [(optimum, theta)] = peaks
-    return poisson if theta == math.inf else replace(optimum, mean=optimum.mean * frequency), theta
-
-
-def _refitted(
-    optimum: Optimum[Design], theta: float, shape: ShapeLikelihood, eta: Floats, tolerance: float
-) -> Optimum[Design]:
-    """The best coefficients for this θ. `eta` is the start, and is overwritten."""
-    step = converge(optimum.design, shape.family(theta), eta, tolerance)
-    return replace(step, beta=optimum.beta + step.beta)
-
-
-def _log(mean: Floats) -> Floats:
-    return np.log(np.maximum(mean, np.finfo(float).tiny))
-
-
 def _nearest_peak(
-    optimum: Optimum[Design], theta: float, shape: ShapeLikelihood
-) -> tuple[Optimum[Design], float] | None:
+    theta: float, solution: Solution, shape: _ShapeLikelihood, refit: Refit[Solution]
+) -> tuple[float, Solution] | None:
     """The local maximum that this start leads to; None if that is the Poisson limit."""
-    eta, change = _log(optimum.mean), 1.0
+    change = 1.0
     for done in range(_MAX_ROUNDS):
-        tolerance = min(max(change**2 / 1000, TOLERANCE), 1e-3)
-        theta, previous = shape.maximum(theta, optimum.mean, tolerance), theta
+        tolerance = min(max(change**2 / 1000, _TOLERANCE), 1e-3)
+        theta, previous = shape.maximum(theta, solution.mean, tolerance), theta
         if theta == math.inf:
             return None
         change = abs(math.log(theta / previous)) if done else 1
-        optimum = _refitted(optimum, theta, shape, eta, tolerance if change > 1e-6 else TOLERANCE)
+        solution = refit(
+            _Overdispersed(theta), solution, tolerance if change > 1e-6 else _TOLERANCE
+        )
         if change <= 1e-6:
-            return optimum, theta
+            return theta, solution
     raise LoglinError('The estimate of theta did not converge. Try family="quasipoisson".')
 
 
 def _below_peaks(
-    best: Optimum[Design], best_theta: float, shape: ShapeLikelihood
-) -> Iterator[tuple[Optimum[Design], float]]:
+    best: float, solution: Solution, shape: _ShapeLikelihood, refit: Refit[Solution]
+) -> Iterator[tuple[float, Solution]]:
     """A start just below each other peak of θ's profile likelihood, which is followed downwards."""
-    to_beat = shape.loglik(best_theta, best.mean)
-    optimum, eta, was_rising = best, _log(best.mean), False
+    to_beat, was_rising = shape.loglik(best, solution.mean), False
     theta = 10 * float(shape.counts.max())
     # Once not even means equal to the counts would do, no smaller θ will.
     while theta > _LEAST_THETA and shape.loglik(theta, shape.counts) > to_beat:
-        optimum = _refitted(optimum, theta, shape, eta, 1e-3)
-        is_rising = shape.derivatives(theta, optimum.mean)[0] > 0
-        if is_rising and not was_rising and not theta < best_theta < _GRID_RATIO * theta:
-            yield optimum, theta
+        solution = refit(_Overdispersed(theta), solution, 1e-3)
+        is_rising = shape.derivatives(theta, solution.mean)[0] > 0
+        if is_rising and not was_rising and not theta < best < _GRID_RATIO * theta:
+            yield theta, solution
         theta, was_rising = theta / _GRID_RATIO, is_rising

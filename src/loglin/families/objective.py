@@ -1,99 +1,77 @@
-"""Distributions of counts, as far as Newton's method needs them.
-
-Each has the log-likelihood  response · η − cumulant(η)  up to a constant, where η is the linear
-predictor. A cell that is fitted as 0 has η = −∞.
-"""
+"""A log-likelihood as a function of the linear predictor: all that Newton's method sees."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.system.parallel import over_slices
+from loglin.families.base import Family
+
+_FEW_ROWS = 2**15
 
 
-@dataclass(frozen=True)
-class Point:
-    """The likelihood at one value of η."""
+class Point(NamedTuple):
+    """The log-likelihood, and each cell's mean and derivatives, at one flat array η."""
 
     mean: Floats
-    residual: Floats
-    """The first derivative of the log-likelihood in η."""
+    score: Floats
     weights: Floats
-    """Minus the second."""
-    cumulant: float
+    loglik: float
 
 
-@dataclass(frozen=True)
-class Family(ABC):
+class Objective(ABC):
     response: Floats
-
-    can_overflow: ClassVar[bool] = True
-    safe_step: ClassVar[float] = 0.5
+    """Flat. Only a cell where it is 0 can be fitted as 0."""
+    can_overflow = True
+    safe_step = 0.5
     """A Newton step that changes no η by more than this is sure to gain."""
 
     @abstractmethod
     def at(self, eta: Floats) -> Point: ...
 
 
-@dataclass(frozen=True)
-class Poisson(Family):
-    can_overflow: ClassVar[bool] = True
+class LogLikelihood(Objective):
+    """A family's, for rows that may each have occurred several times."""
+
+    def __init__(self, family: Family, y: Floats, frequency: Floats | None = None) -> None:
+        self.family, self.y, self.frequency = family, y, frequency
+        self.response, self.can_overflow = y.reshape(-1), not family.most_outcomes
 
     def at(self, eta: Floats) -> Point:
-        mean, residual = np.empty_like(eta), np.empty_like(eta)
+        y, eta = self.y, eta.reshape(self.y.shape)
+        first = self._on(slice(None if y.shape[-1] <= _FEW_ROWS else 1), eta)
+        if first.mean.size == y.size:
+            return Point(
+                first.mean.ravel(), first.score.ravel(), first.weights.ravel(), first.loglik
+            )
+        # The weights are often the means, and then need no array of their own.
+        wholes = [np.empty(y.shape) for _ in range(2 + (first.weights is not first.mean))]
 
         def fill(rows: slice) -> float:
-            np.subtract(self.response[rows], np.exp(eta[rows], out=mean[rows]), out=residual[rows])
-            return mean[rows].sum()
+            part = self._on(rows, eta)
+            for whole, values in zip(wholes, part[:3], strict=False):
+                whole[..., rows] = values
+            return part.loglik
 
-        return Point(mean, residual, mean, sum(over_slices(fill, len(eta))))
+        loglik = sum(over_slices(fill, y.shape[-1], 2 * y.size // y.shape[-1]))
+        mean, score, *weights = (whole.ravel() for whole in wholes)
+        return Point(mean, score, weights[0] if weights else mean, loglik)
 
-
-@dataclass(frozen=True)
-class NegativeBinomial(Family):
-    """With variance μ + μ²/θ, for a fixed θ. The response is each count times its frequency."""
-
-    can_overflow: ClassVar[bool] = True
-    frequency: Floats
-    theta: float
-
-    def at(self, eta: Floats) -> Point:
-        mean, residual, weights = (np.empty_like(eta) for _ in range(3))
-
-        def fill(rows: slice) -> float:
-            odds = np.exp(eta[rows], out=mean[rows]) / self.theta
-            size = self.response[rows] + self.theta * self.frequency[rows]
-            shrink = 1 / (1 + odds)
-            residual[rows] = (self.response[rows] - self.frequency[rows] * mean[rows]) * shrink
-            weights[rows] = size * odds * shrink**2
-            return np.einsum("i,i", size, np.log1p(odds))
-
-        return Point(mean, residual, weights, sum(over_slices(fill, len(eta))))
+    def _on(self, rows: slice, eta: Floats) -> Point:
+        mean, score, weights, loglik = self.family.derivatives(self.y[..., rows], eta[..., rows])
+        if self.frequency is not None:
+            score, weights, loglik = (x * self.frequency[rows] for x in (score, weights, loglik))
+        return Point(mean, score, weights, float(loglik.sum()))
 
 
-@dataclass(frozen=True)
-class Multinomial(Family):
-    """Counts with a fixed total in each row, laid out outcome by outcome."""
+def total(function: Callable[..., Floats], frequency: Floats | None, *arrays: Floats) -> float:
+    """The sum of a function of the cells over all rows, each as often as it occurred."""
 
-    can_overflow = False
-    totals: Floats
+    def of(rows: slice) -> float:
+        values = function(*(array[..., rows] for array in arrays))
+        return (values if frequency is None else values * frequency[rows]).sum(dtype=np.float64)
 
-    def at(self, eta: Floats) -> Point:
-        eta = eta.reshape(-1, len(self.totals))
-        response = self.response.reshape(-1, len(self.totals))
-        mean, residual = np.empty_like(eta), np.empty_like(eta)
-
-        def fill(rows: slice) -> float:
-            largest = eta[:, rows].max(axis=0)
-            odds = np.subtract(eta[:, rows], largest, out=mean[:, rows])
-            np.exp(odds, out=odds)
-            total = odds.sum(axis=0)
-            odds *= self.totals[rows] / total
-            np.subtract(response[:, rows], odds, out=residual[:, rows])
-            return np.einsum("i,i", self.totals[rows], largest + np.log(total))
-
-        cumulant = sum(over_slices(fill, len(self.totals), 2 * len(eta)))
-        return Point(mean.ravel(), residual.ravel(), mean.ravel(), cumulant)
+    return float(sum(over_slices(of, arrays[0].shape[-1])))

@@ -7,7 +7,6 @@ symm atom stand outside the hierarchy: each is listed, and implies just its plai
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from loglin.formula.atoms import Atom, Term, columns_in, term_name
 from loglin.formula.generators import Containers, maximal
 from loglin.formula.parser.expansion import Expander, Ids
 from loglin.formula.parser.syntax import (
@@ -21,13 +20,14 @@ from loglin.formula.parser.syntax import (
     Syntax,
     leaves,
 )
+from loglin.terms.atom import Atom, Interaction, columns_in, term_name
 
 
 class TableTerms(NamedTuple):
     variables: tuple[str, ...]
     """All that are mentioned, first mention first, whether or not a term is left with them."""
     generators: list[tuple[str, ...]]
-    special: list[Term]
+    special: list[Interaction]
 
 
 def table_terms(syntax: Syntax, dot: tuple[str, ...]) -> TableTerms:
@@ -69,7 +69,7 @@ def _refuse_regression_syntax(syntax: Syntax) -> None:
                 "A model for a table takes no offset(). Name the column, not logged, "
                 "as exposure=, or use ll.glm.",
             )
-        if isinstance(leaf, Leaf) and leaf.atom.kind == "expression":
+        if isinstance(leaf, Leaf) and not (leaf.atom.is_column or leaf.atom.is_special):
             raise syntax.error(
                 leaf.token,
                 "The variables of a table are categories, so there is no arithmetic on them. "
@@ -83,7 +83,7 @@ class _Hierarchy(Expander):
         self._special: set[int] = set()
 
     def single(self, atom: Atom) -> Ids:
-        term = super().single(Atom.variable(atom.name) if atom.kind == "factor" else atom)
+        term = super().single(Atom.variable(atom.name) if atom.is_column else atom)
         if atom.is_special:
             self._special |= term
         return term

@@ -13,7 +13,6 @@ from typing import Any, Self
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name, natural_key
 from loglin.core.table import names_in
-from loglin.formula.atoms import Term, columns_in
 from loglin.formula.generators import Containers, count_parameters, maximal
 from loglin.formula.graph import graph_of, maximal_cliques, perfect_sequence
 from loglin.formula.hierarchy import table_terms
@@ -22,6 +21,7 @@ from loglin.formula.parser.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERM
 from loglin.formula.parser.syntax import read_syntax
 from loglin.formula.parser.tokens import quoted
 from loglin.formula.usual_names import usual_name
+from loglin.terms.atom import Interaction, columns_in, term_name
 
 Names = tuple[str, ...]
 
@@ -41,7 +41,7 @@ class Model:
     """In order of first mention."""
     generators: tuple[Names, ...]
     """The terms that no other implies."""
-    special: tuple[Term, ...]
+    special: tuple[Interaction, ...]
     """The terms with a score, diag or symm atom."""
 
     def __init__(self, model: str | Model | Iterable[Iterable[str]]) -> None:
@@ -90,7 +90,10 @@ class Model:
 
     @classmethod
     def assemble(
-        cls, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Term] = ()
+        cls,
+        order: Iterable[str],
+        terms: Iterable[Iterable[str]],
+        special: Sequence[Interaction] = (),
     ) -> Self:
         """The model of terms that are already read. `order` holds at least their variables."""
         model = cls.__new__(cls)
@@ -98,7 +101,7 @@ class Model:
         return model
 
     def _set(
-        self, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Term]
+        self, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Interaction]
     ) -> None:
         generators = maximal(map(frozenset, terms))
         if max(map(len, generators), default=0) > MAX_DEGREE:
@@ -143,6 +146,45 @@ class Model:
         return tuple(
             (names[a], names[b]) for a, near in self._graph.items() for b in sorted(near) if a < b
         )
+
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether the generators are the whole model."""
+        return not self.special
+
+    @property
+    def scopes(self) -> tuple[Names, ...]:
+        """The variables of each generator and special term."""
+        return (*self.generators, *map(columns_in, self.special))
+
+    def without(self, term: Iterable[str]) -> Self:
+        """The model less the term of these variables, and all terms that contain it."""
+        names = list(term)
+        terms = [
+            [name for name in generator if name != dropped]
+            for generator in self.generators
+            for dropped in (names if set(names) <= set(generator) else (None,))
+        ]
+        special = [other for other in self.special if not set(names) <= set(columns_in(other))]
+        return self.assemble(self.variables, filter(None, terms), special)
+
+    def reductions(self) -> dict[str, Self]:
+        """By name, each term that no other contains, with the model that lacks it."""
+        found = {
+            ":".join(generator): self.without(generator)
+            for generator in self.generators
+            if not any({*generator} <= {*columns_in(term)} for term in self.special)
+        }
+        for term in self.special:
+            if not any(set(term) < set(other) for other in self.special):
+                rest = [other for other in self.special if other != term]
+                found[term_name(term)] = self.assemble(self.variables, self.generators, rest)
+        return found
+
+    def with_main_effects(self) -> Self:
+        """The model with a term for each variable, where a special term stood in for it."""
+        terms = [*self.generators, *([name] for name in self.variables)]
+        return self.assemble(self.variables, terms, self.special)
 
     @cached_property
     def is_graphical(self) -> bool:
@@ -216,7 +258,7 @@ class Model:
     @cached_property
     def _identity(self) -> Hashable:
         special = frozenset(
-            frozenset((atom.kind, frozenset(atom.columns)) for atom in term)
+            frozenset((atom.kind, frozenset(atom.columns), atom.constants) for atom in term)
             for term in self.special
         )
         return frozenset(map(frozenset, self.generators)), special
@@ -231,8 +273,7 @@ class Model:
 
     @cached_property
     def _graph(self) -> dict[int, set[int]]:
-        joined = self._positions(map(columns_in, self.special))
-        return graph_of(range(len(self.variables)), self._generators + joined)
+        return graph_of(range(len(self.variables)), self._positions(self.scopes))
 
     @cached_property
     def _junction_order(self) -> tuple[tuple[Names, Names], ...] | None:
@@ -249,7 +290,7 @@ class Model:
         return tuple([self.variables[at] for at in sorted(positions)])
 
 
-def _typed(term: Term) -> str:
+def _typed(term: Interaction) -> str:
     return ":".join(atom.name if atom.is_special else quoted(atom.name) for atom in term)
 
 

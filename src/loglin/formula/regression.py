@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from loglin.formula.atoms import Atom, Term, columns_in
 from loglin.formula.parser.expansion import Expander
 from loglin.formula.parser.syntax import Constant, Leaf, Node, Offset, Syntax, leaves
+from loglin.terms.atom import Atom, Interaction, columns_in
 
 
 @dataclass(frozen=True)
 class Terms:
     """The right side of a regression formula, expanded."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Interaction, ...]
     """By degree, then by appearance."""
     intercept: bool
     offsets: tuple[Atom, ...]
@@ -62,7 +62,7 @@ def _absorbed(syntax: Syntax) -> tuple[tuple[str, ...], ...]:
     if syntax.absorbed is None:
         return ()
     for leaf in leaves(syntax.absorbed):
-        if not (isinstance(leaf, Leaf) and leaf.atom.kind in ("variable", "factor")):
+        if not (isinstance(leaf, Leaf) and leaf.atom.is_column):
             raise syntax.error(
                 leaf.token,
                 "Only the names of factors go after |, as in y ~ x | firm + year. "

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from loglin.formula.atoms import Term, columns_in
+from loglin.terms.atom import Interaction, columns_in
 
 Generators = Sequence[tuple[str, ...]]
 
@@ -21,7 +21,9 @@ _OF_TWO_WAY_TABLES: dict[tuple[str, ...], str] = {
 }
 
 
-def usual_name(n_variables: int, generators: Generators, special: Sequence[Term]) -> str | None:
+def usual_name(
+    n_variables: int, generators: Generators, special: Sequence[Interaction]
+) -> str | None:
     if special:
         return _two_way_name(generators, special) if n_variables == 2 else None
     sizes = tuple(sorted(map(len, generators)))
@@ -34,7 +36,7 @@ def usual_name(n_variables: int, generators: Generators, special: Sequence[Term]
     return _OF_THREE_VARIABLES.get(sizes) if n_variables == 3 else None
 
 
-def _two_way_name(generators: Generators, special: Sequence[Term]) -> str | None:
+def _two_way_name(generators: Generators, special: Sequence[Interaction]) -> str | None:
     has_main_effects = len(generators) == 2
     # Next to both main effects, a term in one variable adds nothing.
     terms = [term for term in special if len(columns_in(term)) == 2 or not has_main_effects]

@@ -1,15 +1,42 @@
 """The columns of a fit's coefficient table."""
 
+import numpy as np
+
 from loglin.core.arrays import Floats
+from loglin.core.distributions import critical_value, two_sided_tail
 from loglin.core.errors import require_choice
-from loglin.inference.wald import wald_columns
 from loglin.models.fitted import Fitted
+
+ON_RATIO_SCALE = ("estimate", "conf_low", "conf_high")
+
+
+def wald_columns(
+    estimate: Floats, std_error: Floats, level: float = 0.95, t_df: float | None = None
+) -> dict[str, Floats]:
+    """The columns of a coefficient table."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = estimate / np.where(std_error > 0, std_error, np.nan)
+    half_width = critical_value(level, t_df) * std_error
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "z": z,
+        "p_value": two_sided_tail(z, t_df),
+        "conf_low": estimate - half_width,
+        "conf_high": estimate + half_width,
+    }
+
+
+def exponentiated(columns: dict[str, Floats]) -> dict[str, Floats]:
+    """Ratios with their limits. Errors and tests stay on the log scale, where they are valid."""
+    with np.errstate(over="ignore"):
+        return columns | {name: np.exp(columns[name]) for name in ON_RATIO_SCALE}
 
 
 def coefficient_columns(
     estimate: Fitted, level: float = 0.95, interval: str = "wald", rows: list[int] | None = None
 ) -> dict[str, Floats]:
-    """For the coefficients at `rows`, by default all."""
+    """The estimates, errors, tests and limits of the coefficients at `rows`, by default all."""
     require_choice("interval", interval, ("wald", "profile"))
     effects, at = estimate.effects, slice(None) if rows is None else rows
     columns = wald_columns(effects.estimate[at], effects.std_error[at], level, estimate.t_df)

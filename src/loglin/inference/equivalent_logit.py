@@ -3,36 +3,33 @@
 import numpy as np
 
 from loglin.core.errors import LoglinError
+from loglin.core.factor import Factor
 from loglin.core.labels import match_name
+from loglin.core.notes import Kind, of_kind
 from loglin.core.words import counted, listing
-from loglin.formula.atoms import Atom
-from loglin.formula.model import Model
-from loglin.formula.pieces import restricted
+from loglin.families.logit import Binomial, Multinomial
 from loglin.formula.regression import Terms
 from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
 from loglin.models.regression.estimation import fit_regression
 from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.reading import RegressionData
 from loglin.models.regression.sample import Sample
-from loglin.models.table.complete import TableFit
-from loglin.models.wide.fit import WideFit, fit_margin
+from loglin.terms import Predictors
+from loglin.terms.atom import Atom
 
 
-def equivalent_logit(estimate: Fitted, response: str) -> RegressionFit:
+def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     """Terms without the response cancel from its odds. The others lose the response."""
-    if isinstance(estimate, WideFit):
-        estimate = _around(estimate, match_name(response, estimate.model.variables, "variable"))
-    if not isinstance(estimate, TableFit) or estimate.model.special:
-        raise LoglinError(
-            "logit needs a hierarchical model of a table. Fit it with ll.glm instead."
-        )
+    response = match_name(response, fitted.require(Margins, "logit").model.variables, "variable")
+    estimate = fitted.require(Margins, "logit").neighbourhood(response)
+    if not estimate.model.is_hierarchical:
+        raise LoglinError("logit needs a hierarchical model. Fit it with ll.glm instead.")
     model, table = estimate.model, estimate.observed
-    response = match_name(response, model.variables, "variable")
     outcomes = table.levels[response]
     if len(outcomes) < 2:
         raise LoglinError(f"{response} has one level, so it has no odds. Choose another response.")
-    estimate.cells.origin.require_sample_size()
     others = [name for name in table.variables if name != response]
     pairs = {
         term: tuple(name for name in term if name != response)
@@ -64,19 +61,19 @@ def equivalent_logit(estimate: Fitted, response: str) -> RegressionFit:
     if not kept.all():
         notes.append(f"Left out for having no observations: {counted(int((~kept).sum()), 'row')}.")
     terms = Terms(tuple(tuple(map(Atom.variable, rest)) for rest in predictors), True, (), ())
-    levels = {name: table.levels[name] for name in terms.columns}
-    codes = dict(zip(others, positions, strict=True))
-    excerpt, name = Excerpt.of(kept, {}, codes), estimate.cells.origin.name
-    sample = Sample(terms, levels, response, kept, excerpt, tuple(notes), name)
-    data = RegressionData(sample, counts[:, kept], outcomes, offset, codes, {})
-    return fit_regression(
-        data, "binomial" if len(outcomes) == 2 else "multinomial", estimate.coding
+    codes, origin = dict(zip(others, positions, strict=True)), estimate.origin
+    made = Predictors({name: Factor(codes[name], table.levels[name]) for name in terms.columns})
+    sample = Sample(
+        terms,
+        made.levels,
+        {Atom.variable(name): {"is_factor": True} for name in terms.columns},
+        response,
+        kept,
+        Excerpt.of(kept, {}, codes),
+        (*notes, *of_kind(origin.notes, Kind.NO_SAMPLE_SIZE)),
+        origin.name,
+        has_sample_size=origin.has_sample_size,
     )
-
-
-def _around(estimate: WideFit, response: str) -> TableFit:
-    """The odds of a variable depend only on its neighbours."""
-    generators = [frozenset(generator) for generator in estimate.model.generators]
-    near = frozenset().union(*(generator for generator in generators if response in generator))
-    model = Model.assemble(estimate.model.variables, restricted(generators, near))
-    return fit_margin(model, estimate.records, estimate.coding, estimate.origin)
+    data = RegressionData(sample, counts[:, kept], outcomes, offset, made)
+    family = Binomial() if len(outcomes) == 2 else Multinomial()
+    return fit_regression(data, family, estimate.coding, {"robust": False})

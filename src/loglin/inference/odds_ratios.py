@@ -9,18 +9,16 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
-from loglin.core.labels import match_name
 from loglin.core.notes import Kind, Note
 from loglin.core.words import listing, significant
 from loglin.design.matrices import Matrix, dense
-from loglin.formula.atoms import columns_in
 from loglin.formula.graph import components, graph_of
 from loglin.formula.model import Model
+from loglin.inference.coefficients import ON_RATIO_SCALE, exponentiated, wald_columns
 from loglin.inference.findings import Findings, Part, Row
-from loglin.inference.wald import ON_RATIO_SCALE, exponentiated, wald_columns
 from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
 from loglin.models.table.complete import TableFit
-from loglin.models.wide.fit import WideFit
 
 MAX_RATIOS = 100_000
 _SIGNS = np.array([1.0, -1.0, -1.0, 1.0])
@@ -43,23 +41,14 @@ class _Pair:
 
 
 def modifiers_of(model: Model, a: str, b: str) -> tuple[str, ...]:
-    terms = [
-        term for term in (*model.generators, *map(columns_in, model.special)) if {a, b} <= {*term}
-    ]
+    terms = [scope for scope in model.scopes if {a, b} <= {*scope}]
     return tuple(
         name for name in model.variables if name not in (a, b) and any(name in t for t in terms)
     )
 
 
 def odds_ratios(whole: Fitted, a: str, b: str, level: float) -> Findings:
-    estimate: Fitted | None = whole
-    if isinstance(whole, WideFit):
-        estimate = whole.local_fit([match_name(name, whole.names, "variable") for name in (a, b)])
-    if not isinstance(estimate, TableFit):
-        raise LoglinError(
-            "odds_ratios needs the table of the two variables and their neighbours. Here the "
-            "ratios are in coefficients(exponentiate=True)."
-        )
+    estimate = whole.require(Margins, "odds_ratios").complete("odds_ratios", (a, b))
     table = estimate.observed
     a, b = (table.variables[axis] for axis in table.axes([a, b]))
     pair = _Pair(estimate, a, b, modifiers_of(estimate.model, a, b))
@@ -222,18 +211,18 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
 def _is_reversed(pair: _Pair, rows: Sequence[Row]) -> bool:
     """Whether the association as a whole points one way in every stratum, and the other overall.
 
-    Most comparisons must turn round, some of them clearly, and no clear one may stay as it was.
+    Most comparisons must turn round, some beyond their interval, and no clear one may stay.
     """
     n_comparisons = (pair.shape[-2] - 1) * (pair.shape[-1] - 1)
 
     def column(name: str) -> Floats:
         return np.reshape([row[name] for row in rows], (-1, n_comparisons))
 
-    def is_clear(prefix: str) -> Mask:
-        return (column(f"{prefix}conf_low") > 1) | (column(f"{prefix}conf_high") < 1)
+    def excludes(prefix: str, value: Floats | int) -> Mask:
+        return (column(f"{prefix}conf_low") > value) | (column(f"{prefix}conf_high") < value)
 
     within, overall = (np.sign(np.round(column(name) - 1, 9)) for name in ("estimate", "marginal"))
     turns = (within * overall < 0).all(axis=0)
-    clearly_stays = is_clear("") & is_clear("marginal_") & (within == overall)
-    clearly_turns = turns & (is_clear("") | is_clear("marginal_"))
+    clearly_stays = excludes("", 1) & excludes("marginal_", 1) & (within == overall)
+    clearly_turns = turns & excludes("", column("marginal"))
     return bool(turns.mean() > 0.5 and clearly_turns.any() and not clearly_stays.any())

@@ -8,11 +8,12 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.distributions import critical_value
+from loglin.core.errors import LoglinError
 from loglin.design.base import Design
 from loglin.design.matrices import from_entries
-from loglin.design.submodels import recoded
 from loglin.families.objective import Point
-from loglin.models.fitted import Fitted, Profile
+from loglin.models.fitted import Fitted
+from loglin.models.observations import Observations, Profile
 from loglin.solvers.newton import converge
 
 _MAX_STEPS = 300
@@ -20,7 +21,7 @@ _MAX_STEPS = 300
 
 def profile_limits(estimate: Fitted, level: float, rows: Sequence[int]) -> dict[str, Floats]:
     """An infinite estimate has an infinite limit on its side; an undetermined one has none."""
-    effects, profile = estimate.effects, estimate.profile()
+    effects, profile = estimate.effects, _profile_of(estimate)
     rise = _allowed_rise(estimate, level)
     limits = np.full((2, len(rows)), np.nan)
     for at, row in enumerate(rows):
@@ -40,10 +41,18 @@ def one_sided_limits(
     estimate: Fitted, function: Floats, value: float, level: float, profile: Profile | None = None
 ) -> list[float]:
     """For a linear function of the design's coefficients whose estimate, `value`, is infinite."""
-    path = _Path(profile or estimate.profile(), function)
+    path = _Path(profile or _profile_of(estimate), function)
     held, eta = path.at_zero()
     side = -math.copysign(1, value)
     return sorted([value, path.limit(held, 0.0, eta, side, _allowed_rise(estimate, level))])
+
+
+def _profile_of(fit: Fitted) -> Profile:
+    fit.origin.require_sample_size()
+    observations = fit.require(Observations, 'interval="profile"')
+    if not fit.has_profile:
+        raise LoglinError('Robust errors have no likelihood to profile. Use interval="wald".')
+    return observations.profile()
 
 
 def _allowed_rise(estimate: Fitted, level: float) -> float:
@@ -65,14 +74,13 @@ class _Path:
         self._column = likelihood.design.times(unit)
         eta = likelihood.design.times(profile.parameters.values) + likelihood.offset
         self.top_eta = np.where(profile.face, eta, -np.inf)
-        self._events = np.flatnonzero(likelihood.family.response)
-        self._top_cumulant = likelihood.family.at(self.top_eta).cumulant
+        self._top_loglik = likelihood.objective.at(self.top_eta).loglik
 
     def at_zero(self) -> tuple[Design, Floats]:
         """The design on its facial set, and the linear predictor, with the function held at 0."""
         likelihood, offset = replace(self._likelihood, design=self.held), self._likelihood.offset
         weights = np.isfinite(offset).astype(np.float64)
-        rate = math.log(likelihood.family.response.sum() / np.exp(offset - offset.max()).sum())
+        rate = math.log(likelihood.objective.response.sum() / np.exp(offset - offset.max()).sum())
         level = self.held.centred(weights, weights * (rate - offset.max()))
         start = self.held.normal_equations(weights).solve(self.held.transposed(level))
         optimum = likelihood.maximum(start)
@@ -80,33 +88,31 @@ class _Path:
         return optimum.design, np.where(optimum.design.rows, eta, -np.inf)
 
     def _rise(self, eta: Floats) -> tuple[float, Point]:
-        """Of the deviance from its least value."""
-        family, events = self._likelihood.family, self._events
+        """How far the deviance is above its least value."""
         with np.errstate(over="ignore", invalid="ignore"):
-            point = family.at(eta)
-        loss = family.response[events] @ (self.top_eta[events] - eta[events])
-        return 2 * float(loss + point.cumulant - self._top_cumulant), point
+            point = self._likelihood.objective.at(eta)
+        return 2 * (self._top_loglik - point.loglik), point
 
     def limit(self, held: Design, value: float, eta: Floats, side: float, target: float) -> float:
         """The value at which the deviance, which rises towards `side`, has risen by the target."""
         inside, outside, moved = -math.inf, math.inf, 0.0
-        tolerance = 1e-7 * target + 1e-14 * abs(self._top_cumulant)
+        tolerance = 1e-7 * target + 1e-14 * abs(self._top_loglik)
         for _ in range(_MAX_STEPS):
             rise, point = self._rise(eta)
             inside, outside = (moved, outside) if rise < target else (inside, moved)
             if abs(rise - target) < tolerance or outside - inside < 1e-11 * abs(moved):
                 return value + side * moved
             tangent = side * held.least_squares(point.weights)(self._column) * held.rows
-            slope, curvature = -float(point.residual @ tangent), float(point.weights @ tangent**2)
+            slope, curvature = -float(point.score @ tangent), float(point.weights @ tangent**2)
             # The root of the quadratic that matches the deviance here, or else its lowest point.
-            reach = math.sqrt(max(slope**2 + curvature * (target - rise), 0))
-            step = (target - rise) / max(slope + reach, 1e-30)
+            root = math.sqrt(max(slope**2 + curvature * (target - rise), 0))
+            step = (target - rise) / max(slope + root, 1e-30)
             if not inside < moved + step < outside:
                 step = (inside + outside) / 2 - moved
             while not self._rise(eta + step * tangent)[0] < 2 * max(rise, target) + 10 * tolerance:
                 step /= 2
             eta, moved = eta + step * tangent, moved + step
-            converge(held, self._likelihood.family, eta)
+            converge(held, self._likelihood.objective, eta)
         return math.nan
 
 
@@ -116,4 +122,4 @@ def _holding(design: Design, function: Floats) -> Design:
     others, columns = np.delete(np.arange(p), pivot), np.arange(p - 1)
     rows = np.concatenate([others, np.full(p - 1, pivot)])
     values = np.concatenate([np.ones(p - 1), -function[others] / function[pivot]])
-    return recoded(design, from_entries(rows, np.tile(columns, 2), values, (p, p - 1)))
+    return design.recoded(from_entries(rows, np.tile(columns, 2), values, (p, p - 1)))

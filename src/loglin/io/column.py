@@ -8,14 +8,10 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
+from loglin.core.factor import Factor
 from loglin.core.labels import label_of, natural_key, number_in
 from loglin.io.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
-from loglin.io.factor import (
-    Factor,
-    declared_positions,
-    look_alikes,
-    with_missing_level,
-)
+from loglin.io.factor import declared_positions, look_alikes, with_missing_level
 from loglin.io.notation import evident_marks, is_ambiguous, is_number, parse_number
 from loglin.io.options import Settings
 from loglin.io.times import (

@@ -3,42 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
-
-from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
-from loglin.core.labels import label_of, level_position
+from loglin.core.factor import Factor
+from loglin.core.labels import level_position
 from loglin.core.words import listing
-from loglin.io.cells import Values, code_type
+from loglin.io.cells import code_type
 
 MISSING_LEVEL = "(missing)"
 
 _IDLE_ENDING = re.compile(r"(?<=\d)[.,]0+$|(?<=\w)\.$")
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """A categorical variable: each row's position among the levels, or -1 where it is missing."""
-
-    codes: Integers
-    values: Values
-    """Labels, or an array of numbers that become labels only when someone asks."""
-    ordered: bool = False
-
-    @property
-    def n_levels(self) -> int:
-        return len(self.values)
-
-    @cached_property
-    def levels(self) -> tuple[str, ...]:
-        if not isinstance(self.values, np.ndarray):
-            return tuple(self.values)
-        if self.values.dtype.kind in "iu":
-            return tuple(map(str, self.values.tolist()))
-        return tuple(map(label_of, self.values))
 
 
 def declared_positions(

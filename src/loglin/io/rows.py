@@ -6,14 +6,11 @@ from dataclasses import replace
 from loglin.core.labels import match_name
 from loglin.core.table import Table
 from loglin.io.arrays import table_rows
-from loglin.io.column import Column, Reading
+from loglin.io.column import Reading
 from loglin.io.crosstab import unstacked
-from loglin.io.factor import Factor
 from loglin.io.record_totals import records_without_totals
 from loglin.io.source import Source
 from loglin.io.store import Rows, require_rows
-
-__all__ = ["Column", "Factor", "Rows", "read_rows"]
 
 
 def read_rows(source: Source, names: Sequence[str]) -> Rows:

@@ -7,10 +7,10 @@ import numpy as np
 
 from loglin.core.arrays import Floats, is_whole
 from loglin.core.errors import LoglinError
+from loglin.core.factor import Factor
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
 from loglin.io.amounts import checked_amounts
-from loglin.io.factor import Factor
 from loglin.io.outline import filled_down
 from loglin.io.record_totals import records_without_totals
 from loglin.io.row_order import order_may_matter, rows_in_order

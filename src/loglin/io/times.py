@@ -15,6 +15,7 @@ _DAY = timedelta(days=1)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/])(\d\d?)(?:\2(\d\d?)([T ].+)?)?", re.ASCII)
 _YEAR_LAST = re.compile(r"[0-3]?\d([-/.])[0-3]?\d\1(\d\d|\d{4})( \d\d?:.+)?", re.ASCII)
 _DURATION = re.compile(r"(-?\d+) days?,?(?: \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?))?", re.ASCII)
+_CLOCK = re.compile(r"()(\d\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", re.ASCII)
 _SPAN_OF_YEARS = re.compile(r"\d\d(\d\d)[-/](\d\d)", re.ASCII)
 
 
@@ -46,12 +47,14 @@ def _days_in_array(array: Any) -> Floats:
 
 
 def _days_in_text(text: str) -> float | None:
-    if found := _DURATION.fullmatch(text):
+    if found := _DURATION.fullmatch(text) or _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = (float(part or 0) for part in found.groups())
         return days + (hours + (minutes + seconds / 60) / 60) / 24
     if not (found := _YEAR_FIRST.fullmatch(text)):
         return None
     year, _, month, day, clock = found.groups()
+    if not (day or (len(month) == 2 and "1600" < year < "2200")):
+        return None
     clock = re.sub(r"^.(?=\d:)", " 0", clock or "")
     try:
         return days_in(datetime.fromisoformat(f"{year}-{month:0>2}-{day or 1:0>2}{clock}"))
@@ -62,7 +65,7 @@ def _days_in_text(text: str) -> float | None:
 def is_calendar_date(value: object) -> bool:
     """Whether a value that has days is a point in the calendar, not a duration or a time of day."""
     if isinstance(value, str):
-        return not _DURATION.fullmatch(value.strip())
+        return bool(_YEAR_FIRST.fullmatch(value.strip()))
     return not isinstance(value, time | timedelta | np.timedelta64)
 
 
@@ -72,6 +75,7 @@ def is_ambiguous_date(text: str) -> bool:
 
 
 def are_seasons(labels: Sequence[str]) -> bool:
-    """Whether all are spans of two years, like 2010-11, which could pass for months."""
+    """Whether all are equal spans of years, like 2005-09, which could pass for months."""
     spans = map(_SPAN_OF_YEARS.fullmatch, labels)
-    return all(span and (int(span[2]) - int(span[1])) % 100 == 1 for span in spans)
+    lengths = {(int(span[2]) - int(span[1])) % 100 if span else 0 for span in spans}
+    return len(lengths) == 1 and 0 < lengths.pop() <= 10

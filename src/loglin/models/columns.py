@@ -1,8 +1,9 @@
 """The coefficients of a design's columns as users know them: unscaled, and with no aliases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,28 +18,34 @@ from loglin.design.matrices import Matrix, identity, kronecker
 from loglin.design.rows import RowDesign, row_design
 from loglin.design.scaling import Scaling, standardised
 from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Parameters
+from loglin.terms import Predictors
 
 
-def standardised_design(
-    layout: ColumnLayout,
-    codes: Mapping[str, Integers],
-    values: Mapping[str, Floats],
-    n_rows: int,
-    copies: int = 1,
-) -> tuple[RowDesign, Scaling]:
-    """The design, and how its slopes were scaled. A logit has several `copies`."""
-    order = copies * layout.n_columns
-    if not order:
-        raise LoglinError("The model has no terms and no intercept. Leave out the - 1.")
-    if order > MAX_COVARIANCE_ORDER:
-        widest = max(layout.blocks, key=lambda block: block.n_columns).labels.name
-        raise LoglinError(
-            f"The model has {order:,} coefficients, and the limit is {MAX_COVARIANCE_ORDER:,}. "
-            f'Its largest term is {widest}. Leave that out, or absorb it: "y ~ x | {widest}".'
-        )
-    require_room(6 * order**2, f"A model of {order:,} coefficients", "Fit a smaller one.")
-    slopes, scaling = standardised(layout, values, n_rows)
-    return row_design(layout, codes, slopes, n_rows), scaling
+class StandardisedDesign(NamedTuple):
+    """A design whose slopes are centred and scaled, with what it takes to undo that."""
+
+    layout: ColumnLayout
+    design: RowDesign
+    scaling: Scaling
+
+    @classmethod
+    def of(
+        cls, layout: ColumnLayout, predictors: Predictors, n_rows: int, copies: int = 1
+    ) -> "StandardisedDesign":
+        """A logit has several `copies` of each coefficient."""
+        order = copies * layout.n_columns
+        if not order:
+            raise LoglinError("The model has no terms and no intercept. Leave out the - 1.")
+        if order > MAX_COVARIANCE_ORDER:
+            widest = max(layout.blocks, key=lambda block: block.n_columns).labels.name
+            raise LoglinError(
+                f"The model has {order:,} coefficients, and the limit is {MAX_COVARIANCE_ORDER:,}. "
+                f'Its largest term is {widest}. Leave that out, or absorb it: "y ~ x | {widest}".'
+            )
+        require_room(6 * order**2, f"A model of {order:,} coefficients", "Fit a smaller one.")
+        slopes, scaling = standardised(layout, predictors.slopes, n_rows)
+        design = row_design(layout, predictors.codes, slopes, n_rows, scaling.rounding)
+        return cls(layout, design, scaling)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,26 +59,20 @@ class Columns:
     """The null space of these columns on all possible rows."""
 
     @classmethod
-    def of(cls, layout: ColumnLayout, unscale: Matrix, null_space: Floats) -> "Columns":
-        labels = [block.labels for block in layout.blocks]
-        return cls(
-            labels, unscale, layout.listing(), null_space[len(null_space) - unscale.shape[0] :]
-        )
+    def of(cls, standardised: StandardisedDesign, null_space: Floats) -> "Columns":
+        layout, _, scaling = standardised
+        labels = [labels for labels, _ in layout.spans()]
+        return cls(labels, scaling.unscale, layout.listing(), null_space)
 
-    @classmethod
-    def by_outcome(
-        cls,
-        layout: ColumnLayout,
-        unscale: Matrix,
-        null_space: Floats,
-        name: str,
-        outcomes: Sequence[str],
-    ) -> "Columns":
-        """Named as the log-linear terms of the response, whose outcomes then run fastest."""
-        labels = [TermLabels(((name, outcomes), *block.labels.parts)) for block in layout.blocks]
-        listing, each = layout.listing(), identity(len(outcomes))
-        order = np.arange(len(outcomes) * listing.shape[0]).reshape(len(outcomes), -1).T.ravel()
-        return cls(labels, kronecker(each, unscale), kronecker(each, listing)[order], null_space)
+    def by_outcome(self, name: str, outcomes: Sequence[str]) -> "Columns":
+        """A copy for each outcome, named as the log-linear terms of the response."""
+        labels = [TermLabels(((name, outcomes), *term.parts)) for term in self.terms]
+        each = identity(len(outcomes))
+        order = (
+            np.arange(len(outcomes) * self.listing.shape[0]).reshape(len(outcomes), -1).T.ravel()
+        )
+        listing = kronecker(each, self.listing)[order]
+        return Columns(labels, kronecker(each, self.unscale), listing, self.aliasing)
 
     def without_intercept(self) -> "Columns":
         return replace(self, terms=self.terms[1:], listing=self.listing[1:])
@@ -103,6 +104,15 @@ class Columns:
             null = self.unscale @ self.aliasing
             raw = raw - null @ np.linalg.solve(null[self._dropped], raw[self._dropped])
         return self.listing @ raw
+
+    def unaliased(self, functions: Floats) -> Callable[[Floats], Floats]:
+        """The combinations of some functions of these columns that aliasing leaves determined."""
+        from scipy.linalg import null_space
+
+        if self.aliasing.size:
+            moves = functions @ (self.aliasing / np.abs(self.aliasing).max(axis=0))
+            functions = null_space(np.where(np.abs(moves) > 1e-7, moves, 0).T, 1e-7).T @ functions
+        return lambda matrix: functions @ matrix[-functions.shape[1] :]
 
     def reported(self, parameters: Parameters) -> Parameters:
         return replace(parameters.mapped(self.listed), is_aliased=self.is_aliased)

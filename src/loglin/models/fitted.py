@@ -1,44 +1,96 @@
-"""What every fitted model can tell. Costly parts are computed on first use."""
+"""What every fitted model provides, and the parts that only some do.
+
+Code outside this layer asks a fit for a part with `offering` or `require`, never for its class.
+Costly members are computed on first use.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
-from loglin.core.table import Table
-from loglin.design.base import Design
+from loglin.covariance.base import Test
 from loglin.design.coding import Coding
+from loglin.families.base import Family
 from loglin.formula.model import Model
-from loglin.models.table.cells import Origin
-from loglin.solvers.newton import Likelihood
-from loglin.solvers.parameters import Effects, Parameters
+from loglin.models.origin import Origin
+from loglin.solvers.parameters import Effects
+
+Part = TypeVar("Part", bound="Fitted")
+
+
+class TermTest(NamedTuple):
+    name: str
+    test: Test
+    without: "Fitted | None"
+    """The fit without the term, if the test needed it."""
 
 
 @dataclass(frozen=True)
-class Profile:
-    """What it takes to refit with a listed coefficient held fixed."""
+class Outcome:
+    """What the coefficients act on, in a model of a rate or a response."""
 
-    likelihood: Likelihood
-    face: Mask
-    parameters: Parameters
-    functions: Floats
-    """Each listed coefficient as a combination of the design's last ones."""
+    quantity: str
+    """Such as `the rate of deaths`."""
+    ratio_name: str
+    references: Mapping[str, str] = field(default_factory=dict)
+    """A categorical response's baseline."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """The head of a summary."""
+
+    title: str
+    fields: Sequence[tuple[str, str]]
+    remark: str | None = None
+    """On the variance."""
 
 
 class Fitted(ABC):
     model: Model
     coding: Coding
     origin: Origin
+    family: Family
+    rank: int
+    """The design's rank on the facial set."""
+
+    needs: ClassVar[str]
+    """What a part is, for the refusal of a fit that lacks it."""
+    instead: ClassVar[str]
+    """What users of this kind of fit can turn to."""
+
+    def offering(self, part: type[Part]) -> Part | None:
+        return self if isinstance(self, part) else None
+
+    def require(self, part: type[Part], purpose: str) -> Part:
+        """This fit as the part, or the one refusal for all that a kind of fit cannot do."""
+        if not isinstance(self, part):
+            raise LoglinError(f"{purpose} needs {part.needs}. {self.instead}")
+        return self
 
     @property
     @abstractmethod
     def levels(self) -> Levels:
-        """Of the variables, or factors."""
+        """The labels of a table's variables, or of a regression's factors."""
+
+    @property
+    @abstractmethod
+    def observed(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def effects(self) -> Effects:
+        """The coefficients as they are reported, with their errors."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]: ...
 
     @property
     @abstractmethod
@@ -46,34 +98,11 @@ class Fitted(ABC):
 
     @property
     @abstractmethod
-    def mle_exists(self) -> bool | None:
-        """None where that cannot be settled."""
-
-    @property
-    @abstractmethod
-    def df(self) -> float: ...
-
-    @property
-    @abstractmethod
-    def full_rank(self) -> int:
-        """Of the design on all possible cells."""
-
-    @property
-    def n_params(self) -> int:
-        return self.full_rank
-
-    @property
-    def formula(self) -> str:
-        return self.model.formula
-
-    @property
-    @abstractmethod
-    def dissimilarity(self) -> float:
-        """The share of the observations that would have to move for the fit to be perfect."""
-
-    @property
-    @abstractmethod
     def pearson(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def df(self) -> int: ...
 
     @property
     @abstractmethod
@@ -85,7 +114,12 @@ class Fitted(ABC):
 
     @property
     @abstractmethod
-    def null_df(self) -> float: ...
+    def null_df(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def dissimilarity(self) -> float:
+        """The share of the observations that would have to move for the fit to be perfect."""
 
     @property
     @abstractmethod
@@ -94,60 +128,91 @@ class Fitted(ABC):
 
     @property
     @abstractmethod
+    def full_rank(self) -> int:
+        """The design's rank on all possible cells."""
+
+    @property
+    @abstractmethod
+    def mle_exists(self) -> bool | None:
+        """None where that cannot be settled."""
+
+    @property
+    @abstractmethod
     def is_testable(self) -> bool:
-        """Whether the deviance can be referred to a chi-squared distribution."""
+        """Whether G² and X² can be referred to a chi-squared distribution."""
 
     @property
     @abstractmethod
-    def notes(self) -> tuple[str, ...]: ...
+    def description(self) -> Description: ...
+
+    @abstractmethod
+    def effects_covariance(self) -> Floats: ...
+
+    @abstractmethod
+    def contains(self, other: "Fitted") -> bool:
+        """Whether it allows all the means that the other does. Refuses a fit to other data."""
+
+    @abstractmethod
+    def rank_on(self, small: Self) -> int:
+        """The rank of its design on the facial set of a submodel."""
+
+    @abstractmethod
+    def term_tests(self) -> Iterator[TermTest]:
+        """A test of each term that no other contains."""
+
+    def added_df(self, small: Self) -> float:
+        """How many of the parameters that it adds to a submodel act on that one's facial set."""
+        if small.mle_exists:
+            return self.full_rank - small.full_rank
+        return self.rank_on(small) - small.rank
+
+    def test(self, small: Self) -> Test:
+        """Test a submodel against this one."""
+        statistic, df = max(small.deviance - self.deviance, 0), self.added_df(small)
+        return Test(statistic, df, chi2_tail(statistic, df))
 
     @property
-    @abstractmethod
-    def observed(self) -> Any: ...
+    def formula(self) -> str:
+        return self.model.formula
 
     @property
-    @abstractmethod
-    def fitted(self) -> Any: ...
-
-    @abstractmethod
-    def margin(self, variables: Sequence[str]) -> Table:
-        """The fitted counts of these variables."""
-
-    @abstractmethod
-    def residuals(self, kind: str) -> Any: ...
-
-    @property
-    @abstractmethod
-    def effects(self) -> Effects: ...
-
-    @abstractmethod
-    def covariance(self) -> Floats:
-        """Of the coefficients in `effects`."""
-
-    @property
-    def theta(self) -> float | None:
-        """The shape of a negative binomial."""
+    def outcome(self) -> Outcome | None:
+        """None in a model of associations, which treats all variables alike."""
         return None
 
     @property
-    def theta_std_error(self) -> float | None:
-        return None
+    def baselines(self) -> set[str]:
+        """The terms that only set a level for the others to act on."""
+        return {"Intercept", *(() if self.outcome else self.model.variables)}
+
+    @property
+    def lone_terms(self) -> Sequence[str]:
+        """The main effects whose columns are in no other term, so that they can be read alone."""
+        linked = {name for edge in self.model.edges for name in edge}
+        return [name for name in self.model.variables if name not in linked]
+
+    @property
+    def n_params(self) -> int:
+        return self.full_rank
+
+    @property
+    def nuisance_errors(self) -> Mapping[str, float]:
+        return {}
+
+    @property
+    def dispersion(self) -> float:
+        """The factor by which the model's variances are scaled."""
+        return 1.0
 
     @property
     def t_df(self) -> float | None:
-        """The df of Student's t, where a dispersion is estimated or errors are clustered."""
+        """The df of Student's t, or None where the normal distribution is used."""
         return None
 
     @property
-    def probabilities(self) -> Any:
-        raise LoglinError("A model for counts in rows has no probabilities. Use fitted.")
-
-    @property
-    def fitted_errors(self) -> Table:
-        raise LoglinError("Only a complete table has errors for its cells. Use predict, or margin.")
-
-    @abstractmethod
-    def profile(self) -> Profile: ...
+    def has_profile(self) -> bool:
+        """Whether its errors rest on the likelihood, which can then be profiled."""
+        return False
 
     @property
     def has_quick_effects(self) -> bool:
@@ -155,9 +220,9 @@ class Fitted(ABC):
         return True
 
     @property
-    def dispersion(self) -> float:
-        """The factor by which variances are scaled."""
-        return 1.0
+    def has_criteria(self) -> bool:
+        """Whether the likelihood has a scale of its own, so that AIC and BIC mean something."""
+        return self.origin.has_sample_size
 
     @property
     def p_value(self) -> float:
@@ -168,11 +233,6 @@ class Fitted(ABC):
         return chi2_tail(self.pearson, self.df) if self.is_testable else math.nan
 
     @property
-    def has_criteria(self) -> bool:
-        """Whether the likelihood has a scale of its own, so that AIC and BIC mean something."""
-        return self.origin.has_sample_size
-
-    @property
     def aic(self) -> float:
         return self._penalised(2)
 
@@ -181,35 +241,9 @@ class Fitted(ABC):
         return self._penalised(math.log(self.sample_size))
 
     def _penalised(self, cost: float) -> float:
-        if not self.has_criteria:
-            return math.nan
-        return -2 * self.loglik + cost * (self.n_params + (self.theta is not None))
+        n_params = self.n_params + len(self.family.nuisance)
+        return -2 * self.loglik + cost * n_params if self.has_criteria else math.nan
 
 
-class Observations(Fitted):
-    """An estimate that holds a fitted value for every cell, or row, of its data."""
-
-    rank: int
-    """Of the design on the facial set."""
-
-    @property
-    @abstractmethod
-    def space(self) -> Design:
-        """A design whose columns span the model."""
-
-    @property
-    @abstractmethod
-    def offset(self) -> Floats: ...
-
-    @property
-    def own_offset(self) -> Floats:
-        """Without the frequencies that a Poisson regression folds into it."""
-        return self.offset
-
-    @property
-    @abstractmethod
-    def possible(self) -> Mask: ...
-
-    @property
-    @abstractmethod
-    def face(self) -> Mask: ...
+def different_data(how: str) -> LoglinError:
+    return LoglinError(f"These fits are to different data, so they cannot be compared. {how}")

@@ -1,7 +1,7 @@
 """Fit any model to a table of counts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
@@ -10,11 +10,13 @@ from loglin.design.coding import Coding
 from loglin.formula.model import Model
 from loglin.io.counts import Counts
 from loglin.models.fitted import Fitted
+from loglin.models.origin import Origin
 from loglin.models.table.cell_properties import refuse_cell_properties
-from loglin.models.table.cells import WORKING_COPIES, Cells, Origin, StructuralZeros, cells_of
+from loglin.models.table.cells import WORKING_COPIES, Cells, StructuralZeros, cells_of
 from loglin.models.table.complete import TableFit
 from loglin.models.table.hierarchical import fit_hierarchical
-from loglin.models.table.special_terms import Scores, scores_for, squared
+from loglin.terms import term_of
+from loglin.terms.score import Scores
 
 # Records of more cells than this are not tabulated in full.
 DENSE_CELLS = 2**24
@@ -28,7 +30,7 @@ def fit_table(
         return fit_hierarchical(model, cells, coding)
     from loglin.models.table.structured import fit_structured
 
-    return fit_structured(model, cells, coding, scores_for(model, cells.observed, scores))
+    return fit_structured(model, cells, coding, scores or {})
 
 
 def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
@@ -69,9 +71,12 @@ def fit_models(
     scores: Scores | None,
 ) -> Sequence[Fitted]:
     """Fit models to the same counts, building their full table only if it is small or needed."""
-    if scores and not any(a.kind == "score" for m in models for term in m.special for a in term):
+    if not isinstance(scores, Mapping | None):
+        raise LoglinError('scores must be a dict, such as {"dose": [0, 1, 5]}.')
+    atoms = [atom for model in models for term in model.special for atom in term]
+    if scores and not any(term_of(atom).takes_scores for atom in atoms):
         raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
-    is_plain = structural_zeros is None and exposure is None and not any(m.special for m in models)
+    is_plain = structural_zeros is None and exposure is None and not atoms
     if isinstance(counts.counts, Records) and is_plain and _is_worth_splitting(counts, models):
         from loglin.models.wide.fit import fit_wide
 
@@ -80,5 +85,9 @@ def fit_models(
             require_fixed_margin(model, fixed)
         records, origin = counts.counts.copied(), Origin.of(counts)
         return [fit_wide(model, records, origin, coding, fixed) for model in models]
-    cells = squared(cells_of(counts, structural_zeros, exposure, fixed), models)
+    cells = cells_of(counts, structural_zeros, exposure, fixed)
+    if atoms:
+        from loglin.models.table.structured import with_needed_levels
+
+        cells = with_needed_levels(cells, models)
     return [fit_table(model, cells, coding, scores) for model in models]

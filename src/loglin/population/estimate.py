@@ -29,7 +29,7 @@ class PopulationEstimate:
     @classmethod
     def of(cls, model: Model, lists: Lists, level: float) -> "PopulationEstimate":
         lists.cells.origin.require_sample_size()
-        if model.special:
+        if not model.is_hierarchical:
             raise LoglinError("A population model is hierarchical. Leave out score, diag and symm.")
         if model.includes(lists.names):
             raise LoglinError(

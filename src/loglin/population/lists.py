@@ -18,7 +18,8 @@ from loglin.formula.model import Model
 from loglin.io.counts import Counts
 from loglin.io.factor import MISSING_LEVEL
 from loglin.io.options import ReadOptions
-from loglin.models.table.cells import WORKING_COPIES, Cells, Origin
+from loglin.models.origin import Origin
+from loglin.models.table.cells import WORKING_COPIES, Cells
 from loglin.models.table.reading import ModelLike, Names, read_counts
 from loglin.selection.spaces import Space
 
@@ -133,7 +134,7 @@ def read_lists(
     lists = lists_of(counts, groups)
     named = {name.casefold() for name in as_formula(given).names}
     unnamed = [name for name in lists.strata if name.casefold() not in named]
-    if model.special or not unnamed:
+    if not model.is_hierarchical or not unnamed:
         return model, lists
     return Model.assemble(
         (*lists.names, *lists.strata), [{*g, *unnamed} for g in model.generators]

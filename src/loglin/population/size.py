@@ -16,7 +16,7 @@ from scipy.special import digamma
 
 from loglin.core.arrays import Floats
 from loglin.core.distributions import critical_value
-from loglin.families.statistics import saturated_logliks
+from loglin.families.poisson import saturated_logliks
 from loglin.population.fit import ListsFit
 
 # An upper limit beyond this multiple of the people seen is reported as infinite.

@@ -20,7 +20,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.system.memory import require_room
-from loglin.families.statistics import poisson_deviances
+from loglin.families.poisson import poisson_deviances
 from loglin.formula.model import Model
 from loglin.population.lists import Lists
 

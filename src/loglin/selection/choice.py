@@ -7,7 +7,8 @@ from loglin.formula.model import Model
 from loglin.inference.findings import Findings
 from loglin.io.counts import Counts
 from loglin.models.fitted import Fitted
-from loglin.models.table.cells import Origin, StructuralZeros, cells_of
+from loglin.models.origin import Origin
+from loglin.models.table.cells import StructuralZeros, cells_of
 from loglin.models.table_models import fit_models, is_wide
 from loglin.selection.plan import FEW_VARIABLES, Plan
 from loglin.selection.stepwise import search_table

@@ -16,8 +16,8 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, ratio
 from loglin.design.equations import Cholesky
 from loglin.design.table.yates import YatesDesign
-from loglin.families.objective import Poisson
-from loglin.families.statistics import poisson_deviance
+from loglin.families.objective import LogLikelihood
+from loglin.families.poisson import POISSON, poisson_deviance
 from loglin.models.table.hierarchical import fit_hierarchical
 from loglin.selection.scoring import Scorer
 from loglin.selection.spaces import AxisSet, Generators, Move, closure
@@ -102,7 +102,12 @@ class Neighbourhood:
         eta = design.times(start) + self._cells.offset
         if eta.max() < 100:
             optimum = newton_steps(
-                design, Poisson(self._counts), eta, start, exists=False, tolerance=1e-8
+                design,
+                LogLikelihood(POISSON, self._counts),
+                eta,
+                start,
+                exists=False,
+                tolerance=1e-8,
             )
             if optimum and optimum.is_proven:
                 self._means[move.model] = optimum.mean

@@ -9,8 +9,6 @@ from loglin.core.system.parallel import single_blas_thread
 from loglin.core.system.progress import progress
 from loglin.formula.model import Model
 from loglin.inference.findings import Findings, Part, Row
-from loglin.inference.hypotheses.edges import without
-from loglin.inference.hypotheses.nesting import nested_test
 from loglin.models.table.cells import Cells
 from loglin.models.table.hierarchical import fit_hierarchical
 
@@ -42,7 +40,7 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
     fits = [fit_hierarchical(all_of_order(names, order), cells) for order in range(highest + 1)]
     orders: list[Row] = []
     for order, lower in enumerate(fits[: len(names)], start=1):
-        test = nested_test(lower, fits[order]).row() if order <= highest else {}
+        test = fits[order].test(lower).row() if order <= highest else {}
         row = {"order": order, "deviance": lower.deviance, "df": lower.df, "p_value": lower.p_value}
         orders.append(
             row | {f"own_{k}": test.get(k, math.nan) for k in ("statistic", "df", "p_value")}
@@ -53,8 +51,8 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
     with progress("Screening terms", len(wanted)) as advance, single_blas_thread():
         for term in wanted:
             full = fits[len(term)]
-            partial = nested_test(
-                fit_hierarchical(without(full.model, term), cells, exists=full.mle_exists), full
+            partial = full.test(
+                fit_hierarchical(full.model.without(term), cells, exists=full.mle_exists)
             )
             alone = fit_hierarchical(all_of_order(term, len(term) - 1), cells.margin(term))
             marginal = {"statistic": alone.deviance, "df": alone.df, "p_value": alone.p_value}

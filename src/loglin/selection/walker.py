@@ -7,7 +7,6 @@ from functools import cache
 from itertools import combinations
 
 from loglin.core.distributions import chi2_tail
-from loglin.inference.hypotheses.nesting import nested_test
 from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
 from loglin.selection.neighbourhood import Neighbourhood
 from loglin.selection.plan import Plan
@@ -118,7 +117,7 @@ class Walker:
         if self.is_interior(move.origin):
             return abs(self._extra_params(move))
         small, large = (move.origin, move.model) if move.adds else (move.model, move.origin)
-        return nested_test(self.fit(small), self.fit(large)).df
+        return self.fit(large).added_df(self.fit(small))
 
     def _is_interior(self, model: Generators) -> bool:
         return bool(self.scorer.cells.observed.array.all() or self.fit(model).mle_exists)

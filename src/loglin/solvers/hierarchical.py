@@ -17,7 +17,8 @@ from loglin.design.base import Design
 from loglin.design.table.indicators import IndicatorDesign
 from loglin.design.table.margin_plan import MarginPlan
 from loglin.design.table.yates import YatesDesign
-from loglin.families.objective import Poisson
+from loglin.families.objective import LogLikelihood
+from loglin.families.poisson import POISSON
 from loglin.solvers import ipf
 from loglin.solvers.facial_set import facial_set
 from loglin.solvers.newton import maximize
@@ -96,7 +97,9 @@ class HierarchicalSolver:
                 return fitted, self.design.on(face).rank
         eta = mean
         over_slices(lambda at: np.log(mean[at] + ~face[at], out=eta[at]), len(mean))
-        optimum = maximize(self.design, Poisson(observed), eta, face, is_face=converged or exists)
+        optimum = maximize(
+            self.design, LogLikelihood(POISSON, observed), eta, face, is_face=converged or exists
+        )
         return optimum.positive_mean().reshape(self.shape), optimum.design.rank
 
     def _largest_correction(self, targets: Sequence[Floats]) -> float:

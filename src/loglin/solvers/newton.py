@@ -1,4 +1,4 @@
-"""Newton's method for any family on any design, on the facial set.
+"""Newton's method for any log-likelihood on any design, on the facial set.
 
 A Newton step also shows whether the maximum exists. If the step changes η by Δ, the table
 μ(1 + Δ) has exactly the observed margins. So once Δ > −1 everywhere, there is a positive table
@@ -15,7 +15,7 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.design.base import Design
 from loglin.design.equations import Solver
-from loglin.families.objective import Family
+from loglin.families.objective import Objective
 from loglin.solvers.facial_set import facial_set
 
 AnyDesign = TypeVar("AnyDesign", bound=Design)
@@ -52,10 +52,10 @@ class Optimum(Generic[AnyDesign]):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A family on a design. The offset is −∞ where a cell is not possible."""
+    """An objective on a design. The offset is −∞ where a cell is not possible."""
 
     design: Design
-    family: Family
+    objective: Objective
     offset: Floats
 
     def maximum(self, start: Floats, possible: Mask | None = None) -> Optimum[Design]:
@@ -63,37 +63,37 @@ class Likelihood:
         eta = self.design.times(start)
         eta += self.offset
         optimum = maximize(
-            self.design, self.family, eta, eta > -np.inf if possible is None else possible
+            self.design, self.objective, eta, eta > -np.inf if possible is None else possible
         )
         return replace(optimum, beta=start + optimum.beta)
 
 
 def maximize(
-    design: AnyDesign, family: Family, eta: Floats, possible: Mask, is_face: bool = False
+    design: AnyDesign, objective: Objective, eta: Floats, possible: Mask, is_face: bool = False
 ) -> Optimum[AnyDesign]:
     """Maximise the likelihood, starting from `eta`, which is overwritten.
 
     The cells outside `possible` are fitted as 0, and so are all others outside the facial set,
     unless `is_face` says that there are none.
     """
-    if not (is_face or np.count_nonzero(family.response) == np.count_nonzero(possible)):
+    if not (is_face or np.count_nonzero(objective.response) == np.count_nonzero(possible)):
         beta = np.zeros(design.n_columns)
-        optimum = newton_steps(design.on(possible), family, eta, beta, exists=False)
+        optimum = newton_steps(design.on(possible), objective, eta, beta, exists=False)
         if optimum and optimum.is_proven:
             return optimum
-        face = facial_set(design, family.response > 0, possible)
+        face = facial_set(design, objective.response > 0, possible)
         if optimum and (face == possible).all():
             return optimum
         eta -= design.times(beta)
         possible = face
-    return converge(design.on(possible), family, eta)
+    return converge(design.on(possible), objective, eta)
 
 
 def converge(
-    design: AnyDesign, family: Family, eta: Floats, tolerance: float = TOLERANCE
+    design: AnyDesign, objective: Objective, eta: Floats, tolerance: float = TOLERANCE
 ) -> Optimum[AnyDesign]:
     """Maximise on the design's rows, which are known to be the facial set."""
-    optimum = newton_steps(design, family, eta, np.zeros(design.n_columns), True, tolerance)
+    optimum = newton_steps(design, objective, eta, np.zeros(design.n_columns), True, tolerance)
     if optimum is None:
         raise LoglinError(
             "The fit did not converge. Look for extreme covariates, or counts that differ by a "
@@ -104,7 +104,7 @@ def converge(
 
 def newton_steps(
     design: AnyDesign,
-    family: Family,
+    objective: Objective,
     eta: Floats,
     beta: Floats,
     exists: bool,
@@ -119,14 +119,14 @@ def newton_steps(
     outside = None if design.rows.all() else np.flatnonzero(~design.rows)
     if outside is not None:
         eta[outside] = -np.inf
-    point = family.at(eta)
+    point = objective.at(eta)
     solver: Solver | None = None
-    drift = previous = previous_felt = math.inf
+    drift = previous = previous_visible = math.inf
     for done in range(1, _MAX_STEPS + 1):
         # Arrays of the data's size are dropped as soon as they have served.
-        score, weights, cumulant = design.transposed(point.residual), point.weights, point.cumulant
+        score, weights, loglik = design.transposed(point.score), point.weights, point.loglik
         is_slow = exists and done > _PATIENCE
-        if is_slow and np.abs(score).max(initial=0) < 2e-15 * np.abs(point.residual).sum():
+        if is_slow and np.abs(score).max(initial=0) < 2e-15 * np.abs(point.score).sum():
             return Optimum(design, beta, point.mean, exists)
         del point
         if solver is None or drift > _STALE:
@@ -135,7 +135,7 @@ def newton_steps(
             if solver.is_degenerate:
                 if not exists:
                     return None
-                solver, damping, floor = _damped(design, weights, family.response)
+                solver, damping, floor = _damped(design, weights, objective.response)
         precision = 0 if solver.is_exact else min(max(previous / 10, 1e-5), 1e-2)
         step = solver.solve(score, precision)
         is_conclusive = (
@@ -156,13 +156,14 @@ def newton_steps(
         del weights
 
         # A short step always gains. A long one is halved until it does.
-        length = _safe_length(eta, change) if family.can_overflow and rise > _LONGEST_RISE else 1.0
+        length = (
+            _safe_length(eta, change) if objective.can_overflow and rise > _LONGEST_RISE else 1.0
+        )
         if length < 1:
             change *= length
-        while length * size > family.safe_step:
-            gain = np.einsum("i,i", family.response, change)
-            point = family.at(eta + change)
-            if gain + cumulant - point.cumulant > -1e-15 * abs(cumulant):
+        while length * size > objective.safe_step:
+            point = objective.at(eta + change)
+            if point.loglik > loglik - 1e-15 * abs(loglik):
                 eta += change
                 break
             del point
@@ -170,7 +171,7 @@ def newton_steps(
             change /= 2
         else:
             eta += change
-            point = family.at(eta)
+            point = objective.at(eta)
         del change
         beta += length * step
 
@@ -180,17 +181,17 @@ def newton_steps(
         if size * shrinkage * damping < tolerance or at_rounding_level:
             return Optimum(design, beta, point.mean, exists)
         if earlier is not None:
-            felt = _felt(design, step, np.maximum(earlier, point.weights), floor)
-            if felt < tolerance or previous_felt / 2 < felt < 1e-6:
+            visible = _visible_change(design, step, np.maximum(earlier, point.weights), floor)
+            if visible < tolerance or previous_visible / 2 < visible < 1e-6:
                 return Optimum(design, beta, point.mean, exists)
-            previous_felt = felt
+            previous_visible = visible
         if size > previous / 4:
             drift = math.inf
         previous = size
     return None
 
 
-def _felt(design: Design, step: Floats, weights: Floats, floor: float) -> float:
+def _visible_change(design: Design, step: Floats, weights: Floats, floor: float) -> float:
     """The largest change in η, discounted for cells too light for the arithmetic to place."""
     change = np.abs(design.centred(weights, design.times(step)))
     return float(

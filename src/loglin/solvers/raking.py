@@ -15,7 +15,8 @@ from loglin.core.arrays import Floats, Integers
 from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.absorbed.equations import Absorbed
 from loglin.design.rows import intercept_design
-from loglin.families.objective import Family, Point, Poisson
+from loglin.families.objective import LogLikelihood, Objective, Point
+from loglin.families.poisson import POISSON
 from loglin.solvers.newton import maximize, newton_steps
 
 
@@ -54,16 +55,19 @@ def _design(codes: Sequence[Integers]) -> AbsorbedDesign:
 def raked_like(feasible: Floats, seed: Floats, codes: Sequence[Integers]) -> Floats:
     """The raked weights that have the margins of `feasible`."""
     eta = np.log(seed * feasible.sum() / seed.sum())
-    return maximize(_design(codes), Poisson(feasible), eta, np.ones(len(seed), bool)).mean
+    return maximize(
+        _design(codes), LogLikelihood(POISSON, feasible), eta, np.ones(len(seed), bool)
+    ).mean
 
 
 @dataclass(frozen=True)
-class _Truncated(Family):
+class _Truncated(Objective):
     """The Poisson family with each mean held within limits (Deville and Särndal 1992)."""
 
     # At a kink even a short step can lose.
     safe_step = 1e-7
 
+    response: Floats
     low: Floats
     high: Floats
 
@@ -72,7 +76,8 @@ class _Truncated(Family):
         mean = np.exp(held)
         # A mean at its limit has no curvature. A trace of it keeps the steps finite.
         weights = np.where(held == eta, mean, 1e-6 * mean)
-        return Point(mean, self.response - mean, weights, float(mean @ (1 + eta - held)))
+        loglik = float(self.response @ eta - mean @ (1 + eta - held))
+        return Point(mean, self.response - mean, weights, loglik)
 
 
 def raked_within(
@@ -81,7 +86,7 @@ def raked_within(
     """As `raked_like`, with each weight within `bounds` times its seed. It may miss the margins."""
     with np.errstate(divide="ignore"):
         low, high = np.log(np.outer(bounds, seed))
-    design, family = _design(codes).on(np.ones(len(seed), bool)), _Truncated(feasible, low, high)
+    design, objective = _design(codes).on(np.ones(len(seed), bool)), _Truncated(feasible, low, high)
     eta = np.log(seed * feasible.sum() / seed.sum())
-    newton_steps(design, family, eta, np.zeros(design.n_columns), exists=True)
-    return family.at(eta).mean
+    newton_steps(design, objective, eta, np.zeros(design.n_columns), exists=True)
+    return objective.at(eta).mean

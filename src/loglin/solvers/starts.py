@@ -7,10 +7,8 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.system.parallel import each, over_slices
-from loglin.design.base import Design
-from loglin.design.logit import LogitDesign
 from loglin.design.rows import RowDesign
-from loglin.families.objective import Family, Multinomial, Poisson
+from loglin.families.objective import LogLikelihood
 from loglin.solvers import ipf
 from loglin.solvers.newton import newton_steps
 
@@ -45,36 +43,32 @@ def _on_cycles(positive: Mask, first: Integers, second: Integers) -> Mask:
     return component[first] == component[second]
 
 
-def poisson_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:
-    """The fit to a sample of the rows or, failing that, a step from means near the counts."""
-    if (rows := design.sample()) is not None:
-        sample = design.select(rows)
-        start = poisson_start(sample, counts[rows], offset[rows])
-        if (beta := _rough_fit(sample, Poisson(counts[rows]), offset[rows], start)) is not None:
-            return beta
-    exposure = np.exp(offset - offset.max())
-    mean = (counts + exposure * (max(counts.sum(), 1e-300) / exposure.sum())) / 2
-    is_open = mean > 0
-    log_rate = np.log(mean + ~is_open) - np.where(is_open, offset, 0)
-    return design.normal_equations(mean).solve(design.transposed(mean * log_rate + counts - mean))
+def start(predictors: RowDesign, objective: LogLikelihood, offset: Floats) -> Floats:
+    """The fit to a sample of the rows or, failing that, the family's own start."""
+    family, y, frequency = objective.family, objective.y, objective.frequency
+    if (rows := predictors.sample()) is not None:
+        sample, part = predictors.select(rows), offset[..., rows]
+        smaller = LogLikelihood(
+            family, y.take(rows, -1), None if frequency is None else frequency[rows]
+        )
+        design = family.design(sample, y).on(part.ravel() > -np.inf)
+        if design.rank == design.n_columns:
+            beta = start(sample, smaller, part)
+            eta = design.times(beta) + part.ravel()
+            optimum = newton_steps(design, smaller, eta, beta, exists=False, tolerance=0.02)
+            if optimum and optimum.is_proven:
+                return optimum.beta
+    return family.start(family.design(predictors, y), y, frequency, offset)
 
 
-def logit_start(design: RowDesign, counts: Floats, offset: Floats) -> Floats:
-    """`counts` and `offset` have a row for each outcome."""
-    start = np.zeros((len(counts) - 1) * design.n_columns)
-    if (rows := design.sample()) is None:
-        return start
-    sample, counts = LogitDesign(design.select(rows), len(counts)), counts[:, rows]
-    family = Multinomial(counts.ravel(), counts.sum(axis=0))
-    beta = _rough_fit(sample, family, offset[:, rows].ravel(), start)
-    return start if beta is None else beta
-
-
-def absorbed_start(design: "AbsorbedDesign", counts: Floats, offset: Floats) -> Floats:
+def absorbed_start(design: "AbsorbedDesign", objective: LogLikelihood, offset: Floats) -> Floats:
     """Slopes from a sample that ignores the factors, then their effects by two IPF sweeps."""
     slopes = np.zeros(design.slopes.n_columns)
     if isinstance(design.slopes, RowDesign) and design.slopes.sample() is not None:
-        slopes = poisson_start(design.slopes, counts, offset)
+        slopes = start(design.slopes, objective, offset)
+    counts = objective.y
+    if objective.frequency is not None:
+        counts, offset = counts * objective.frequency, offset + np.log(objective.frequency)
     mean = design.slopes.times(slopes)
     mean += offset
     shift = mean.max()
@@ -93,13 +87,3 @@ def absorbed_start(design: "AbsorbedDesign", counts: Floats, offset: Floats) -> 
     ]
     effects[0] -= shift
     return np.concatenate([*effects, slopes])
-
-
-def _rough_fit(design: Design, family: Family, offset: Floats, start: Floats) -> Floats | None:
-    """None unless every coefficient has a finite estimate."""
-    design = design.on(offset > -np.inf)
-    if design.rank < design.n_columns:
-        return None
-    eta = design.times(start) + offset
-    optimum = newton_steps(design, family, eta, start.copy(), exists=False, tolerance=0.02)
-    return optimum.beta if optimum and optimum.is_proven else None

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from loglin.core.arrays import Floats, Mask, sums_by
+from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import accumulate, each, over_slices
 from loglin.design.absorbed.equations import (
     MAX_DENSE_LEVELS,
@@ -20,7 +21,7 @@ from loglin.design.absorbed.equations import (
 )
 from loglin.design.base import Design
 from loglin.design.equations import span_dimension
-from loglin.design.matrices import dense
+from loglin.design.matrices import Matrix, dense
 from loglin.design.recoded import RecodedDesign
 from loglin.design.rows import RowDesign, intercept_design
 
@@ -35,11 +36,11 @@ class AbsorbedDesign(Design):
         self._ends = np.cumsum([factor.size for factor in factors])
         self.n_effects = int(self._ends[-1])
         self.n_columns = self.n_effects + slopes.n_columns
-        self.has_slopes = slopes.has_slopes
+        self.rounding = slopes.rounding
 
     @property
     def resolution(self) -> float:
-        return 1e-8
+        return max(1e-8, 1000 * self.rounding)
 
     def times(self, beta: Floats) -> Floats:
         product = self.slopes.times(beta[self.n_effects :])
@@ -66,6 +67,19 @@ class AbsorbedDesign(Design):
     def factor_equations(self, weights: Floats) -> AbsorbedEquations:
         """Those of the factors alone."""
         return AbsorbedEquations(self._crossings, weights)
+
+    def recoded(self, recoding: Matrix) -> "AbsorbedDesign":
+        return AbsorbedDesign(self.factors, RecodedDesign(self.slopes, recoding))
+
+    def log_variances(self, weights: Floats, root: Floats) -> Floats:
+        """The variance of each row's log mean, if the slopes have covariance RR'."""
+        if not self.has_variances:
+            raise LoglinError(
+                f"Adjusted residuals allow {MAX_DENSE_LEVELS:,} absorbed levels besides the "
+                'largest factor\'s. Use residuals("pearson").'
+            )
+        variances = self.factor_equations(weights).variances([f.codes for f in self.factors])
+        return variances + sum(self.times(direction) ** 2 for direction in root.T)
 
     def absorbed_part(self) -> "AbsorbedDesign":
         return AbsorbedDesign(self.factors, intercept_design(len(self.factors[0].codes)))

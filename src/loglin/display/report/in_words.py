@@ -8,26 +8,26 @@ import numpy as np
 from loglin.core.distributions import two_sided_tail
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import amount, decimal, listing, p_equals
-from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.coefficients import coefficient_columns, exponentiated
 from loglin.inference.findings import Findings, Row
-from loglin.inference.wald import exponentiated
 from loglin.models.fitted import Fitted
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.regression.logit_regression import LogitEstimate
+from loglin.models.margins import Margins
 
 _ALPHA = 0.05
 _MOST_NAMED = 4
 _NOT_CAUSES = "These are associations: the model does not show what causes them."
 
 
-def table_finding(
-    estimate: Fitted, edges: Sequence[Row], ratios: Sequence[Findings], has_exposure: bool
+def findings_in_words(
+    estimate: Fitted, edges: Sequence[Row], ratios: Sequence[Findings]
 ) -> list[str]:
     """`edges` are the tests of the model's edges, and `ratios` the odds ratios of the strongest."""
-    sentences = [_adequacy(estimate, has_exposure)]
-    fits = not estimate.p_value < _ALPHA
-    if has_exposure:
-        return [*sentences, *_strongest_ratios(estimate, "the rate", fits), _NOT_CAUSES]
+    outcome, fits = estimate.outcome, not estimate.p_value < _ALPHA
+    if outcome and not estimate.offering(Margins):
+        return _regression_finding(estimate, outcome.quantity)
+    sentences = [_adequacy(estimate, outcome is not None)]
+    if outcome:
+        return [*sentences, *_strongest_ratios(estimate, outcome.quantity, fits), _NOT_CAUSES]
     if supported := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] < _ALPHA]:
         given = ", allowing for the other variables" if len(estimate.model.variables) > 2 else ""
         order = "; strongest evidence first" if len(supported) > 1 else ""
@@ -77,14 +77,8 @@ def _adequacy(estimate: Fitted, has_exposure: bool) -> str:
     )
 
 
-def regression_finding(estimate: RegressionFit) -> list[str]:
+def _regression_finding(estimate: Fitted, what: str) -> list[str]:
     is_overdispersed = bool(of_kind(estimate.notes, Kind.OVERDISPERSED))
-    response = estimate.sample.response
-    what = f"the {'rate' if estimate.own_offset.any() else 'mean'} of {response}"
-    if isinstance(estimate, LogitEstimate):
-        baseline, success, *_ = estimate.outcomes
-        is_labelled = estimate.family == "binomial" and not estimate.sample.size_column
-        what = f"the odds of {response}" + (f"={success} against {baseline}" if is_labelled else "")
     sentences = _strongest_ratios(estimate, what, not is_overdispersed)
     if is_overdispersed:
         sentences.insert(
@@ -103,9 +97,7 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
     """Only a term that no other term involves has an effect that can be stated by itself."""
     terms, columns = estimate.effects.terms, exponentiated(coefficient_columns(estimate))
     owners = np.repeat(np.arange(len(terms)), [term.size for term in terms])
-    is_effect = np.array([bool(term.parts) for term in terms], bool)[owners]
-    if isinstance(estimate, RegressionFit) and estimate.family == "multinomial":
-        is_effect = np.array([len(term.parts) > 1 for term in terms], bool)[owners]
+    is_effect = np.array([term.name not in estimate.baselines for term in terms], bool)[owners]
     for note in of_kind(estimate.notes, Kind.ALIASED):
         is_effect &= ~note.values["is_arbitrary"]
         if not is_effect.any():
@@ -131,7 +123,7 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
             f"No single coefficient is clearly related to {what} at the 5% level. That does not "
             "show that none is."
         ]
-    alone, names = _stand_alone(estimate), estimate.effects.names()
+    alone, names = estimate.lone_terms, estimate.effects.names()
     sentences: list[str] = []
     involved: dict[str, None] = {}
     for row in sorted(clear.tolist(), key=lambda row: -abs(columns["z"][row])):
@@ -145,7 +137,8 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
             where = (
                 f"for each added unit of {name}"
                 if labels is None
-                else f"at {name}={names[row][len(name) + 1 : -1]} as at {alone[name]}"
+                else f"at {name}={names[row][len(name) + 1 : -1]} as at "
+                f"{name}={estimate.levels[name][0]}"
             )
             low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
             interval = f" (95% interval {low} to {high})" if is_sound else ""
@@ -166,20 +159,3 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
             "0.05); the table gives them."
         )
     return sentences
-
-
-def _stand_alone(estimate: Fitted) -> dict[str, str]:
-    """The main effects whose columns are in no other term, each with its reference level."""
-    if isinstance(estimate, RegressionFit):
-        terms, levels = estimate.sample.terms.terms, estimate.sample.levels
-        used = [column for term in terms for atom in term for column in atom.columns]
-        names = [
-            t[0].name
-            for t in terms
-            if len(t) == 1 and all(used.count(c) == 1 for c in t[0].columns)
-        ]
-        names = names if estimate.has_intercept else []
-    else:
-        linked, levels = {name for edge in estimate.model.edges for name in edge}, estimate.levels
-        names = [name for name in estimate.model.variables if name not in linked]
-    return {name: f"{name}={levels[name][0]}" if name in levels else "" for name in names}

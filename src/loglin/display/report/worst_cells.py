@@ -2,51 +2,35 @@
 
 import numpy as np
 
-from loglin.core.arrays import Floats
 from loglin.core.words import amount, decimal
 from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.table.complete import TableFit
+from loglin.models.margins import Margins
+from loglin.models.observations import Observations
 
 _SHOWN = 8
 
 
-def worst_cells(estimate: TableFit) -> list[Block]:
-    if not estimate.df:
+def worst_fitted(fit: Observations) -> list[Block]:
+    if not fit.df or fit.family.most_outcomes > 2:
         return []
-    kind = "adjusted" if estimate.has_quick_effects and estimate.full_rank <= 5000 else "pearson"
-    residuals, table = estimate.residuals(kind).array.ravel(), estimate.observed
-    rows = [
-        [*table.labels_at(at).values(), *_numbers(estimate.counts, estimate.mean, residuals, at)]
-        for at in _largest(residuals)
-    ]
-    header = [*table.variables, "observed", "fitted", "residual"]
-    remark = (
-        f"By {kind.replace('p', 'P')} residual. If the model holds, about one cell in twenty is "
-        "beyond ±2."
+    what, kind, remark = "rows", "deviance", ""
+    if fit.offering(Margins):
+        what, remark = "cells", " If the model holds, about one cell in twenty is beyond ±2."
+        kind = "adjusted" if fit.has_quick_effects and fit.full_rank <= 5000 else "pearson"
+    observed, mean, residuals = map(
+        np.ravel, map(np.asarray, (fit.observed, fit.fitted, fit.residuals(kind)))
     )
-    return [
-        Heading("Worst-fitted cells"),
-        Paragraph(remark),
-        Grid([header], rows, len(table.shape)),
-    ]
-
-
-def worst_rows(estimate: RegressionFit) -> list[Block]:
-    if not estimate.df or estimate.family == "multinomial":
-        return []
-    residuals, observed, fitted = estimate.residuals("deviance"), estimate.observed, estimate.fitted
-    rows = [
-        [f"{at + 1:,}", *_numbers(observed, fitted, residuals, at)] for at in _largest(residuals)
-    ]
-    grid = Grid([["row", "observed", "fitted", "residual"]], rows)
-    return [Heading("Worst-fitted rows"), Paragraph("By deviance residual."), grid]
-
-
-def _largest(residuals: Floats) -> list[int]:
     known = np.flatnonzero(~np.isnan(residuals))
-    return known[np.argsort(-np.abs(residuals[known]).round(8), kind="stable")[:_SHOWN]].tolist()
-
-
-def _numbers(observed: Floats, fitted: Floats, residuals: Floats, at: int) -> list[str]:
-    return [amount(observed[at]), decimal(fitted[at], 2), decimal(residuals[at], 2)]
+    worst = known[np.argsort(-np.abs(residuals[known]).round(8), kind="stable")[:_SHOWN]].tolist()
+    rows = [
+        [
+            *fit.location(at).values(),
+            amount(observed[at]),
+            decimal(mean[at], 2),
+            decimal(residuals[at], 2),
+        ]
+        for at in worst
+    ]
+    grid = Grid([[*fit.location(0), "observed", "fitted", "residual"]], rows, len(fit.location(0)))
+    lead = Paragraph(f"By {kind.replace('p', 'P')} residual.{remark}")
+    return [Heading(f"Worst-fitted {what}"), lead, grid] if rows else []

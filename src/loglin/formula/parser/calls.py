@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from loglin.core.errors import suggestion
-from loglin.formula.atoms import Atom, Kind, Step
 from loglin.formula.parser.cursor import Cursor
 from loglin.formula.parser.tokens import quoted
+from loglin.terms import TERMS
+from loglin.terms.atom import Atom, Step
 
 _TRANSFORMS: dict[str, np.ufunc] = {
     "I": np.positive,
@@ -26,14 +27,6 @@ _OPERATORS: dict[str, tuple[np.ufunc, str]] = {
     "*": (np.multiply, " * "),
     "/": (np.divide, "/"),
 }
-# Functions of bare columns: the kind of atom, and the form of the call.
-_OF_COLUMNS: dict[str, tuple[Kind, tuple[str, ...]]] = {
-    "C": ("factor", ("a",)),
-    "score": ("score", ("a",)),
-    "diag": ("diag", ("a", "b")),
-    "symm": ("symm", ("a", "b")),
-}
-_FUNCTIONS = (*_OF_COLUMNS, "offset", *_TRANSFORMS)
 _FROM_ELSEWHERE = {
     "factor": "Write C(x).",
     "as.factor": "Write C(x).",
@@ -46,7 +39,7 @@ _FROM_ELSEWHERE = {
 
 def read_call(cursor: Cursor) -> Atom:
     """The atom of the call at the cursor. For `offset(...)`, that of its argument."""
-    if cursor.next.text in _OF_COLUMNS:
+    if cursor.next.text in _term_functions():
         return _read_function_of_columns(cursor)
     function, reader = cursor.next, _Arithmetic(cursor)
     if function.text == "offset":
@@ -62,22 +55,31 @@ def read_call(cursor: Cursor) -> Atom:
     return Atom("expression", columns, name, tuple(reader.steps))
 
 
+def _term_functions() -> list[str]:
+    return [name for name, term in TERMS.items() if term.parameters]
+
+
 def _read_function_of_columns(cursor: Cursor) -> Atom:
     function = cursor.take()
-    kind, parameters = _OF_COLUMNS[function.text]
-    usage = f"Write {function.text}({', '.join(parameters)}), with nothing but column names inside."
-    if kind == "factor":
+    kind, term = function.text, TERMS[function.text]
+    usage = f"Write {kind}({', '.join([*term.parameters, *term.constants])})"
+    usage += "." if term.constants else ", with nothing but column names inside."
+    if kind == "C":
         usage += " The options levels= and coding= set the reference level and the coding."
     cursor.take()
-    columns = [cursor.column()]
-    for _ in parameters[1:]:
+    columns, numbers = [cursor.column()], []
+    for _ in term.parameters[1:]:
         cursor.expect(",", "a second column", usage)
         columns.append(cursor.column())
+    for name in term.constants:
+        cursor.expect(",", name, usage)
+        numbers.append(cursor.next.text)
+        cursor.expect("number", "a number", usage)
     cursor.expect(")", "')'", usage)
     if len(set(columns)) < len(columns):
-        raise cursor.error(function, f"{function.text}() needs two different variables.")
-    call = f"{function.text}({', '.join(map(quoted, columns))})"
-    return Atom(kind, tuple(columns), columns[0] if kind == "factor" else call)
+        raise cursor.error(function, f"{kind}() needs two different variables.")
+    name = columns[0] if kind == "C" else f"{kind}({', '.join([*map(quoted, columns), *numbers])})"
+    return Atom(kind, tuple(columns), name, (), tuple(map(float, numbers)), term.is_for_tables)
 
 
 class _Arithmetic:
@@ -114,9 +116,10 @@ class _Arithmetic:
         name = token.text
         if name in _TRANSFORMS:
             return name
-        if name in _FUNCTIONS:
+        functions = [*_term_functions(), "offset", *_TRANSFORMS]
+        if name in functions:
             raise self.cursor.error(token, f"{name}() cannot go inside a function. Move it out.")
-        remedy = _FROM_ELSEWHERE.get(name) or suggestion(name, _FUNCTIONS, "functions")
+        remedy = _FROM_ELSEWHERE.get(name) or suggestion(name, functions, "functions")
         raise self.cursor.error(token, f"Formulas have no function {name!r}. {remedy}")
 
     def _sum(self) -> str:

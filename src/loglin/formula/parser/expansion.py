@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 
-from loglin.formula.atoms import Atom, Term
 from loglin.formula.parser.limits import MAX_ATOMS, MAX_TERMS
 from loglin.formula.parser.syntax import Dot, Leaf, Node, Offset, Power, Product, Sum, Syntax
+from loglin.terms.atom import Atom, Interaction
 
 Ids = frozenset[int]
 """A term, as the positions of its atoms in order of first mention."""
@@ -48,7 +48,7 @@ class Expander:
             self.atoms.append(atom)
         return frozenset((position,))
 
-    def term(self, ids: Ids) -> Term:
+    def term(self, ids: Ids) -> Interaction:
         return tuple(self.atoms[position] for position in sorted(ids))
 
     def joined(self, node: Node, factors: Sequence[Sequence[Ids]]) -> list[Ids]:

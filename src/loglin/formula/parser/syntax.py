@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from loglin.core.errors import LoglinError
-from loglin.formula.atoms import Atom
 from loglin.formula.parser.calls import read_call
 from loglin.formula.parser.cursor import Cursor
 from loglin.formula.parser.limits import MAX_LENGTH
 from loglin.formula.parser.tokens import Token, error_at
+from loglin.terms.atom import Atom
 
 
 class Leaf(NamedTuple):

@@ -8,11 +8,10 @@ import numpy as np
 
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
+from loglin.covariance.base import Test
 from loglin.inference.findings import Findings, Part, Row
-from loglin.inference.hypotheses.nesting import Test, is_nested, nested_test
-from loglin.inference.hypotheses.robust_tests import submodel_test, unanswered_notes
+from loglin.inference.hypotheses.term_tests import unanswered_notes
 from loglin.models.fitted import Fitted
-from loglin.models.regression.fit import RegressionFit
 
 
 def fit_row(estimate: Fitted) -> dict[str, float]:
@@ -26,7 +25,7 @@ def compare(estimates: Sequence[Fitted]) -> Findings:
     for estimate in estimates:
         estimate.origin.require_sample_size()
     numbers = range(len(estimates))
-    within = {(i, j) for i, j in permutations(numbers, 2) if is_nested(estimates[i], estimates[j])}
+    within = {(i, j) for i, j in permutations(numbers, 2) if estimates[j].contains(estimates[i])}
     strict = {(i, j) for i, j in within if (j, i) not in within}
     # A test that passes over a model in between adds little, unless the two were listed together.
     direct = [
@@ -34,7 +33,7 @@ def compare(estimates: Sequence[Fitted]) -> Findings:
         for i, j in sorted(strict)
         if abs(i - j) == 1 or not any((i, k) in strict and (k, j) in strict for k in numbers)
     ]
-    tests = {(i, j): _test(estimates[i], estimates[j]) for i, j in direct}
+    tests = {(i, j): estimates[j].test(estimates[i]) for i, j in direct}
 
     models: list[Row] = [
         {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
@@ -66,12 +65,6 @@ def compare(estimates: Sequence[Fitted]) -> Findings:
         "tests": Part(f"Tests between nested models ({methods})", test_rows),
     }
     return Findings(parts, notes)
-
-
-def _test(small: Fitted, large: Fitted) -> Test:
-    if isinstance(small, RegressionFit) and isinstance(large, RegressionFit) and large.is_robust:
-        return submodel_test(small, large)
-    return nested_test(small, large)
 
 
 def _verdict(estimates: Sequence[Fitted]) -> str | None:

@@ -8,9 +8,8 @@ from loglin.core.labels import level_position
 from loglin.formula.model import Model
 from loglin.formula.parser.tokens import quoted
 from loglin.inference.findings import Findings, Part
-from loglin.inference.hypotheses.nesting import nested_test
 from loglin.models.table.cells import Cells
-from loglin.models.table.special_terms import squared
+from loglin.models.table.structured import with_needed_levels
 from loglin.models.table_models import fit_table
 
 
@@ -20,9 +19,9 @@ def marginal_homogeneity(cells: Cells) -> Findings:
         raise LoglinError("Marginal homogeneity is about two variables. Name them in variables=.")
     a, b = map(quoted, cells.observed.variables)
     models = [Model(f"symm({a}, {b})"), Model(f"{a} + {b} + symm({a}, {b})")]
-    cells = squared(cells, models)
+    cells = with_needed_levels(cells, models)
     symmetry, quasi_symmetry = (fit_table(model, cells) for model in models)
-    conditional = nested_test(symmetry, quasi_symmetry)
+    conditional = quasi_symmetry.test(symmetry)
 
     (_, rows), (name, columns) = cells.observed.levels.items()
     counts = cells.observed.array[:, [level_position(name, columns, label) for label in rows]]

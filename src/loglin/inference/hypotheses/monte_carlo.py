@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, ratio
+from loglin.core.arrays import Floats, Integers, is_whole, ratio
 from loglin.core.errors import LoglinError
 from loglin.core.system.memory import require_room
 from loglin.core.system.parallel import each, own_threads
 from loglin.core.system.progress import progress
-from loglin.core.words import listing
-from loglin.design.matrices import Matrix, dense
 from loglin.inference.findings import Findings, Part
 from loglin.inference.simulation import generator, require_draws
 from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
 from loglin.models.table.complete import TableFit
-from loglin.models.table.structured import StructuredFit
 from loglin.solvers.sampling.random_tables import with_clique_margins
 
 _BATCH_CELLS = 2**17
@@ -26,16 +23,13 @@ _MOST_RECORDS = 10**9 - 1
 _MOST_CHAIN_CELLS = 10_000
 # Beyond, rounding blurs the differences of log factorials.
 _LARGEST_CHAIN_COUNT = 10**12
-# The most units that a score, or a product of scores, may measure.
-_FINEST_SCORES = 10**5
 
 
-def monte_carlo(estimate: Fitted, draws: int, seed: int | None) -> Findings:
+def monte_carlo(fitted: Fitted, draws: int, seed: int | None) -> Findings:
     require_draws(draws)
-    if not isinstance(estimate, TableFit):
-        raise LoglinError("monte_carlo tests the model of a complete table. Use term_tests() here.")
+    estimate = fitted.require(Margins, "monte_carlo").complete("monte_carlo")
     estimate.cells.origin.require_sample_size()
-    if (estimate.counts % 1).any():
+    if not is_whole(estimate.counts):
         raise LoglinError("A Monte Carlo test draws whole counts, but these are fractional.")
     is_exact = (
         estimate.cells.seed is None
@@ -58,7 +52,7 @@ def monte_carlo(estimate: Fitted, draws: int, seed: int | None) -> Findings:
             ("G²", "X²"), observed, p_values, errors, asymptotic, strict=True
         )
     ]
-    fixed = "sufficient statistics" if estimate.model.special else "margins"
+    fixed = "margins" if estimate.model.is_hierarchical else "sufficient statistics"
     lead = f"{draws:,} tables were drawn with the {fixed} that the model fixes."
     part = Part(f"Monte Carlo: {method}", rows, lead=lead)
     values = {"method": method, "draws": draws, "p_value": p_values[0], "mc_error": errors[0]}
@@ -85,9 +79,9 @@ def _independent_draws(
     size = max(min(_BATCH_CELLS // mean.size, -(-draws // 2)), 1)
     batches = list(zip(range(0, draws, size), random.spawn(-(-draws // size)), strict=True))
     inverse, divisor = ratio(np.ones(1), mean), mean + (mean == 0)
-    whole = np.arange(min(estimate.sample_size, 2**20) + 1)
+    whole = np.arange(min(round(estimate.sample_size), 2**20) + 1)
     n_log_n = whole * np.log(whole + (whole == 0))
-    constant = n_log_n[estimate.counts.astype(int)].sum() if len(whole) <= 2**20 else None
+    constant = n_log_n[np.rint(estimate.counts).astype(int)].sum() if len(whole) <= 2**20 else None
 
     def statistics(batch: tuple[int, np.random.Generator]) -> Floats:
         done, stream = batch
@@ -136,29 +130,8 @@ def _chain_draws(
         deviances = 2 * (tables * np.log((tables + (tables == 0)) / mean) - misses)
         return np.column_stack([deviances.sum(axis=1), (misses**2 / mean).sum(axis=1)])
 
-    design = _whole_design(estimate, cells)
+    design = estimate.whole_rows(cells)
     found = exchangeable_statistics(
-        counts.astype(np.int64), mean, design, statistics, draws, random, advance
+        np.rint(counts).astype(np.int64), mean, design, statistics, draws, random, advance
     )
     return found - statistics(counts[None])
-
-
-def _whole_design(estimate: TableFit, cells: Integers) -> Matrix:
-    """The rows of X for these cells, with each column in units that make it whole."""
-    if not (isinstance(estimate, StructuredFit) and estimate.scores):
-        return estimate.design_rows(cells)
-    # All cells set the units: on a few, a column may be nothing but rounding.
-    standardised = dense(estimate.whole_design.matrix())
-    design = np.linalg.solve(dense(estimate.scaling.unscale).T, standardised.T).T
-    for column in design.T:
-        column /= abs(column).max() or 1
-        fractions = [Fraction(x).limit_denominator(_FINEST_SCORES) for x in np.unique(column)]
-        unit = math.lcm(*(fraction.denominator for fraction in fractions))
-        if unit > _FINEST_SCORES or abs(column - np.rint(column * unit) / unit).max() > 1e-10:
-            raise LoglinError(
-                "A Monte Carlo test keeps the totals of the scores, and those of "
-                f"{listing(estimate.scores)} are so fine that hardly another table has the same "
-                "totals. Round them to small whole numbers with scores=."
-            )
-        column *= unit
-    return np.rint(design[cells])

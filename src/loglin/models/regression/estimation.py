@@ -1,38 +1,70 @@
 """Fit a regression of any family."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
+from loglin.core.system.parallel import own_threads
+from loglin.covariance import covariance_for
+from loglin.covariance.base import Solution
+from loglin.design.absorbed.design import AbsorbedDesign
+from loglin.design.absorbed.equations import Absorbed
+from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.layout import lay_out
-from loglin.models.regression.count_regression import fit_counts
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.regression.logit_regression import fit_logit
+from loglin.families.base import Family
+from loglin.families.objective import LogLikelihood
+from loglin.families.poisson import POISSON
+from loglin.models.columns import StandardisedDesign
+from loglin.models.regression.fit import RegressionFit, solved
 from loglin.models.regression.offsets import refuse_unlogged
-from loglin.models.regression.reading import LOGIT_FAMILIES, RegressionData
+from loglin.models.regression.reading import RegressionData
+from loglin.solvers.starts import absorbed_start, reachable_rows, start
 
 
 def fit_regression(
-    data: RegressionData, family: str, coding: Coding, robust: bool | None = None
+    data: RegressionData, family: Family, coding: Coding, options: Mapping[str, Any]
 ) -> RegressionFit:
-    sample = data.sample
+    """`options` are those of the verb, which choose the covariance."""
+    sample, y = data.sample, data.counts
     if sample.clusters is not None and sample.clusters.size < 2:
         raise LoglinError(f"{sample.clusters.name} has one value. Clustering needs at least two.")
-    if robust is None:
-        # Quasi-Poisson errors are free of the unit as they are.
-        robust = sample.is_amount and family != "quasipoisson"
-    robust = robust or sample.clusters is not None
+    if sample.absorbed and family.most_outcomes:
+        raise LoglinError("A logit model cannot absorb factors. Move them before the |, in C().")
+    if options["robust"] is None:
+        # Errors that are scaled by the dispersion are free of the unit as they are.
+        options = {**options, "robust": sample.is_amount and family.has_likelihood}
     terms = [[atom.name for atom in term] for term in sample.terms.terms]
-    # Absorbed factors hold an intercept, whatever the formula says.
-    layout = lay_out(terms, sample.levels, sample.terms.intercept or bool(sample.absorbed), coding)
-    if family in LOGIT_FAMILIES:
-        return fit_logit(data, layout, family, coding, robust)
+    layout = lay_out(
+        terms, sample.levels, sample.has_intercept, coding, bases=data.predictors.bases
+    )
 
-    def misfit(offset: Floats) -> tuple[float, float]:
-        fit = fit_counts(replace(data, offset=offset), layout, "poisson", coding, False)
-        return fit.deviance, fit.df
+    with own_threads(sample.n_rows, layout.n_columns):
+        copies = max(len(data.outcomes) - 1, 1)
+        standardised = StandardisedDesign.of(layout, data.predictors, sample.n_rows, copies)
+        design: Design = family.design(standardised.design, y)
+        if sample.absorbed:
+            factors = [Absorbed(grouping.codes, grouping.size) for grouping in sample.absorbed]
+            design = AbsorbedDesign(factors, standardised.design)
 
-    for name, values in data.unlogged.items():
-        refuse_unlogged(name, values, data.counts, data.offset - values, misfit)
-    return fit_counts(data, layout, family, coding, robust)
+        def solution(family: Family, offset: Floats) -> Solution:
+            if offset.ndim < y.ndim:
+                zeros = np.broadcast_to(0.0, y.shape)
+                offset = np.stack([zeros[0], offset]) if offset.any() else zeros
+            objective, possible = LogLikelihood(family, y, sample.frequency), None
+            if isinstance(design, AbsorbedDesign):
+                first = absorbed_start(design, objective, offset)
+                possible = reachable_rows(y, [factor.codes for factor in design.factors])
+            else:
+                first = start(standardised.design, objective, offset)
+            return solved(design, objective, offset.reshape(-1), first, possible)
+
+        for name, values in () if family.most_outcomes else data.unlogged.items():
+            refuse_unlogged(name, values, y, data.offset - values, partial(solution, POISSON))
+        found = solution(family, data.offset)
+    covariance = covariance_for(options)(found, sample.clusters)
+    return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)

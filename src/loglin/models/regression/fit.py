@@ -1,76 +1,89 @@
-"""What regressions of every family share."""
+"""A fitted regression, of any family and with any covariance."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask, ratio
-from loglin.core.distributions import chi2_tail
+from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
-from loglin.core.notes import Kind, Note
-from loglin.core.system.parallel import own_threads
-from loglin.core.words import counted, listing
-from loglin.covariance.sandwich import Sandwich
-from loglin.design.absorbed.design import AbsorbedDesign
+from loglin.covariance.base import Covariance, Solution, Test
 from loglin.design.base import Design
 from loglin.design.coding import Coding
-from loglin.design.layout import ColumnLayout
-from loglin.design.scaling import Scaling
-from loglin.families.statistics import dissimilarity, small_counts_notes
-from loglin.formula.atoms import columns_in
+from loglin.design.rows import intercept_design
+from loglin.families.base import Contrast, Family
+from loglin.families.objective import LogLikelihood, total
 from loglin.formula.model import Model
-from loglin.models.columns import Columns
-from loglin.models.fitted import Observations, Profile
-from loglin.models.regression.sample import Sample
-from loglin.models.table.cells import Origin
-from loglin.solvers.newton import Likelihood, Optimum
+from loglin.models.columns import Columns, StandardisedDesign
+from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
+from loglin.models.observations import Profile, Regressors
+from loglin.models.origin import Origin
+from loglin.models.regression.description import described, notes_of, outcome_of
+from loglin.models.regression.prediction import new_predictor
+from loglin.models.regression.sample import RowReader, Sample
+from loglin.solvers.newton import Likelihood, converge
 from loglin.solvers.parameters import Effects, Parameters
+from loglin.solvers.starts import start
+from loglin.terms import term_of
+from loglin.terms.atom import columns_in
 
-# X²/df above this, and beyond chance, is worth a note.
-_OVERDISPERSED = 1.2
-_MOST_FREE_EFFECTS = 20
+
+class _Step(NamedTuple):
+    """The coefficients for one value of the nuisance parameters."""
+
+    beta: Floats
+    mean: Floats
+    eta: Floats | None
+
+
+def solved(
+    design: Design, objective: LogLikelihood, offset: Floats, first: Floats, possible: Mask | None
+) -> Solution:
+    """The maximum over the coefficients, from the `first` ones, and any nuisance parameters."""
+    y, frequency = objective.y, objective.frequency
+    optimum = Likelihood(design, objective, offset).maximum(first, possible)
+
+    def refit(family: Family, last: _Step, tolerance: float) -> _Step:
+        eta = design.times(last.beta) + offset if last.eta is None else last.eta.copy()
+        step = converge(optimum.design, LogLikelihood(family, y, frequency), eta, tolerance)
+        return _Step(last.beta + step.beta, step.mean, eta)
+
+    family, (beta, mean, _) = objective.family.with_nuisance(
+        y, frequency, _Step(optimum.beta, optimum.mean, None), refit, design.n_columns
+    )
+    return Solution(family, y, frequency, offset, optimum.design, beta, mean.reshape(y.shape))
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionFit(Observations):
+class RegressionFit(Regressors):
     sample: Sample
-    family: str
     coding: Coding
-    is_robust: bool
-    layout: ColumnLayout
-    scaling: Scaling
-    counts: Floats
-    likelihood: Likelihood
-    optimum: Optimum[Any]
+    outcomes: tuple[str, ...]
+    standardised: StandardisedDesign
+    space: Design
+    given_family: Family
+    """The family before any nuisance parameters were estimated."""
+    covariance: Covariance
+
+    instead = "A regression has rows: use coefficients(), predict() or term_tests(), or ll.fit."
+
+    family = property(attrgetter("solution.family"))
+    counts = property(attrgetter("solution.y"))
+    mean = property(attrgetter("solution.mean"))
+    frequency = property(attrgetter("solution.frequency"))
+    offset = property(attrgetter("solution.offset"))
+    deviance = property(attrgetter("solution.deviance"))
+    pearson = property(attrgetter("solution.pearson"))
+    loglik = property(attrgetter("solution.loglik"))
+    df = property(attrgetter("solution.df"))
 
     @property
-    @abstractmethod
-    def information_weights(self) -> Floats:
-        """W in the expected information X'WX."""
-
-    @property
-    @abstractmethod
-    def scores(self) -> Floats:
-        """The derivative of the log-likelihood in each cell's linear predictor."""
-
-    @property
-    @abstractmethod
-    def has_dispersion(self) -> bool:
-        """Whether X²/df means something. It does not for amounts, or for outcomes of 0 and 1."""
-
-    @property
-    @abstractmethod
-    def remedy_for_overdispersion(self) -> str: ...
-
-    @property
-    def steady_pearson(self) -> float:
-        """X², in a form that is still near chi-squared when the means are small."""
-        return self.pearson
+    def solution(self) -> Solution:
+        return self.covariance.solution
 
     @cached_property
     def model(self) -> Model:  # type: ignore[override]
@@ -78,75 +91,8 @@ class RegressionFit(Observations):
         return Model.assemble(self.sample.terms.columns, terms)
 
     @property
-    def face(self) -> Mask:
-        return self.optimum.design.rows
-
-    @cached_property
-    def possible(self) -> Mask:
-        return self.likelihood.offset > -np.inf
-
-    @cached_property
-    def mle_exists(self) -> bool:
-        return bool((self.face == self.possible).all())
-
-    @cached_property
-    def _whole_design(self) -> Any:
-        """On all possible cells."""
-        return self.optimum.design if self.mle_exists else self.likelihood.design.on(self.possible)
-
-    @property
-    def full_rank(self) -> int:
-        return self._whole_design.rank
-
-    @property
-    def rank(self) -> int:  # type: ignore[override]
-        return self.optimum.design.rank
-
-    @property
-    def space(self) -> Design:
-        return self.likelihood.design
-
-    @property
-    def offset(self) -> Floats:
-        return self.likelihood.offset
-
-    @property
     def formula(self) -> str:
         return self.sample.formula
-
-    @property
-    def dissimilarity(self) -> float:
-        return dissimilarity(self.likelihood.family.response, self.optimum.mean)
-
-    def within(self, design: Design) -> Self:
-        """The fit of a submodel, for its likelihood only. It starts from this one, projected."""
-        likelihood = replace(self.likelihood, design=design)
-        weights = self.information_weights
-        predictor = self.space.centred(weights, self.space.times(self.optimum.beta))
-        start = design.normal_equations(weights).solve(design.transposed(weights * predictor))
-        return replace(self, likelihood=likelihood, optimum=likelihood.maximum(start))
-
-    @property
-    def n_repeated_rows(self) -> float:
-        """The rows, each counted as often as it occurred."""
-        return self.over_rows(np.ones(self.sample.n_rows))
-
-    @property
-    def sample_size(self) -> float:
-        return self.n_repeated_rows
-
-    @property
-    def has_criteria(self) -> bool:
-        return not self.sample.is_amount
-
-    @property
-    def is_testable(self) -> bool:
-        return self.has_dispersion and self.has_fixed_variance
-
-    @property
-    def has_fixed_variance(self) -> bool:
-        """Whether the errors rest on a variance that the mean alone sets."""
-        return not self.is_robust and self.family not in ("quasipoisson", "negbin")
 
     @property
     def levels(self) -> Levels:
@@ -154,136 +100,232 @@ class RegressionFit(Observations):
 
     @property
     def origin(self) -> Origin:  # type: ignore[override]
-        return Origin(self.sample.name, self.sample.response, (), True, self.sample.notes)
+        sample = self.sample
+        return Origin(sample.name, sample.response, (), sample.has_sample_size, sample.notes)
 
     @property
-    def has_intercept(self) -> bool:
-        """As in R, the null model has an intercept if this one does."""
-        return self.sample.terms.intercept or bool(self.sample.absorbed)
+    def size_column(self) -> str | None:
+        return self.sample.size_column
 
-    def over_rows(self, values: Floats | Mask) -> float:
-        """The sum with the rows' frequencies, as an integer if it is one."""
-        total = float(self.sample.weighted(values.astype(np.float64, copy=False)).sum())
-        return int(total) if total.is_integer() else total
-
-    def margin(self, variables: Sequence[str]) -> NoReturn:
-        raise LoglinError("A regression has no table of fitted counts. Use predict, or ll.fit.")
+    @property
+    def face(self) -> Mask:
+        return self.solution.design.rows
 
     @cached_property
-    def _inverse(self) -> tuple[Floats, Floats]:
-        with own_threads(self.sample.n_rows, self.layout.n_columns):
-            return self.optimum.design.inverse(self.information_weights)
+    def possible(self) -> Mask:
+        return self.offset > -np.inf
+
+    @cached_property
+    def mle_exists(self) -> bool:
+        return bool((self.face == self.possible).all())
+
+    @cached_property
+    def _whole_design(self) -> Any:
+        """The design on all possible cells."""
+        return self.solution.design if self.mle_exists else self.space.on(self.possible)
 
     @property
-    def root(self) -> Floats:
-        """Of the inverse information."""
-        return self._inverse[0]
+    def full_rank(self) -> int:
+        return self._whole_design.rank
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return self.solution.design.rank
+
+    @property
+    def dispersion(self) -> float:
+        return self.solution.dispersion
+
+    @property
+    def t_df(self) -> float | None:
+        return self.covariance.df
+
+    @cached_property
+    def null_deviance(self) -> float:
+        # As in R, the null model has an intercept if this one does.
+        objective = LogLikelihood(self.family, self.counts, self.frequency)
+        if self.sample.has_intercept:
+            ones = intercept_design(self.sample.n_rows)
+            null = Likelihood(self.family.design(ones, self.counts), objective, self.offset)
+            mean = null.maximum(start(ones, objective, self.offset.reshape(self.counts.shape))).mean
+        else:
+            mean = objective.at(self.offset).mean
+        return replace(self.solution, mean=mean.reshape(self.counts.shape)).deviance
+
+    @property
+    def null_df(self) -> int:
+        n_intercepts = max(len(self.outcomes) - 1, 1) * self.sample.has_intercept
+        return self.solution.n_free(self.possible) - n_intercepts
+
+    @property
+    def sample_size(self) -> float:
+        sizes = self.counts if self.outcomes else np.ones(self.sample.n_rows)
+        return total(np.positive, self.frequency, sizes)
+
+    @property
+    def has_criteria(self) -> bool:
+        return self.sample.has_sample_size and not self.sample.is_amount
+
+    @property
+    def has_profile(self) -> bool:
+        return self.sample.has_sample_size and self.covariance.is_model_based
+
+    @cached_property
+    def has_dispersion(self) -> bool:
+        """Whether X²/df means something. It does not for amounts, or for outcomes of 0 and 1."""
+        return self.has_criteria and bool(np.atleast_2d(self.counts).sum(axis=0).max() > 1)
+
+    @property
+    def is_testable(self) -> bool:
+        return self.has_dispersion and self.family.has_fixed_variance and self.has_profile
+
+    @cached_property
+    def nuisance_errors(self) -> Mapping[str, float]:
+        return self.family.nuisance_errors(self.counts, self.frequency, self.mean)
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self)
+
+    @property
+    def baselines(self) -> set[str]:
+        return {"Intercept", self.sample.response}
+
+    @property
+    def lone_terms(self) -> Sequence[str]:
+        terms = self.sample.terms.terms * self.sample.has_intercept
+        used = [column for term in terms for atom in term for column in atom.columns]
+        lone = [
+            t[0] for t in terms if len(t) == 1 and all(used.count(c) == 1 for c in t[0].columns)
+        ]
+        return [atom.name for atom in lone if not term_of(atom).labels(self.sample.states[atom])]
+
+    @property
+    def description(self) -> Description:
+        return described(self)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return notes_of(self)
 
     @cached_property
     def columns(self) -> Columns:
         if not self.sample.absorbed:
-            return Columns.of(self.layout, self.scaling.unscale, self._whole_design.null_space())
-        _, null = self._inverse
+            columns = Columns.of(self.standardised, self._whole_design.null_space())
+            if self.family.most_outcomes > 2:
+                return columns.by_outcome(self.sample.response, self.outcomes[1:])
+            return columns
+        _, null = self.solution.inverse
         # The intercept is always aliased with the factors.
         if not self.mle_exists and null.shape[1] > 1:
             _, null = self._whole_design.inverse(1.0 * self.possible)
-        return Columns.of(self.layout, self.scaling.unscale, null).without_intercept()
+        return Columns.of(self.standardised, null[self.space.n_effects :]).without_intercept()
 
     @cached_property
     def parameters(self) -> Parameters:
-        """The design's own coefficients, with the errors that were asked for."""
-        root, null = self._inverse
-        root = self.sandwich.robust_root if self.is_robust else root * np.sqrt(self.dispersion)
-        design, emptied = self.optimum.design, self.possible & ~self.face
-        if isinstance(design, AbsorbedDesign) and emptied.any():
+        design, emptied, (_, null) = (
+            self.solution.design,
+            self.possible & ~self.face,
+            self.solution.inverse,
+        )
+        if design.n_effects and emptied.any():
             null = np.hstack([null, design.null_effects(self.face.astype(float), 3)])
-        return Parameters.of_design(design, self.optimum.beta, root, null, emptied)
-
-    @cached_property
-    def sandwich(self) -> Sandwich:
-        sample, scores = self.sample, self.scores
-        if sample.clusters is None and sample.frequency is not None:
-            scores = (scores.reshape(-1, sample.n_rows) / np.sqrt(sample.frequency)).ravel()
-        design, weights = self.optimum.design, self.information_weights
-        return Sandwich(design, weights, self.root, scores, sample.clusters, sample.n_rows)
-
-    @property
-    def t_df(self) -> float | None:
-        if self.sample.clusters is not None:
-            return self.sample.clusters.size - 1
-        return self.df if self.family == "quasipoisson" else None
+        return Parameters.of_design(design, self.solution.beta, self.covariance.root, null, emptied)
 
     @cached_property
     def effects(self) -> Effects:
         reported = self.columns.reported(self.parameters)
-        errors = reported.std_error
-        if self.is_robust:
-            errors[self.sandwich.is_blind_to(self.columns.listed(self.root))] = np.nan
+        errors = reported.std_error * self.origin.error_scale
+        if not self.covariance.is_model_based:
+            errors[self.covariance.is_blind_to(self.columns.listed(self.solution.root))] = np.nan
         return Effects(self.columns.terms, reported.estimate, errors)
 
-    def covariance(self) -> Floats:
+    def effects_covariance(self) -> Floats:
         covariance = self.columns.reported(self.parameters).covariance
         unknown = np.isnan(self.effects.std_error)
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
 
     def profile(self) -> Profile:
-        if self.is_robust:
-            raise LoglinError('Robust errors have no likelihood to profile. Use interval="wald".')
+        objective = LogLikelihood(self.family, self.counts, self.frequency)
         functions = self.columns.listed(np.eye(self.columns.unscale.shape[0]))
-        return Profile(self.likelihood, self.face, self.parameters, functions)
+        likelihood = Likelihood(self.space, objective, self.offset)
+        return Profile(likelihood, self.face, self.parameters, functions)
 
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        notes = [*self.sample.notes, *self.columns.notes(), *self._boundary_notes()]
-        if (
-            self.is_robust
-            and (np.isnan(self.effects.std_error) & np.isfinite(self.effects.estimate)).any()
-        ):
-            notes.append("Some coefficients rest on too few clusters or rows for a robust error.")
-        if self.sample.is_amount:
-            errors = "The errors are robust, and free of it" if self.is_robust else "Errors do too"
-            notes.append(
-                f"{self.sample.response} is not whole, so it is an amount, and G² and X² depend on "
-                "its unit." + f" {errors}." * (self.is_robust or self.family != "quasipoisson")
-            )
-        if self.is_testable and self.df > 0:
-            excess = self.pearson / self.df
-            if (
-                excess > _OVERDISPERSED
-                and chi2_tail(min(self.pearson, self.steady_pearson), self.df) < 0.05
-            ):
-                wording = (
-                    f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are "
-                    f"too small. Look for a missing term, or use {self.remedy_for_overdispersion}."
-                )
-                notes.append(Note(wording, Kind.OVERDISPERSED, dispersion=excess))
-            unit = "cell" if self.counts.ndim > 1 else "row"
-            notes += small_counts_notes(self.counts.ravel(), self.mean, unit)
-        return tuple(notes)
+    def arranged(self, values: Floats) -> Floats:
+        return self.sample.aligned(self.family.shown(values))
+
+    def location(self, at: int) -> dict[str, str]:
+        return {"row": f"{at + 1:,}"}
 
     @property
-    def mean(self) -> Floats:
-        """The fitted count of each cell, for a frequency of 1."""
-        frequency = self.sample.frequency
-        if frequency is None:
-            return self.optimum.mean
-        return ratio(self.optimum.mean.reshape(-1, len(frequency)), frequency).ravel()
+    def observed(self) -> Floats:
+        return self.arranged(self.counts)
 
-    def _boundary_notes(self) -> list[str]:
-        if self.mle_exists:
-            return []
-        emptied = (self.possible & ~self.face).reshape(-1, self.sample.n_rows).any(axis=0)
-        rows = (f"{row + 1:,}" for row in np.flatnonzero(self.sample.kept)[emptied][:6].tolist())
-        first = ", ".join(rows) + (", ..." if emptied.sum() > 6 else "")
-        what = "an outcome's probability" if self.counts.ndim > 1 else "the count"
-        note = (
-            "The maximum likelihood estimate lies on the boundary (separation): "
-            f"{what} is fitted as exactly 0 in {counted(int(emptied.sum()), 'row')} ({first}), "
-            "which df does not count."
-        )
-        infinite = ~np.isfinite(self.effects.estimate) & ~self.columns.is_aliased
-        if infinite.any():
-            names = listing(np.array(self.effects.names())[infinite], most=10)
-            note += f" There is no finite estimate of {names}."
-        return [note]
+    @property
+    def probabilities(self) -> Floats:
+        if not self.outcomes:
+            raise LoglinError("A model for counts in rows has no probabilities. Use fitted.")
+        return self.arranged(self.mean / self.counts.sum(axis=0))
+
+    def log_variances(self) -> Floats:
+        return self.solution.design.log_variances(self.solution.weights, self.solution.root)
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        self.origin.require_sample_size()
+        if self.sample.is_amount:
+            raise LoglinError(
+                f"{self.sample.response} is not whole, so there are no counts to draw."
+            )
+        return self.arranged(self.family.draw(self.mean, random))
+
+    def columns_read(self, with_offsets: bool) -> Sequence[str]:
+        terms = self.sample.terms
+        return (terms if with_offsets else replace(terms, offsets=())).columns
+
+    def predictor(self, reader: RowReader, with_offsets: bool) -> Contrast:
+        return new_predictor(self, reader, with_offsets)
+
+    def cell_order(self, other: Fitted) -> slice:
+        if not isinstance(other, RegressionFit):
+            raise different_data("One is of a table's cells and the other of rows.")
+        if not np.array_equal(self.sample.kept, other.sample.kept):
+            raise different_data(
+                f"One uses {self.sample.n_rows:,} rows and the other {other.sample.n_rows:,}, or "
+                "other rows. Leave out the rows with missing values before fitting either."
+            )
+        one, another = (fit.solution.repeated(fit.counts) for fit in (self, other))
+        if not (np.array_equal(self.counts, other.counts) and np.array_equal(one, another)):
+            raise different_data("Their responses or weights differ.")
+        return slice(None)
+
+    def refit(self, design: Design) -> Self:
+        """The fit of a submodel, for its likelihood only. It starts from this one, projected."""
+        weights = self.solution.weights
+        predictor = self.space.centred(weights, self.space.times(self.solution.beta))
+        first = design.normal_equations(weights).solve(design.transposed(weights * predictor))
+        objective = LogLikelihood(self.given_family, self.counts, self.frequency)
+        solution = solved(design, objective, self.offset, first, None)
+        return replace(self, space=design, covariance=replace(self.covariance, solution=solution))
+
+    def test(self, small: Self) -> Test:
+        return self.covariance.test(small.solution, self.added_df(small))
+
+    def term_tests(self) -> Iterator[TermTest]:
+        from scipy.linalg import null_space
+
+        layout, unscale = self.standardised.layout, self.columns.unscale
+        spans = {frozenset(name for name, _ in own.parts): (own, at) for own, at in layout.spans()}
+        positions = np.arange(unscale.shape[0]).reshape(-1, layout.n_columns)
+        for term, (labels, span) in spans.items():
+            if not term or any(term < other for other in spans):
+                continue
+            functions = unscale[positions[:, span].ravel()] @ np.eye(positions.size)
+            functions /= np.abs(functions).max(axis=1, keepdims=True, initial=0)
+            linear = self.columns.unaliased(functions)
+            values, loadings = self.parameters.mapped(linear).estimate, linear(self.solution.root)
+            if test := self.covariance.test_without_refit(values, loadings):
+                yield TermTest(labels.name, test, None)
+            else:
+                smaller = self.refit(self.space.recoded(null_space(functions)))
+                yield TermTest(labels.name, self.test(smaller), smaller)

@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, fraction_floor, is_whole
+from loglin.core.arrays import Floats, Mask, fraction_floor, is_whole
 from loglin.core.errors import LoglinError
+from loglin.core.factor import Factor, Grouping
 from loglin.core.labels import match_name
 from loglin.core.table import Table
 from loglin.core.words import listing
+from loglin.families.base import Family
 from loglin.formula.formula import Formula, as_formula
 from loglin.io.amounts import RAKED_WEIGHT
 from loglin.io.options import ReadOptions
-from loglin.io.rows import Factor, read_rows
+from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
 from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.offsets import may_want_logarithm
-from loglin.models.regression.sample import Grouping, RowReader, Sample, on_rows
+from loglin.models.regression.sample import RowReader, Sample, on_rows
+from loglin.terms import Predictors, learnt
 
-LOGIT_FAMILIES = ("binomial", "multinomial")
-FAMILIES = ("poisson", "quasipoisson", "negbin", *LOGIT_FAMILIES)
 _FREQUENCY_NAMES = ("freq", "frequency", "count", "counts")
-_MOST_OUTCOMES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,13 @@ class RegressionData:
     """One for each row or, for a logit, a row of them for each outcome."""
     outcomes: tuple[str, ...]
     offset: Floats
-    codes: Mapping[str, Integers]
-    slopes: Mapping[str, Floats]
+    predictors: Predictors
     unlogged: Mapping[str, Floats] = field(default_factory=dict)
     """The parts of the offset that could be exposures whose logarithm was forgotten."""
 
 
 def read_regression(
-    text: str, data: object, family: str, roles: Roles, options: ReadOptions
+    text: str, data: object, family: Family, roles: Roles, options: ReadOptions
 ) -> RegressionData:
     formula = as_formula(text)
     source = open_source(data, options)
@@ -66,22 +65,17 @@ def read_regression(
     reader = RowReader(rows, list(rows.notes))
 
     response, is_amount = _response(reader, formula.response, family, named.get("trials"))
-    factors, slopes = {}, {}
-    for atom in dict.fromkeys(atom for term in terms.terms for atom in term):
-        if atom.name in factors or atom.name in slopes:
-            raise LoglinError(f"Write {atom.name} the same way throughout: with C() or without.")
-        if reader.is_factor(atom):
-            factors[atom.name] = reader.factor(atom.columns[0])
-        else:
-            slopes[atom.name] = reader.evaluated(atom)
+    states = learnt(terms.terms, reader)
+    if len(names := [atom.name for atom in states]) > len(set(names)):
+        twice = max(names, key=names.count)
+        raise LoglinError(f"Write {twice} the same way throughout: with C() or without.")
+    made = reader.predictors(states)
     grouped = [*terms.absorbed, *([(named["cluster"],)] if "cluster" in named else [])]
     groups = {name: reader.factor(name) for names in grouped for name in names}
 
-    sizes = {
-        atom.name: reader.evaluated(atom, family not in LOGIT_FAMILIES) for atom in terms.offsets
-    }
-    if sizes and family == "multinomial":
-        raise LoglinError("A multinomial model has no one logit to offset. Leave out offset().")
+    sizes = {atom.name: reader.offset(atom, not family.most_outcomes) for atom in terms.offsets}
+    if sizes and family.most_outcomes > 2:
+        raise LoglinError(f"A {family.name} model has no one logit to offset. Leave out offset().")
     if "exposure" in named:
         with np.errstate(divide="ignore"):
             sizes[named["exposure"]] = np.log(reader.amounts(named["exposure"], "An exposure"))
@@ -99,22 +93,22 @@ def read_regression(
     if not kept.any():
         raise LoglinError(f"No row is left to fit. {' '.join(reader.notes)}")
     at = slice(None) if kept.all() else kept
-    factors = {name: _occurring(name, f, kept, reader.notes) for name, f in factors.items()}
+    factors = {name: _occurring(name, f, kept, reader.notes) for name, f in made.factors.items()}
     groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
     counts, outcomes = _outcomes(response, formula.response, family, kept, reader.notes)
-    codes = {name: factor.codes for name, factor in factors.items()}
-    numeric = [name for name in terms.columns if name not in codes]
-    numeric = [name for name in numeric if not any(name in names for names in terms.absorbed)]
+    made = Predictors(factors, {name: x[at] for name, x in made.slopes.items()}, made.bases)
+    numeric = {n: reader.numeric_columns[n] for n in terms.columns if n in reader.numeric_columns}
     times = [name for name in numeric if rows[name].is_time]
     for name in times:
         origin = " since 1970-01-01" if rows[name].is_date else ""
         reader.notes.append(f"{name} is taken as a number of days{origin}; C({name}) is a factor.")
     sample = Sample(
         terms,
-        {name: factor.levels for name, factor in factors.items()},
+        made.levels,
+        states,
         formula.response,
         kept,
-        Excerpt.of(kept, {name: reader.numbers(name) for name in numeric}, codes),
+        Excerpt.of(kept, numeric, made.codes),
         tuple(reader.notes),
         source.name,
         None if frequency is None else frequency[kept],
@@ -125,18 +119,17 @@ def read_regression(
         frozenset(name for name in times if rows[name].is_date),
         is_amount,
     )
-    slopes = {name: values[at] for name, values in slopes.items()}
     unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]
     doubtful = {name: sizes[name][at] for name in unlogged}
-    return RegressionData(sample, counts, outcomes, offset[at], codes, slopes, doubtful)
+    return RegressionData(sample, counts, outcomes, offset[at], made, doubtful)
 
 
-def _require_frequencies(reader: RowReader, weights: Floats, name: str, family: str) -> None:
+def _require_frequencies(reader: RowReader, weights: Floats, name: str, family: Family) -> None:
     if is_whole(weights):
         return
     remedy = (
         "For a proportion out of so many, give trials=; exposure= does the same for a rate."
-        if family in LOGIT_FAMILIES
+        if family.most_outcomes
         else "For a rate, model the events, and give the time or population at risk as exposure=."
     )
     reader.refuse(
@@ -153,7 +146,7 @@ def _row_columns(source: Source) -> tuple[str, ...]:
 
 
 def _role_columns(
-    roles: Roles, family: str, formula: Formula, columns: tuple[str, ...]
+    roles: Roles, family: Family, formula: Formula, columns: tuple[str, ...]
 ) -> dict[str, str]:
     named = {}
     for role, name in vars(roles).items():
@@ -161,9 +154,9 @@ def _role_columns(
             named[role] = match_name(name, columns)
         elif name is not None and name is not False:
             raise LoglinError(f"{role} must be the name of a column. Add its values to the data.")
-    if "exposure" in named and family in LOGIT_FAMILIES:
+    if "exposure" in named and family.size_option != "exposure":
         raise LoglinError("A logit model has no exposure. For successes out of n, use trials=.")
-    if "trials" in named and family != "binomial":
+    if "trials" in named and family.size_option != "trials":
         raise LoglinError('trials goes with family="binomial". For a rate, use exposure=.')
     used = {formula.response, *formula.names, *named.values()}
     if roles.weights is None and RAKED_WEIGHT in columns and RAKED_WEIGHT not in used:
@@ -182,10 +175,10 @@ def _role_columns(
 
 
 def _response(
-    reader: RowReader, name: str, family: str, trials: str | None
+    reader: RowReader, name: str, family: Family, trials: str | None
 ) -> tuple[Floats | Factor, bool]:
     """The response, and whether it is an amount."""
-    if family not in LOGIT_FAMILIES:
+    if not family.most_outcomes:
         column = reader.rows[name]
         if not column.is_numeric and not column.is_declared:
             column.numbers_or_refusal('For categories, use family="binomial" or "multinomial".')
@@ -206,7 +199,7 @@ def _response(
 
 
 def _outcomes(
-    response: Floats | Factor, name: str, family: str, kept: Mask, notes: list[str]
+    response: Floats | Factor, name: str, family: Family, kept: Mask, notes: list[str]
 ) -> tuple[Floats, tuple[str, ...]]:
     if isinstance(response, np.ndarray):
         counts = response.compress(kept, axis=-1) if not kept.all() else response.copy()
@@ -216,11 +209,11 @@ def _outcomes(
     factor = _occurring(name, response, kept, notes)
     if factor.n_levels == 1:
         raise LoglinError(f"{name} is always {factor.levels[0]}, so there is nothing to fit.")
-    if factor.n_levels > (2 if family == "binomial" else _MOST_OUTCOMES):
+    if factor.n_levels > family.most_outcomes:
         remedy = 'Give trials= if it holds successes or proportions, or use family="multinomial".'
         raise LoglinError(
-            f"{name} has {factor.n_levels:,} values, too many for a {family} response. "
-            + (remedy if family == "binomial" else "Group them into fewer outcomes.")
+            f"{name} has {factor.n_levels:,} values, too many for a {family.name} response. "
+            + (remedy if family.size_option else "Group them into fewer outcomes.")
         )
     # Single precision holds 0 and 1 exactly, in half the memory.
     is_outcome = factor.codes == np.arange(factor.n_levels)[:, None]

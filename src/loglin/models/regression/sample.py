@@ -8,34 +8,15 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
-from loglin.core.labels import Levels
+from loglin.core.factor import Factor, Grouping
+from loglin.core.labels import Levels, level_position
 from loglin.core.words import counted, listing
-from loglin.formula.atoms import Atom
 from loglin.formula.regression import Terms
-from loglin.io.rows import Factor, Rows
+from loglin.io.store import Rows
 from loglin.models.regression.excerpt import Excerpt
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The combinations of some columns that occur: an absorbed factor, or the clusters."""
-
-    parts: Mapping[str, Factor]
-    codes: Integers
-    size: int
-
-    @property
-    def name(self) -> str:
-        return ":".join(self.parts)
-
-    @classmethod
-    def of(cls, parts: Mapping[str, Factor]) -> "Grouping":
-        first, *others = parts.values()
-        codes, size = first.codes.astype(np.intp), first.n_levels
-        for other in others:
-            occurring, codes = np.unique(codes * other.n_levels + other.codes, return_inverse=True)
-            size = len(occurring)
-        return cls(parts, codes, size)
+from loglin.terms import Predictors
+from loglin.terms.atom import Atom
+from loglin.terms.base import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +25,8 @@ class Sample:
 
     terms: Terms
     levels: Levels
-    """Of the factors in the terms."""
+    """The labels of the factors in the terms."""
+    states: Mapping[Atom, State]
     response: str
     kept: Mask
     """Which rows of the input are used."""
@@ -62,17 +44,24 @@ class Sample:
     """The columns that are read as days since 1970."""
     is_amount: bool = False
     """Whether the response is not whole, so that it has a unit and is no count."""
+    has_sample_size: bool = True
+    """False for the rows of a table of shares or weights."""
 
     @property
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.kept))
 
     @property
+    def has_intercept(self) -> bool:
+        """Absorbed factors hold one, whatever the formula says."""
+        return self.terms.intercept or bool(self.absorbed)
+
+    @property
     def formula(self) -> str:
         """With its terms spelled out."""
         terms = self.terms
         parts = [
-            ":".join(f"C({atom.name})" if atom.kind == "factor" else atom.name for atom in term)
+            ":".join(f"C({atom.name})" if atom.kind == "C" else atom.name for atom in term)
             for term in terms.terms
         ]
         parts += [f"offset({atom.name})" for atom in terms.offsets]
@@ -99,12 +88,10 @@ class RowReader:
     _missing: dict[str, Mask] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
 
-    def is_factor(self, atom: Atom) -> bool:
-        column = self.rows[atom.columns[0]]
-        is_labelled = atom.kind == "variable" and not column.is_slope
-        if is_labelled:
-            column.refuse_ambiguous_dates()
-        return atom.kind == "factor" or is_labelled
+    def is_factor(self, name: str) -> bool:
+        if is_labelled := not self.rows[name].is_slope:
+            self.rows[name].refuse_ambiguous_dates()
+        return is_labelled
 
     def factor(self, name: str) -> Factor:
         factor = self.rows[name].factor()
@@ -112,10 +99,10 @@ class RowReader:
             self._missing[name] = factor.codes < 0
         return factor
 
-    def numbers(self, name: str, takes_times: bool = True) -> Floats:
+    def numbers(self, name: str, takes_dates: bool = True) -> Floats:
         if name not in self._numbers:
             column = self.rows[name]
-            is_time = takes_times and column.is_time
+            is_time = column.is_time and (takes_dates or not column.is_date)
             values = self._numbers[name] = column.days() if is_time else column.numbers()
             if not _is_finite(values):
                 self.refuse(np.isinf(values), name, values, "Correct it, or leave the row out.")
@@ -123,20 +110,48 @@ class RowReader:
         return self._numbers[name]
 
     def amounts(self, name: str, what: str) -> Floats:
-        values = self.numbers(name, takes_times=False)
+        values = self.numbers(name, takes_dates=False)
         self.refuse(values < 0, name, values, f"{what} cannot be negative.")
         return values
 
-    def evaluated(self, atom: Atom, may_vanish: bool = False) -> Floats:
-        """A slope or an offset. Only if it `may_vanish` is −∞ accepted."""
-        inputs = {name: self.numbers(name) for name in atom.columns}
-        values = np.broadcast_to(atom.evaluate(inputs), self.rows.n_rows)
-        if atom.kind != "variable" and not _is_finite(values):
-            undefined = ~np.isfinite(values) & ~(may_vanish & np.isneginf(values))
-            for given in inputs.values():
-                undefined &= ~np.isnan(given)
-            self.refuse(undefined, atom.name, values, "Change the transform, or leave the row out.")
+    def predictors(self, states: Mapping[Atom, State]) -> Predictors:
+        """What these atoms make of the rows. A value that is undefined is refused."""
+        made = Predictors.of(states, self)
+        for atom in states:
+            names = [f"{atom.name}[{label}]" for label in made.bases.get(atom.name, ())]
+            for name in names or [atom.name] * (atom.name in made.slopes):
+                self._require_defined(atom, made.slopes[name])
+        return made
+
+    def offset(self, atom: Atom, may_vanish: bool) -> Floats:
+        """Only if it `may_vanish` is −∞ accepted."""
+        values = atom.evaluate({name: self.numbers(name) for name in atom.columns})
+        self._require_defined(
+            atom, np.where(np.isneginf(values), 0, values) if may_vanish else values
+        )
         return values
+
+    def _require_defined(self, atom: Atom, values: Floats) -> None:
+        if not (atom.is_column or _is_finite(values)):
+            undefined = ~np.isfinite(values)
+            for name in atom.columns:
+                undefined &= ~self._missing.get(name, np.False_)
+            self.refuse(undefined, atom.name, values, "Change the transform, or leave the row out.")
+
+    def codes(self, name: str, factor: Factor, levels: Sequence[str]) -> Integers:
+        """Each row's position among a fit's levels; 0 where it is missing."""
+        known = dict(zip(levels, range(len(levels)), strict=True))
+        lookup = np.zeros(factor.n_levels + 1, np.intp)
+        for code in np.unique(factor.codes[factor.codes >= 0]).tolist():
+            label = factor.levels[code]
+            try:
+                lookup[code] = (
+                    known[label] if label in known else level_position(name, levels, label)
+                )
+            except LoglinError as unknown:
+                row = self.rows.row_name(int((factor.codes == code).argmax()))
+                raise LoglinError(f"The fit has not seen the level in {row}: {unknown}") from None
+        return lookup[factor.codes]
 
     def refuse(self, bad: Mask, name: str, values: Floats, remedy: str) -> None:
         if bad.any():
@@ -146,6 +161,11 @@ class RowReader:
     def leave_out(self, rows: Mask, reason: str) -> None:
         if rows.any():
             self._left_out[reason] = rows
+
+    @property
+    def numeric_columns(self) -> Mapping[str, Floats]:
+        """All that have been read as numbers."""
+        return self._numbers
 
     def finish(self) -> Mask:
         """The rows that remain. The notes then count the others."""

@@ -10,53 +10,51 @@ from dataclasses import replace
 import numpy as np
 
 from loglin.core.errors import LoglinError
-from loglin.core.records import Records, joint_codes
+from loglin.core.records import Records
 from loglin.core.words import listing
 from loglin.io.counts import Counts
 
-_DENSE_CELLS = 2**22
+_DENSE_CELLS, _MOST_VARIABLES = 2**22, 20
+# Rows may leave out the diagonal, or a few empty cells.
+_LEAST_SHARE, _FEWEST_ROWS = 0.75, 12
+_FEWEST_IN_A_CELL = 3
 
 
 def refuse_cell_properties(counts: Counts) -> None:
-    """Refuse frequency rows that list the whole grid of some variables, which fix the others."""
+    """Refuse frequency rows that list the grid of some variables, which then fix the others."""
     records = counts.counts
     if counts.count_column is None or counts.has_named_axes or not isinstance(records, Records):
         return
     listed = replace(records, counts=None)
+    if len(listed.levels) > _MOST_VARIABLES:
+        return
     if math.prod(map(len, records.levels.values())) > _DENSE_CELLS:
         listed = listed.distinct()
     elif (table := listed.margin(*listed.variables)).array.all():
         return
     else:
         listed = Records.of(table)
-    sizes = {name: int(np.count_nonzero(np.bincount(at))) for name, at in listed.codes.items()}
-    axes = _complete_grid(listed, sizes)
+    # A few records can fall into such a pattern by chance.
+    if counts.has_sample_size and records.total < _FEWEST_IN_A_CELL * listed.n_rows:
+        return
+    tallies = {name: np.unique(at, return_counts=True)[1] for name, at in listed.codes.items()}
+    # The most uneven variables are the first to be left out, if the rest still tell the rows apart.
+    axes = list(listed.levels)
+    for name in sorted(axes[::-1], key=lambda name: tallies[name].min() / tallies[name].max()):
+        rest = {axis: listed.levels[axis] for axis in axes if axis != name}
+        if len(replace(listed, levels=rest).cell_numbers()[1]) == listed.n_rows:
+            axes = list(rest)
+    n_cells = math.prod(len(tallies[name]) for name in axes)
+    if listed.n_rows < min(n_cells, max(_LEAST_SHARE * n_cells, _FEWEST_ROWS)):
+        return
     # Of two variables that match level for level, neither describes the other.
     most = listed.n_rows + (len(axes) > 1)
-    described = [name for name, size in sizes.items() if name not in axes and 1 < size < most]
+    described = [name for name in tallies if name not in axes and 1 < len(tallies[name]) < most]
     if axes and described:
         it = "it" if len(described) == 1 else "them"
         raise LoglinError(
-            f"The rows list each cell of {' × '.join(axes)} with just one value of "
+            f"The rows list the cells of {' × '.join(axes)} each with one value of "
             f"{listing(described, most=6)}. As an axis, such a column would add cells that cannot "
             f"occur, and count them as zeros. Leave {it} out, or use {it} as a predictor in glm. "
             "If those cells can occur and are empty, name all the axes in variables=."
         )
-
-
-def _complete_grid(listed: Records, sizes: dict[str, int]) -> list[str]:
-    """Variables whose combinations are the listed cells, once each; none if there are no such."""
-    n_cells = listed.n_rows
-    axes: list[str] = []
-    for name in sorted(sizes, key=lambda name: (sizes[name] == n_cells, -sizes[name])):
-        trial = [*axes, name]
-        n_combinations = math.prod(sizes[axis] for axis in trial)
-        if sizes[name] == 1 or n_cells % n_combinations:
-            continue
-        shape = [len(listed.levels[axis]) for axis in trial]
-        cells = joint_codes([listed.codes[axis] for axis in trial], shape, n_cells)
-        if np.unique(cells, return_counts=True)[1].max() * n_combinations == n_cells:
-            axes = trial
-            if n_combinations == n_cells:
-                return [name for name in sizes if name in axes]
-    return [name for name in sizes if sizes[name] == n_cells > 1][:1]

@@ -1,6 +1,5 @@
 """The cells that a table's model is fitted to: counts, exposure, and which cells can occur."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,50 +9,19 @@ from numpy.typing import ArrayLike
 
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.labels import match_name
+from loglin.core.labels import level_position, match_name
 from loglin.core.system.memory import require_room_for_table
 from loglin.core.table import Table, names_in
-from loglin.core.words import amount, cell_name, counted
-from loglin.families.statistics import saturated_logliks
+from loglin.core.words import amount, cell_name, counted, listing
+from loglin.families.poisson import saturated_logliks
 from loglin.io.counts import Counts
+from loglin.models.origin import Origin
 from loglin.models.table.cell_properties import refuse_cell_properties
 
 StructuralZeros = Sequence[Mapping[str, object]] | Mapping[str, object] | ArrayLike
 
 # The most arrays of the table's size that a fit holds at once.
 WORKING_COPIES = 8
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where counts came from, for the summary."""
-
-    name: str | None
-    count_column: str | None
-    summed_over: tuple[str, ...]
-    has_sample_size: bool
-    """False for shares and weights."""
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, counts: Counts, *notes: str) -> "Origin":
-        all_notes = (*counts.notes, *notes)
-        return cls(
-            counts.name, counts.count_column, counts.summed_over, counts.has_sample_size, all_notes
-        )
-
-    @property
-    def error_scale(self) -> float:
-        """What every standard error is multiplied by: 1, or NaN without a sample size."""
-        return 1.0 if self.has_sample_size else math.nan
-
-    def require_sample_size(self) -> None:
-        if not self.has_sample_size:
-            which = f"The values of {self.count_column}" if self.count_column else "The counts"
-            raise LoglinError(
-                f"{which} are not whole numbers, so they are shares or weights, and nothing can "
-                "be tested. Give the sample size as total=."
-            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +84,11 @@ def fixed_margin(
     return tuple(dict.fromkeys(names)) if names or sampling == "multinomial" else None
 
 
+def require_some_count(total: float) -> None:
+    if not total:
+        raise LoglinError("Every count is 0, so there is nothing to fit. Check the count column.")
+
+
 def cells_of(
     counts: Counts,
     structural_zeros: StructuralZeros | None = None,
@@ -126,8 +99,7 @@ def cells_of(
         refuse_cell_properties(counts)
     require_room_for_table(counts.counts.levels, WORKING_COPIES)
     observed = counts.table()
-    if not observed.array.any():
-        raise LoglinError("Every count is 0, so there is nothing to fit. Check the count column.")
+    require_some_count(observed.total)
     seed, notes = None, []
     if structural_zeros is not None:
         impossible = _impossible_cells(observed, structural_zeros)
@@ -175,3 +147,24 @@ def _require_empty(observed: Table, cells: Mask, problem: str, remedy: str) -> N
             f"The cell {cell_name(observed.labels_at(at))} {problem} "
             f"but a count of {amount(observed.array.flat[at])}. {remedy}"
         )
+
+
+def padded(cells: Cells, name: str, labels: Sequence[str]) -> Cells:
+    """The cells with these levels of a variable, of which the new ones have counts of 0."""
+    table, [axis] = cells.observed, cells.observed.axes([name])
+    positions = [level_position(name, labels, label) for label in table.levels[name]]
+
+    def pad(array: Floats, value: float) -> Floats:
+        larger = np.full((*array.shape[:axis], len(labels), *array.shape[axis + 1 :]), value)
+        np.moveaxis(larger, axis, 0)[positions] = np.moveaxis(array, axis, 0)
+        return larger
+
+    added = listing(np.delete(np.array(labels), positions), most=6)
+    note = f"To make the table square, {name} = {added} is added with counts of 0."
+    levels = {**table.levels, name: tuple(labels)}
+    return replace(
+        cells,
+        observed=Table.wrap(pad(table.array, 0.0), levels, table.ordered),
+        seed=None if cells.seed is None else pad(cells.seed, float(not cells.has_exposure)),
+        origin=replace(cells.origin, notes=(*cells.origin.notes, note)),
+    )

@@ -2,10 +2,10 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,41 +13,52 @@ from loglin.core.arrays import Floats, Integers, Mask, ratio
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.core.margins import margin
+from loglin.core.records import Records
 from loglin.core.system.memory import require_room
 from loglin.core.table import Table
+from loglin.covariance.base import Test
+from loglin.design.base import DirectDesign
 from loglin.design.coding import Coding, TermLabels
 from loglin.design.matrices import Matrix
-from loglin.families import statistics as fit_statistics
-from loglin.families.objective import Poisson
+from loglin.families.base import Contrast
+from loglin.families.logit import Multinomial
+from loglin.families.objective import LogLikelihood, total
+from loglin.families.poisson import poisson_deviance
 from loglin.formula.model import Model
-from loglin.models.fitted import Observations, Profile
-from loglin.models.table.cells import Cells, Origin
+from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
+from loglin.models.margins import Margins, matching_cells
+from loglin.models.observations import Observations, Profile, small_counts_notes
+from loglin.models.origin import Origin
+from loglin.models.table.cells import Cells
+from loglin.models.table.description import table_description
 from loglin.models.table.emptied_cells import describe_emptied
-from loglin.models.table.special_terms import Scores
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 
 if TYPE_CHECKING:
-    from loglin.design.rows import RowDesign
-    from loglin.design.table.yates import YatesDesign
-
-TableDesign: TypeAlias = "YatesDesign | RowDesign"
+    from loglin.models.regression.sample import RowReader
 
 
 @dataclass(frozen=True, eq=False)
-class TableFit(Observations):
+class TableFit(Margins, Observations):
     """All that follows from the fitted counts. Subclasses know the design."""
 
     model: Model
     cells: Cells
     coding: Coding
     mean: Floats
-    """The fitted counts, flat."""
     rank: int
-    """Of the design on the facial set."""
+
+    outcomes = ()
+    needs = "a complete table"
+    instead = "Fit one with ll.glm, or use logit()."
 
     @abstractmethod
-    def build_design(self) -> TableDesign: ...
+    def refit(self, model: Model) -> "TableFit":
+        """A submodel's fit to the same cells."""
+
+    @abstractmethod
+    def build_design(self) -> DirectDesign: ...
 
     @abstractmethod
     def design_rows(self, cells: Integers) -> Matrix:
@@ -60,10 +71,9 @@ class TableFit(Observations):
     def reported(self, parameters: Parameters) -> Parameters:
         """The design's coefficients in the coding that was asked for."""
 
-    @property
-    def given_scores(self) -> Scores | None:
-        """What a submodel needs to use the same scores."""
-        return None
+    def whole_rows(self, cells: Integers) -> Matrix:
+        """The rows of X for some cells, with each column in units that make it whole."""
+        return self.design_rows(cells)
 
     @property
     def levels(self) -> Levels:
@@ -74,7 +84,7 @@ class TableFit(Observations):
         return self.cells.origin
 
     @property
-    def fixed(self) -> tuple[str, ...] | None:
+    def fixed(self) -> tuple[str, ...] | None:  # type: ignore[override]
         return self.cells.fixed
 
     @property
@@ -84,10 +94,6 @@ class TableFit(Observations):
     @property
     def observed(self) -> Table:
         return self.cells.observed
-
-    @cached_property
-    def fitted(self) -> Table:
-        return self.observed.with_values(self.mean)
 
     @cached_property
     def face(self) -> Mask:
@@ -102,12 +108,16 @@ class TableFit(Observations):
         return self.cells.offset
 
     @property
-    def n_params(self) -> int:
-        return self.full_rank - self.cells.n_fixed
+    def size_column(self) -> str | None:
+        return (self.cells.exposure_column or "exposure") if self.cells.has_exposure else None
 
     @property
-    def dissimilarity(self) -> float:
-        return fit_statistics.dissimilarity(self.counts, self.mean)
+    def outcome(self) -> Outcome | None:
+        return Outcome("the rate", self.family.ratio_name) if self.cells.has_exposure else None
+
+    @property
+    def n_params(self) -> int:
+        return self.full_rank - self.cells.n_fixed
 
     @cached_property
     def df(self) -> int:
@@ -119,11 +129,11 @@ class TableFit(Observations):
 
     @cached_property
     def deviance(self) -> float:
-        return fit_statistics.poisson_deviance(self.counts, self.mean) if self.df else 0.0
+        return poisson_deviance(self.counts, self.mean) if self.df else 0.0
 
     @cached_property
     def pearson(self) -> float:
-        return fit_statistics.pearson_statistic(self.counts, self.mean) if self.df else 0.0
+        return total(self.family.pearson_terms, None, self.counts, self.mean) if self.df else 0.0
 
     @property
     def loglik(self) -> float:
@@ -132,8 +142,7 @@ class TableFit(Observations):
     @cached_property
     def null_deviance(self) -> float:
         shares = np.ones_like(self.counts) if self.cells.seed is None else self.cells.seed.ravel()
-        mean = shares * (self.sample_size / shares.sum())
-        return fit_statistics.poisson_deviance(self.counts, mean)
+        return poisson_deviance(self.counts, shares * (self.sample_size / shares.sum()))
 
     @property
     def null_df(self) -> int:
@@ -145,75 +154,132 @@ class TableFit(Observations):
 
     @property
     def is_testable(self) -> bool:
-        return self.cells.origin.has_sample_size
+        return self.origin.has_sample_size
+
+    @property
+    def has_profile(self) -> bool:
+        return self.origin.has_sample_size
+
+    @property
+    def description(self) -> Description:
+        return table_description(self, self.cells.has_exposure, self.cells.seed is None)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self.cells.origin.notes)
+        notes = list(self.origin.notes)
         if not self.mle_exists:
-            possible, face = (
-                mask.reshape(self.observed.shape) for mask in (self.possible, self.face)
-            )
+            possible, face = (m.reshape(self.observed.shape) for m in (self.possible, self.face))
             emptied = describe_emptied(possible & ~face, possible, self.observed, self.model)
             notes.append(
                 "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
                 f"not counted in df: {emptied}."
             )
         if self.is_testable and self.df:
-            notes += fit_statistics.small_counts_notes(self.counts, self.mean)
+            notes += small_counts_notes(self.counts, self.mean)
         return tuple(notes)
+
+    def arranged(self, values: Floats) -> Table:
+        return self.observed.with_values(values)
+
+    def location(self, at: int) -> dict[str, str]:
+        return self.observed.labels_at(at)
 
     def margin(self, variables: Sequence[str]) -> Table:
         return self.fitted.margin(*variables)
 
+    def complete(self, purpose: str, term: Sequence[str] = ()) -> Self:
+        return self
+
+    def neighbourhood(self, variable: str) -> Self:
+        return self
+
     def residuals(self, kind: str) -> Table:
-        values = raw = self.counts - self.mean
-        if kind == "deviance":
-            deviances = fit_statistics.poisson_deviances(self.counts, self.mean)
-            values = fit_statistics.signed_roots(deviances, raw)
-        elif kind != "raw":
-            values = ratio(raw, np.sqrt(self.mean))
-        if kind == "adjusted":
-            values = fit_statistics.adjusted(
-                values * self.origin.error_scale,
-                np.where(self.face, self.mean * self.variances(), 1),
-            )
-        return self.observed.with_values(np.where(self.cells.possible, values, np.nan))
-
-    def variances(self) -> Floats:
-        """Of the log of each positive fitted count, under Poisson sampling."""
-        root = self.parameters.root
-        return self.design.quadratic(root @ root.T)
-
-    def sampled_variances(self) -> Floats:
-        """Of the log of each fitted count under the sampling scheme; NaN where it is 0."""
-        variances = self.variances().reshape(self.observed.shape)
-        if (fixed := self.cells.fixed) is not None:
-            totals = margin(self.observed.array, self.observed.axes(fixed))
-            variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
-        return np.where(self.face, variances.ravel() * self.origin.error_scale, np.nan)
-
-    @property
-    def fitted_errors(self) -> Table:
-        return self.observed.with_values(self.mean * np.sqrt(self.sampled_variances()))
-
-    def linear_predictor(self, cells: Integers) -> tuple[Floats, Floats]:
-        """The log count, or log rate, of some cells, and its standard error."""
-        eta = np.where(self.face, self.log_rates, -np.inf)[cells]
-        errors = np.sqrt(self.sampled_variances()[cells])
-        if self.cells.has_exposure and (unexposed := ~self.possible[cells]).any():
-            # A cell without exposure has a rate all the same, if the others determine it.
-            rates = self.sampled_parameters.mapped(self.design_rows(cells[unexposed]).__matmul__)
-            eta[unexposed], errors[unexposed] = rates.estimate, rates.std_error
-        return eta, errors
+        return self.arranged(np.where(self.possible, super().residuals(kind).array.ravel(), np.nan))
 
     @property
     def probabilities(self) -> Table:
         return self.fitted.proportions()
 
+    def log_variances(self) -> Floats:
+        return self.design.log_variances(self.mean, self.parameters.root)
+
+    def log_errors(self) -> Floats:
+        """The standard error of each log mean under the sampling scheme; NaN where it is 0."""
+        variances = self.log_variances().reshape(self.observed.shape)
+        if self.fixed is not None:
+            totals = margin(self.observed.array, self.observed.axes(self.fixed))
+            variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
+        return np.sqrt(np.where(self.face, variances.ravel() * self.origin.error_scale, np.nan))
+
+    def columns_read(self, with_offsets: bool) -> Sequence[str]:
+        return self.observed.variables
+
+    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
+        codes = [reader.codes(name, reader.factor(name), own) for name, own in self.levels.items()]
+        cells = np.ravel_multi_index(codes, self.observed.shape)
+        eta, errors = np.where(self.face, self.log_rates, -np.inf)[cells], self.log_errors()[cells]
+        if self.cells.has_exposure and (unexposed := ~self.possible[cells]).any():
+            # A cell without exposure has a rate all the same, if the others determine it.
+            rates = self.sampled_parameters.mapped(self.design_rows(cells[unexposed]).__matmul__)
+            eta[unexposed], errors[unexposed] = rates.estimate, rates.std_error
+        return lambda i, j: (eta, errors)
+
+    def draw(self, random: np.random.Generator) -> Table:
+        self.origin.require_sample_size()
+        fitted, fixed = self.fitted, self.fixed
+        if fixed is None:
+            return self.arranged(self.family.draw(self.mean, random))
+        strata = fitted.margin(*fixed, *(name for name in fitted.variables if name not in fixed))
+        means = strata.array.reshape(fitted.margin(*fixed).array.size, -1)
+        counts = Multinomial().draw(means.T, random).T
+        return strata.with_values(counts).margin(*fitted.variables)
+
+    def draw_records(self, n: int | None, random: np.random.Generator) -> Records:
+        table = self.observed
+        cells = random.choice(self.mean.size, n, p=self.mean / self.mean.sum())
+        codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
+        return Records(dict(table.levels), codes, None, table.ordered)
+
+    def cell_order(self, other: Fitted) -> Integers | slice:
+        self.require_same_design(other)
+        if not isinstance(other, TableFit):
+            raise different_data("Only one was fitted to its complete table.")
+        if self.cells is other.cells:
+            return slice(None)
+        order = matching_cells(self.observed, other.observed)
+        if not np.allclose(self.counts, other.counts[order], rtol=1e-12, atol=0):
+            raise different_data("Their counts differ.")
+        if not np.array_equal(self.possible, other.possible[order]):
+            raise different_data(
+                "They leave out different cells, as structural zeros or unexposed."
+            )
+        return order
+
+    def contains(self, other: Fitted) -> bool:
+        self.cell_order(other)
+        assert isinstance(other, TableFit)
+        if all(fit.model.is_hierarchical and fit.cells.seed is None for fit in (self, other)):
+            return all(map(self.model.includes, other.model.generators))
+        return super().contains(other)
+
+    def term_tests(self) -> Iterator[TermTest]:
+        for name, model in self.model.reductions().items():
+            if model.includes(self.fixed or ()):
+                yield TermTest(name, self.test(smaller := self.refit(model)), smaller)
+
+    def test_of(self, term: Sequence[str]) -> Test:
+        whole = self._with_main_effects or self
+        return whole.test(whole.refit(whole.model.without(term)))
+
     @cached_property
-    def design(self) -> TableDesign:
-        """On the facial set."""
+    def _with_main_effects(self) -> "TableFit | None":
+        """The fit with the main effects that symm stands in for: they are no evidence for edges."""
+        model = self.model.with_main_effects()
+        return None if model == self.model else self.refit(model)
+
+    @cached_property
+    def design(self) -> DirectDesign:
+        """The design on the facial set."""
         order = sum(term.size for term in self.labels())
         if self.full_rank > MAX_COVARIANCE_ORDER:
             raise LoglinError(
@@ -232,7 +298,6 @@ class TableFit(Observations):
 
     @cached_property
     def parameters(self) -> Parameters:
-        """The design's own coefficients."""
         design, log_rates = self.design, self.log_rates
         factor = design.normal_equations(self.mean)
         weights, solver = self.mean, factor
@@ -250,7 +315,7 @@ class TableFit(Observations):
 
     @cached_property
     def sampled_parameters(self) -> Parameters:
-        """Under the sampling scheme: each fixed total takes one direction out of the covariance."""
+        """The parameters under the sampling scheme: each fixed total removes one direction."""
         if self.cells.fixed is None:
             return self.parameters
         totals = margin(self.observed.array, self.observed.axes(self.cells.fixed))
@@ -266,8 +331,7 @@ class TableFit(Observations):
         return replace(self.parameters, root=root - root @ directions.T @ directions)
 
     def profile(self) -> Profile:
-        self.cells.origin.require_sample_size()
-        likelihood = Likelihood(self.design, Poisson(self.counts), self.offset)
+        likelihood = Likelihood(self.design, LogLikelihood(self.family, self.counts), self.offset)
         each = replace(self.parameters, root=np.eye(self.design.n_columns))
         return Profile(likelihood, self.face, self.parameters, self.reported(each).root)
 
@@ -284,5 +348,5 @@ class TableFit(Observations):
         reported = self.reported(self.sampled_parameters)
         return Effects(self.labels(), reported.estimate, reported.std_error)
 
-    def covariance(self) -> Floats:
+    def effects_covariance(self) -> Floats:
         return self.reported(self.sampled_parameters).covariance * self.origin.error_scale

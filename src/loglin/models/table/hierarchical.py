@@ -8,14 +8,14 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Shape, ratio
 from loglin.core.margins import margin
-from loglin.design.base import Design
+from loglin.design.base import Design, DirectDesign
 from loglin.design.coding import Coding, TermLabels, hierarchical_labels, treatment_to_sum
 from loglin.design.matrices import Matrix
 from loglin.design.table.indicators import IndicatorDesign
 from loglin.design.table.margin_plan import MarginPlan
 from loglin.formula.model import Model
 from loglin.models.table.cells import Cells
-from loglin.models.table.complete import TableDesign, TableFit
+from loglin.models.table.complete import TableFit
 from loglin.models.table.contrasts import decomposable_effects, effects_without_errors
 from loglin.solvers.closed_form import closed_form
 from loglin.solvers.hierarchical import HierarchicalSolver
@@ -31,15 +31,15 @@ def fit_hierarchical(
 ) -> "HierarchicalFit":
     """`exists` vouches for the estimate, which saves looking for the facial set."""
     table = cells.observed
+    plan: MarginPlan | HierarchicalSolver
     if _has_closed_form(model, cells):
         order = model.junction_order()
-        blocks = MarginPlan(table.shape, [table.axes(clique) for clique, _ in order])
-        fitted, rank = closed_form(table.array, blocks, [table.axes(part) for _, part in order])
+        plan = MarginPlan(table.shape, [table.axes(clique) for clique, _ in order])
+        fitted, rank = closed_form(table.array, plan, [table.axes(part) for _, part in order])
     else:
-        fitted, rank = solver_for(model, table.variables, table.shape).solve(
-            table.array, cells.seed, exists
-        )
-    return HierarchicalFit(model, cells, coding, fitted.ravel(), rank)
+        plan = solver_for(model, table.variables, table.shape)
+        fitted, rank = plan.solve(table.array, cells.seed, exists)
+    return HierarchicalFit(model, cells, coding, fitted.ravel(), rank, plan)
 
 
 def _has_closed_form(model: Model, cells: Cells) -> bool:
@@ -68,8 +68,13 @@ def _plan(
 
 @dataclass(frozen=True, eq=False)
 class HierarchicalFit(TableFit):
+    plan: MarginPlan | HierarchicalSolver
+    """What it was fitted with: the margins of a closed form, or else the solver."""
+
     @cached_property
     def _solver(self) -> HierarchicalSolver:
+        if isinstance(self.plan, HierarchicalSolver):
+            return self.plan
         return solver_for(self.model, self.observed.variables, self.observed.shape)
 
     @cached_property
@@ -94,11 +99,11 @@ class HierarchicalFit(TableFit):
         limit = f"Standard errors are computed for up to {MAX_COVARIANCE_ORDER:,} parameters."
         return super().notes if self.has_errors else (*super().notes, limit)
 
-    def build_design(self) -> TableDesign:
+    def build_design(self) -> DirectDesign:
         return self._solver.coded_design
 
     @property
-    def space(self) -> Design:
+    def space(self) -> Design:  # type: ignore[override]
         return self._solver.design
 
     def design_rows(self, cells: Integers) -> Matrix:
@@ -109,6 +114,9 @@ class HierarchicalFit(TableFit):
         codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
         layout = lay_out(self.model.terms, table.levels, True, "treatment")
         return row_design(layout, codes, {}, len(cells)).matrix()
+
+    def refit(self, model: Model) -> "HierarchicalFit":
+        return fit_hierarchical(model, self.cells)
 
     def labels(self) -> list[TermLabels]:
         return hierarchical_labels(self.model.terms, self.observed.levels, self.coding)
@@ -131,14 +139,13 @@ class HierarchicalFit(TableFit):
         design = IndicatorDesign(table.shape, self._solver.blocks.generators).on(self.face)
         return effects_without_errors(self.model, design, self.log_rates, table, self.coding)
 
-    def variances(self) -> Floats:
-        if not _has_closed_form(self.model, self.cells):
-            return super().variances()
+    def log_variances(self) -> Floats:
+        if not isinstance(self.plan, MarginPlan):
+            return super().log_variances()
         # The variance of a log fitted count is Σ 1/clique − Σ 1/separator.
         table, order = self.observed, self.model.junction_order()
-        blocks = MarginPlan(table.shape, [table.axes(clique) for clique, _ in order])
         parts: list[Floats] = []
-        for counts, (_, separator) in zip(blocks.margins(table.array), order, strict=True):
+        for counts, (_, separator) in zip(self.plan.margins(table.array), order, strict=True):
             overlap = ratio(np.ones(1), margin(counts, table.axes(separator))) if parts else 0
             parts.append(ratio(np.ones(1), counts) - overlap)
-        return blocks.combine(np.add, parts).ravel()
+        return self.plan.combine(np.add, parts).ravel()

@@ -1,74 +1,86 @@
-"""Models for ordered and square tables, fitted as regressions with a row for each cell."""
+"""Models with terms outside the hierarchy, fitted as regressions with a row for each cell."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers
-from loglin.core.margins import aligned
+from loglin.core.arrays import Integers
+from loglin.core.errors import LoglinError
+from loglin.core.factor import Factor
+from loglin.core.labels import match_name
 from loglin.core.table import Table
-from loglin.core.words import amount, listing
-from loglin.design.base import Design
+from loglin.core.words import listing
 from loglin.design.coding import Coding, TermLabels
-from loglin.design.layout import ColumnLayout, lay_out
-from loglin.design.matrices import Matrix
+from loglin.design.layout import lay_out
+from loglin.design.matrices import Matrix, dense
 from loglin.design.rows import RowDesign
-from loglin.design.scaling import Scaling
-from loglin.families.objective import Poisson
-from loglin.formula.atoms import Atom, Term, columns_in
+from loglin.families.objective import LogLikelihood
+from loglin.families.poisson import POISSON
 from loglin.formula.model import Model
-from loglin.models.columns import Columns, standardised_design
-from loglin.models.table.cells import Cells
+from loglin.models.columns import Columns, StandardisedDesign
+from loglin.models.table.cells import Cells, padded
 from loglin.models.table.complete import TableFit
-from loglin.models.table.special_terms import Scores, diagonal_factor, symmetric_factor
+from loglin.models.table.hierarchical import fit_hierarchical
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import Parameters
-from loglin.solvers.starts import poisson_start
+from loglin.solvers.starts import start
+from loglin.terms import Predictors, learnt, term_of
+from loglin.terms.atom import Atom, columns_in
+from loglin.terms.base import State
+from loglin.terms.score import Scores
+
+# The most units that a score, or a product of scores, may measure in a Monte Carlo test.
+_FINEST_SCORES = 10**5
 
 
-def fit_structured(
-    model: Model, cells: Cells, coding: Coding, scores: Mapping[str, Floats]
-) -> "StructuredFit":
-    layout, design, scaling = _design(model, cells.observed, coding, scores)
-    mean, rank = _solve(design, cells)
-    return StructuredFit(model, cells, coding, mean, rank, scores, layout, design, scaling)
+@dataclass(frozen=True)
+class _CellData:
+    """The cells of a table, as terms see them."""
+
+    table: Table
+    model: Model
+    scores: Scores
+
+    def is_factor(self, name: str) -> bool:
+        return True
+
+    def factor(self, name: str) -> Factor:
+        table, labels = self.table, self.table.levels[name]
+        codes = np.indices(table.shape, sparse=True)[table.axes([name])[0]]
+        return Factor(np.broadcast_to(codes, table.shape).ravel(), labels)
+
+    def given_scores(self, name: str) -> Any:
+        names = [match_name(given, self.table.variables, "variable") for given in self.scores]
+        return dict(zip(names, self.scores.values(), strict=True)).get(name)
+
+    def has_margins(self, atom: Atom) -> bool:
+        layers = (
+            columns_in(tuple(other for other in term if other != atom))
+            for term in self.model.special
+            if atom in term
+        )
+        return all(self.model.includes({side, *rest}) for rest in layers for side in atom.columns)
 
 
-def _solve(design: RowDesign, cells: Cells) -> tuple[Floats, int]:
-    counts, offset = cells.observed.array.ravel(), cells.offset
-    optimum = Likelihood(design, Poisson(counts), offset).maximum(
-        poisson_start(design, counts, offset)
-    )
-    return optimum.positive_mean(), optimum.design.rank
+def with_needed_levels(cells: Cells, models: Iterable[Model]) -> Cells:
+    """The cells, with any levels that the models' terms need and the table lacks."""
+    for atom in dict.fromkeys(a for model in models for term in model.special for a in term):
+        for name, labels in term_of(atom).needed_levels(cells.observed).items():
+            if len(labels) > len(cells.observed.levels[name]):
+                cells = padded(cells, name, labels)
+    return cells
 
 
-def _design(
-    model: Model, table: Table, coding: Coding, scores: Mapping[str, Floats]
-) -> tuple[ColumnLayout, RowDesign, Scaling]:
-    def in_each_cell(values: Floats | Integers, *variables: str) -> Floats:
-        spread = aligned(np.asarray(values), table.axes(variables), len(table.shape))
-        return np.broadcast_to(spread, table.shape).ravel()
-
-    levels = {name: table.levels[name] for name in model.variables}
-    codes = {
-        name: in_each_cell(np.arange(len(levels[name])), name).astype(np.intp) for name in levels
-    }
+def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> "StructuredFit":
+    data = _CellData(cells.observed, model, scores)
+    states = learnt([map(Atom.variable, model.variables), *model.special], data)
+    made = Predictors.of(states, data)
     special = [term for term in model.special if not model.includes(columns_in(term))]
-    slopes, derived = {}, set()
-    for atom in {atom for term in special for atom in term if atom.is_special}:
-        if atom.kind == "score":
-            slopes[atom.name] = in_each_cell(scores[atom.columns[0]], *atom.columns)
-            continue
-        a, b = atom.columns
-        if atom.kind == "diag":
-            levels[atom.name], square = diagonal_factor(table, a, b)
-        else:
-            has_margins = all(_has_margins(model, term, atom) for term in special if atom in term)
-            levels[atom.name], square = symmetric_factor(table, a, b, has_margins)
-        codes[atom.name] = in_each_cell(square, a, b).astype(np.intp)
-        derived.add(atom.name)
     terms = [*model.terms, *([atom.name for atom in term] for term in sorted(special, key=len))]
     # A score is a function of its variable, so the hierarchical terms may already hold it.
     implied = [
@@ -77,59 +89,74 @@ def _design(
         for rest in (tuple(other for other in term if other != atom) for atom in term)
         if rest and model.includes(columns_in(rest))
     ]
-    layout = lay_out(terms, levels, True, coding, implied, derived)
-    return layout, *standardised_design(layout, codes, slopes, table.array.size)
+    derived = made.factors.keys() - model.variables
+    layout = lay_out(terms, made.levels, True, coding, implied, derived, made.bases)
+    columns = StandardisedDesign.of(layout, made, cells.observed.array.size)
 
-
-def _has_margins(model: Model, term: Term, symm: Atom) -> bool:
-    layers = columns_in(tuple(atom for atom in term if atom != symm))
-    return all(model.includes({side, *layers}) for side in symm.columns)
+    objective = LogLikelihood(POISSON, cells.observed.array.ravel())
+    likelihood = Likelihood(columns.design, objective, cells.offset)
+    optimum = likelihood.maximum(start(columns.design, objective, cells.offset))
+    mean, rank = optimum.positive_mean(), optimum.design.rank
+    return StructuredFit(model, cells, coding, mean, rank, scores, states, columns)
 
 
 @dataclass(frozen=True, eq=False)
 class StructuredFit(TableFit):
-    scores: Mapping[str, Floats]
-    layout: ColumnLayout
-    whole_design: RowDesign
-    scaling: Scaling
+    scores: Scores
+    states: Mapping[Atom, State]
+    standardised: StandardisedDesign
+
+    def refit(self, model: Model) -> TableFit:
+        if model.is_hierarchical:
+            return fit_hierarchical(model, self.cells)
+        return fit_structured(model, self.cells, "treatment", self.scores)
 
     @property
-    def given_scores(self) -> Scores:
-        levels = self.observed.levels
-        return {
-            name: dict[object, float](zip(levels[name], values, strict=True))
-            for name, values in self.scores.items()
-        }
-
-    @property
-    def space(self) -> Design:
-        return self.whole_design
+    def space(self) -> RowDesign:  # type: ignore[override]
+        return self.standardised.design
 
     @cached_property
     def _columns(self) -> Columns:
-        design = self.design if self.mle_exists else self.whole_design.on(self.cells.possible)
-        return Columns.of(self.layout, self.scaling.unscale, design.null_space())
+        design = self.design if self.mle_exists else self.space.on(self.possible)
+        return Columns.of(self.standardised, design.null_space())
 
     @cached_property
     def full_rank(self) -> int:
-        return self.rank if self.mle_exists else self.whole_design.on(self.cells.possible).rank
+        return self.rank if self.mle_exists else self.space.on(self.possible).rank
 
     def build_design(self) -> RowDesign:
-        return self.whole_design
+        return self.space
 
     def design_rows(self, cells: Integers) -> Matrix:
-        return self.whole_design.select(cells).matrix()
+        return self.space.select(cells).matrix()
+
+    def whole_rows(self, cells: Integers) -> Matrix:
+        if not self.space.has_slopes:
+            return self.design_rows(cells)
+        # All cells set the units: on a few, a column may be nothing but rounding.
+        unscale = dense(self.standardised.scaling.unscale)
+        design = np.linalg.solve(unscale.T, dense(self.space.matrix()).T).T
+        for column in design.T:
+            column /= abs(column).max() or 1
+            fractions = [Fraction(x).limit_denominator(_FINEST_SCORES) for x in np.unique(column)]
+            unit = math.lcm(*(fraction.denominator for fraction in fractions))
+            if unit > _FINEST_SCORES or abs(column - np.rint(column * unit) / unit).max() > 1e-10:
+                scored = columns_in(tuple(a for a in self.states if term_of(a).takes_scores))
+                raise LoglinError(
+                    "A Monte Carlo test keeps the totals of the scores, and those of "
+                    f"{listing(scored)} are so fine that hardly another table has the same "
+                    "totals. Round them to small whole numbers with scores=."
+                )
+            column *= unit
+        return np.rint(design[cells])
 
     def labels(self) -> list[TermLabels]:
-        return [block.labels for block in self.layout.blocks]
+        return [labels for labels, _ in self.standardised.layout.spans()]
 
     def reported(self, parameters: Parameters) -> Parameters:
         return self._columns.reported(parameters)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        scored = [
-            f"The scores of {name} are {listing(map(amount, values), most=10)}."
-            for name, values in self.scores.items()
-        ]
-        return (*scored, *super().notes, *self._columns.notes())
+        own = [note for atom, state in self.states.items() for note in term_of(atom).notes(state)]
+        return (*own, *super().notes, *self._columns.notes())

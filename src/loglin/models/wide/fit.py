@@ -6,10 +6,9 @@ covariance are then each a sum over the pieces, less the same for the saturated 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 
@@ -20,13 +19,18 @@ from loglin.core.labels import Levels, match_name
 from loglin.core.records import Records
 from loglin.core.system.memory import require_room, require_room_for_table
 from loglin.core.table import Table
-from loglin.core.words import amount, cell_name, listing
+from loglin.core.words import amount, cell_name, counted, listing
+from loglin.covariance.base import Test
 from loglin.design.coding import Coding, TermLabels, hierarchical_labels, term_slices
-from loglin.families.statistics import saturated_logliks
+from loglin.families.poisson import saturated_logliks
 from loglin.formula.model import Model
-from loglin.formula.pieces import split
-from loglin.models.fitted import Fitted
-from loglin.models.table.cells import Cells, Origin
+from loglin.formula.pieces import restricted, split
+from loglin.models.fitted import Description, Fitted, TermTest, different_data
+from loglin.models.margins import Margins, matching_cells
+from loglin.models.origin import Origin
+from loglin.models.table.cells import Cells, require_some_count
+from loglin.models.table.complete import TableFit
+from loglin.models.table.description import table_description
 from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
 from loglin.models.wide.prime_piece import PrimePiece, junction_tree
 from loglin.solvers.junction.tree import Distribution, Tree
@@ -42,8 +46,7 @@ _PLAIN = Origin(None, None, (), True, ())
 def fit_wide(
     model: Model, records: Records, origin: Origin, coding: Coding, fixed: tuple[str, ...] | None
 ) -> "WideFit":
-    if not records.total:
-        raise LoglinError("Every count is 0, so there is nothing to fit. Check the count column.")
+    require_some_count(records.total)
     parts = list(split(model))
     trees = [
         junction_tree(part, records)
@@ -72,7 +75,7 @@ def _n_cells(records: Records, variables: Sequence[str]) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class WideFit(Fitted):
+class WideFit(Margins):
     model: Model
     records: Records
     origin: Origin
@@ -80,7 +83,14 @@ class WideFit(Fitted):
     fixed: tuple[str, ...] | None
     pieces: Sequence[Piece]
     overlaps: Sequence[tuple[str, ...]]
-    """Of each piece with those before it."""
+    """The variables that each piece shares with those before it."""
+
+    @property
+    def instead(self) -> str:  # type: ignore[override]
+        return (
+            f"The full table has {amount(self.null_df + 1)} cells, too large to build. Ask for the "
+            "margin of a few variables, with margin(), or for records, with simulate()."
+        )
 
     @property
     def levels(self) -> Levels:
@@ -196,20 +206,18 @@ class WideFit(Fitted):
         return self.full_rank - (0 if self.fixed is None else _n_cells(self.records, self.fixed))
 
     @cached_property
-    def rank(self) -> int:
-        """On the facial set."""
+    def rank(self) -> int:  # type: ignore[override]
         if self.mle_exists:
             return self.full_rank
         return sum(piece.rank for piece in self.pieces) - sum(s.rank for s in self._separators)
 
-    def rank_on(self, other: "WideFit") -> int:
-        """On the facial set of a submodel, which its margins on these pieces describe."""
-
+    def rank_on(self, small: "WideFit") -> int:
+        # The submodel's facial set shows in its margins on these pieces.
         def support(variables: Sequence[str]) -> Floats:
-            aligned = other.margin(variables).array
+            aligned = small.margin(variables).array
             for axis, name in enumerate(variables):
                 aligned = aligned.take(
-                    [other.levels[name].index(x) for x in self.levels[name]], axis
+                    [small.levels[name].index(x) for x in self.levels[name]], axis
                 )
             return aligned
 
@@ -232,6 +240,14 @@ class WideFit(Fitted):
     def is_testable(self) -> bool:
         return False
 
+    @property
+    def description(self) -> Description:
+        model = self.model
+        kind = "graphical" if model.is_graphical else "hierarchical"
+        kind = "decomposable" if model.is_decomposable else kind
+        title = f"Log-linear model: {kind}, with {counted(len(model.edges), 'edge')}"
+        return replace(table_description(self, False, True), title=title)
+
     @cached_property
     def notes(self) -> tuple[str, ...]:
         notes = [
@@ -250,8 +266,7 @@ class WideFit(Fitted):
         elif not self.mle_exists:
             notes.append(
                 "The maximum likelihood estimate lies on the boundary. Fitted as exactly 0, and "
-                "not "
-                f"counted in df: all cells with {listing(self._empty_margins(), 'or', 6)}."
+                f"not counted in df: all cells with {listing(self._empty_margins(), 'or', 6)}."
             )
         return tuple(notes)
 
@@ -277,26 +292,6 @@ class WideFit(Fitted):
     @property
     def observed(self) -> Records:
         return self.records
-
-    def _too_large(self) -> LoglinError:
-        return LoglinError(
-            f"The full table has {amount(self.null_df + 1)} cells, too large to build. Ask for the "
-            "margin of a few variables, with margin(), or for records, with simulate()."
-        )
-
-    @property
-    def fitted(self) -> NoReturn:
-        raise self._too_large()
-
-    @property
-    def probabilities(self) -> NoReturn:
-        raise self._too_large()
-
-    def residuals(self, kind: str) -> NoReturn:
-        raise self._too_large()
-
-    def profile(self) -> NoReturn:
-        raise LoglinError('A model of this many variables has only interval="wald".')
 
     def _signed(self) -> list[tuple[int, int, Piece]]:
         """Each part, with its sign in the sum of coefficients and in that of their covariance."""
@@ -330,7 +325,7 @@ class WideFit(Fitted):
         variance[np.abs(variance) * self.sample_size < 1e-12] = 0
         return Effects(self._labels, estimate, np.sqrt(variance) * self.origin.error_scale)
 
-    def covariance(self) -> Floats:
+    def effects_covariance(self) -> Floats:
         if (order := len(self.effects.estimate)) > MAX_COVARIANCE_ORDER:
             raise LoglinError(
                 f"cov() is for up to {MAX_COVARIANCE_ORDER:,} coefficients, not {order:,}."
@@ -339,7 +334,7 @@ class WideFit(Fitted):
         covariance = np.zeros((order, order))
         for _, sign, part in self._signed():
             rows = self._positions(part)
-            covariance[np.ix_(rows, rows)] += sign * part.covariance()
+            covariance[np.ix_(rows, rows)] += sign * part.effects_covariance()
         unknown = np.isnan(self.effects.std_error)
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
@@ -352,25 +347,85 @@ class WideFit(Fitted):
                 holders.setdefault(name, []).append(piece)
         return holders
 
-    def region(self, variables: Sequence[str]) -> Model:
+    def _region(self, term: Sequence[str]) -> Model:
         """The model of the pieces that hold a term: all that a change to it touches."""
-        if not self.model.includes(variables):
-            return Model([[name] for name in variables])
-        fewest = min((self._holders[name] for name in variables), key=len)
-        models = [piece.model for piece in fewest if set(variables) <= set(piece.model.variables)]
-        order = sorted(
-            {name for model in models for name in model.variables}, key=self._numbers.__getitem__
-        )
+        if not self.model.includes(term):
+            return Model([[name] for name in term])
+        fewest = min((self._holders[name] for name in term), key=len)
+        models = [piece.model for piece in fewest if set(term) <= set(piece.model.variables)]
+        names = {name for model in models for name in model.variables}
+        order = sorted(names, key=self._numbers.__getitem__)
         return Model.assemble(order, [term for model in models for term in model.generators])
 
-    def collapsed(self, model: Model) -> "WideFit":
+    def refit(self, model: Model) -> "WideFit":
         """A model of some of the variables, fitted to their records."""
         levels = {name: self.levels[name] for name in model.variables}
         return fit_wide(model, replace(self.records, levels=levels), self.origin, "treatment", None)
 
-    def local_fit(self, variables: Sequence[str]) -> HierarchicalFit | None:
-        """Of the term's region, as a dense table; None if that is too large."""
-        model = self.region(variables)
-        if _n_cells(self.records, model.variables) > DENSE_PIECE_CELLS:
-            return None
-        return fit_margin(model, self.records, origin=self.origin)
+    def complete(self, purpose: str, term: Sequence[str] = ()) -> TableFit:
+        region = self._region(
+            [match_name(name, self.names, "variable") for name in term] or self.names
+        )
+        if not term or _n_cells(self.records, region.variables) > DENSE_PIECE_CELLS:
+            return self.require(TableFit, purpose)
+        return fit_margin(region, self.records, origin=self.origin)
+
+    def neighbourhood(self, variable: str) -> TableFit:
+        generators = [frozenset(generator) for generator in self.model.generators]
+        near = frozenset().union(*(generator for generator in generators if variable in generator))
+        model = Model.assemble(self.model.variables, restricted(generators, near))
+        return fit_margin(model, self.records, self.coding, self.origin)
+
+    def term_tests(self) -> Iterator[TermTest]:
+        for term in self.model.generators:
+            if set(term) != set(self.fixed or ()):
+                yield TermTest(":".join(term), self.test_of(term), None)
+
+    def test_of(self, term: Sequence[str]) -> Test:
+        # Only the term's region is refitted. If that is slow, the test is Wald's where it can be.
+        region = self._region(term)
+        if _n_cells(self.records, region.variables) <= DENSE_PIECE_CELLS:
+            return fit_margin(region, self.records, origin=self.origin).test_of(term)
+        spans = (span for other, span in self._spans.items() if set(term) <= set(other))
+        rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        if np.isfinite(values := self.effects.estimate[rows]).all():
+            wald = values @ np.linalg.solve(self._covariance[np.ix_(rows, rows)], values)
+            return Test.of(float(wald), len(rows), None, "Wald")
+        if region not in self._regions:
+            self._regions[region] = self.refit(region)
+        return self._regions[region].test(self.refit(region.without(term)))
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        return self.effects_covariance()
+
+    @cached_property
+    def _regions(self) -> dict[Model, "WideFit"]:
+        return {}
+
+    def contains(self, other: Fitted) -> bool:
+        # The data are judged by all that a fit sees: its margins, and the occupied cells' counts.
+        self.require_same_design(other)
+        if not isinstance(other, WideFit):
+            return other.contains(self)
+        is_same = math.isclose(self.null_deviance, other.null_deviance, rel_tol=1e-12)
+        for generator in other.model.generators:
+            own, theirs = self.records.margin(*generator), other.records.margin(*generator)
+            matched = theirs.array.ravel()[matching_cells(own, theirs)]
+            is_same &= np.allclose(own.array.ravel(), matched, rtol=1e-12)
+        if not is_same:
+            raise different_data("Their counts differ.")
+        return all(map(self.model.includes, other.model.generators))
+
+    def draw_records(self, n: int | None, random: np.random.Generator) -> Records:
+        """Without n, as many as the data have, with the same totals of any fixed margin."""
+        given = {}
+        if n is None and self.fixed:
+            totals = self.records.margin(*self.fixed).array
+            cells = np.repeat(np.arange(totals.size), np.rint(totals).astype(np.intp).ravel())
+            variables, n = map(self.names.index, self.fixed), len(cells)
+            given = dict(zip(variables, np.unravel_index(cells, totals.shape), strict=True))
+        n = round(self.sample_size) if n is None else n
+        codes = self.distribution.rooted_at(tuple(given)).sample(n, random, given)
+        by_name = {name: codes[at] for at, name in enumerate(self.names)}
+        return replace(self.records, codes=by_name, counts=None)

@@ -129,7 +129,7 @@ class PrimePiece:
         labels = hierarchical_labels(self.model.terms, self.records.levels, self.coding)
         return Effects(labels, self._parameters.estimate, self._parameters.std_error)
 
-    def covariance(self) -> Floats:
+    def effects_covariance(self) -> Floats:
         return self._parameters.covariance
 
 

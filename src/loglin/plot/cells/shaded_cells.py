@@ -12,9 +12,9 @@ from loglin.core.labels import match_name
 from loglin.core.table import Table, names_in
 from loglin.core.words import amount, decimal, listing, p_equals
 from loglin.formula.model import Model
-from loglin.models.fitted import Fitted
+from loglin.models.margins import Margins
+from loglin.models.observations import Observations
 from loglin.models.table.cells import cells_of
-from loglin.models.table.complete import TableFit
 from loglin.models.table.reading import read_counts
 from loglin.models.table_models import fit_table
 from loglin.plot.drawing.canvas import PublicFit, fitted_of
@@ -40,7 +40,7 @@ class ShadedCells:
         return self.possible & (self.observed.array == 0)
 
 
-def table_fit_of(fit_or_table: PublicFit | Table) -> Fitted:
+def table_fit_of(fit_or_table: PublicFit | Table) -> Margins:
     """A fit's estimate, or that of mutual independence for a bare table."""
     if isinstance(fit_or_table, Table):
         independence = Model([[name] for name in fit_or_table.variables])
@@ -48,27 +48,21 @@ def table_fit_of(fit_or_table: PublicFit | Table) -> Fitted:
         return fit_table(model, cells_of(counts))
     if not hasattr(fit_or_table, "_fitted"):
         raise LoglinError("This figure is of a fit or a table. Make one with ll.fit or ll.table.")
-    estimate = fitted_of(fit_or_table)
-    if isinstance(estimate.observed, np.ndarray):
-        raise LoglinError(
-            "This figure shows the cells of a table, and a regression has rows. "
-            "Fit the model with ll.fit."
-        )
-    return estimate
+    return fitted_of(fit_or_table).require(Margins, "This figure")
 
 
-def chosen_variables(estimate: Fitted, variables: str | Sequence[str] | None) -> tuple[str, ...]:
+def chosen_variables(estimate: Margins, variables: str | Sequence[str] | None) -> tuple[str, ...]:
     """The variables asked for, in that order; by default, all."""
     known = tuple(estimate.observed.levels)
     return tuple(match_name(name, known, "variable") for name in names_in(variables)) or known
 
 
-def n_cells_in(estimate: Fitted, names: Sequence[str]) -> int:
+def n_cells_in(estimate: Margins, names: Sequence[str]) -> int:
     """Of a margin, without building it."""
     return math.prod(len(estimate.observed.levels[name]) for name in names)
 
 
-def shaded_cells(estimate: Fitted, names: Sequence[str], kind: str) -> ShadedCells:
+def shaded_cells(estimate: Margins, names: Sequence[str], kind: str) -> ShadedCells:
     require_choice("residuals", kind, _RESIDUAL_KINDS)
     observed, expected = estimate.observed.margin(*names), estimate.margin(names).array
     summed_over = [name for name in estimate.observed.levels if name not in names]
@@ -81,13 +75,12 @@ def shaded_cells(estimate: Fitted, names: Sequence[str], kind: str) -> ShadedCel
             "Leave out residuals=, or name all the variables."
         )
     else:
-        residuals = estimate.residuals(kind).margin(*names).array
+        residuals = estimate.complete("This figure").residuals(kind).margin(*names).array
     if summed_over:
         remarks.append(f"Cells are summed over {listing(summed_over, most=4)}.")
-    possible, is_rates = np.ones(observed.shape, bool), False
-    if isinstance(estimate, TableFit):
-        possible = estimate.cells.margin(names).possible.reshape(observed.shape)
-        is_rates = estimate.cells.has_exposure
+    possible, is_rates = np.ones(observed.shape, bool), estimate.outcome is not None
+    if cells := estimate.offering(Observations):
+        possible = cells.arranged(cells.possible.astype(float)).margin(*names).array > 0
     residuals = np.where(possible & estimate.is_testable, residuals, np.nan)
     heading = _heading(estimate, is_rates)
     return ShadedCells(
@@ -95,7 +88,7 @@ def shaded_cells(estimate: Fitted, names: Sequence[str], kind: str) -> ShadedCel
     )
 
 
-def _heading(estimate: Fitted, is_rates: bool) -> str:
+def _heading(estimate: Margins, is_rates: bool) -> str:
     model = estimate.model
     if is_rates:
         return f"Model for rates: {estimate.formula}"
@@ -103,7 +96,7 @@ def _heading(estimate: Fitted, is_rates: bool) -> str:
     return f"{str(model.name).capitalize() if is_named else 'Model'}: {estimate.formula}"
 
 
-def _test_of_fit(estimate: Fitted) -> str:
+def _test_of_fit(estimate: Margins) -> str:
     if not estimate.is_testable:
         return "Without a sample size, nothing is tested or shaded."
     statistic = f"G² = {decimal(estimate.deviance, 2)}, df = {amount(estimate.df)}"

@@ -1,15 +1,13 @@
 """How often each count occurs, and how often a regression expects it to."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, pdtr
 
 from loglin.core.arrays import Floats, sums_by
 from loglin.core.errors import LoglinError
 from loglin.models.fitted import Fitted
-from loglin.models.regression.count_regression import CountEstimate
+from loglin.models.observations import Regressors
 
 _MOST_CLASSES = 40
 _WIDE_CLASSES = 30
@@ -27,25 +25,18 @@ class CountFrequencies:
     expected: Floats
 
 
-def count_frequencies(estimate: Fitted) -> CountFrequencies:
-    if not isinstance(estimate, CountEstimate) or estimate.family == "quasipoisson":
-        raise LoglinError(
-            "A rootogram needs a regression with a distribution of counts. "
-            'Use ll.glm with family="poisson" or "negbin", or plot the residuals.'
-        )
-    counts, response = estimate.counts, estimate.sample.response
+def count_frequencies(fitted: Fitted) -> CountFrequencies:
+    estimate = fitted.require(Regressors, "A rootogram")
+    counts, response, cdf = estimate.counts, estimate.sample.response, estimate.family.cdf
+    # A family without a distribution of counts refuses.
+    cdf(np.zeros(1), np.ones(1))
     if estimate.sample.is_amount:
         raise LoglinError(f"A rootogram needs whole counts, unlike {response}. Plot the residuals.")
     weights = estimate.sample.weighted(np.ones(len(counts)))
     starts = _class_starts(counts, weights)
     observed = sums_by(np.searchsorted(starts[1:], counts, "right"), weights, len(starts))
     means, weights = _pooled(estimate.mean, weights)
-    ends, theta = starts[1:, None] - 1, estimate.shape
-    below = (
-        pdtr(ends, means)
-        if theta == math.inf
-        else betainc(theta, ends + 1, theta / (theta + means))
-    )
+    below = cdf(starts[1:, None] - 1, means)
     expected = np.diff(below @ weights, prepend=0, append=weights.sum())
     return CountFrequencies(response, starts, observed, np.maximum(expected, 0))
 

@@ -13,8 +13,7 @@ from loglin.core.labels import level_position, match_name, number_in
 from loglin.inference.prediction import predict
 from loglin.io.times import EPOCH, days_in
 from loglin.models.fitted import Fitted
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.regression.logit_regression import LogitEstimate
+from loglin.models.observations import Regressors
 
 MOST_CURVES = 7
 _MOST_LEVELS = 40
@@ -81,14 +80,13 @@ class FittedCurves:
 
 
 def fitted_curves(
-    estimate: Fitted, along: str | None, by: str | None, at: Mapping[str, object], level: float
+    fitted: Fitted, along: str | None, by: str | None, at: Mapping[str, object], level: float
 ) -> FittedCurves:
-    if not isinstance(estimate, RegressionFit):
-        raise LoglinError("A curve is of a regression. Fit one with ll.glm, or use logit().")
+    estimate = fitted.require(Regressors, "A curve")
     sample, others = estimate.sample, _predictors(estimate)
     if not others:
         raise LoglinError("The model has no predictor to draw a curve along. Add one.")
-    names, is_multinomial = list(others), estimate.family == "multinomial"
+    names, is_multinomial = list(others), estimate.family.most_outcomes > 2
     if by is not None and is_multinomial:
         raise LoglinError("A multinomial fit has a curve for each outcome. Use at=, not by=.")
 
@@ -104,16 +102,16 @@ def fitted_curves(
     held = [(predictor, predictor.value_of(value)) for predictor, value in fixed]
     held += [(predictor, predictor.typical(frequency)) for predictor in others.values()]
     quantity, events, sizes = _observations(estimate)
-    kind = "probability" if isinstance(estimate, LogitEstimate) else "rate"
+    kind = estimate.family.per_unit
 
     curves, grid = [], _grid(x)
     for label, setting, rows in _groups(split, frequency):
         data = {p.name: p.as_data([value]) * len(grid) for p, value in (*held, *setting)}
         found = predict(estimate, data | {x.name: x.as_data(grid)}, kind, level, {"missing": ()})
-        fitted = np.reshape([found.estimate, found.conf_low, found.conf_high], (3, len(grid), -1))
+        bands = np.reshape([found.estimate, found.conf_low, found.conf_high], (3, len(grid), -1))
         where, weights = x.values[rows].astype(np.float64), frequency[rows]
         for column, name in enumerate(found.outcomes or [label]):
-            middle, low, high = fitted[..., column]
+            middle, low, high = bands[..., column]
             y, size = events[column, rows], sizes[rows]
             binned = _binned(where, y, size, weights, x.levels is not None)
             curves.append(Curve(name, grid, middle, low, high, (where, y / size), binned))
@@ -129,34 +127,38 @@ def fitted_curves(
     )
 
 
-def _predictors(estimate: RegressionFit) -> dict[str, Predictor]:
+def _predictors(estimate: Regressors) -> dict[str, Predictor]:
     """Numeric ones first. The offsets of counts have no part in a rate."""
     sample, excerpt = estimate.sample, estimate.sample.excerpt
     in_terms = {name for term in sample.terms.terms for atom in term for name in atom.columns}
     found = [
         Predictor(name, values, is_date=name in sample.dates)
         for name, values in excerpt.numbers.items()
-        if name in in_terms or isinstance(estimate, LogitEstimate)
+        if name in in_terms or estimate.outcomes
     ]
-    found += [Predictor(name, excerpt.codes[name], sample.levels[name]) for name in sample.levels]
+    found += [
+        Predictor(name, excerpt.codes[name], labels)
+        for name, labels in sample.levels.items()
+        if name in in_terms
+    ]
     for grouping in sample.absorbed:
         found += [Predictor(n, f.codes[excerpt.rows], f.levels) for n, f in grouping.parts.items()]
     return {predictor.name: predictor for predictor in found}
 
 
-def _observations(estimate: RegressionFit) -> tuple[str, Floats, Floats]:
+def _observations(estimate: Regressors) -> tuple[str, Floats, Floats]:
     """What is modelled, a row of events for each outcome, and the exposure or trials."""
     sample, name = estimate.sample, estimate.sample.response
     counts = estimate.counts[..., sample.excerpt.rows].astype(np.float64)
-    if isinstance(estimate, LogitEstimate):
-        if estimate.family == "multinomial":
+    if estimate.outcomes:
+        if estimate.family.most_outcomes > 2:
             return "Probability", counts, counts.sum(axis=0)
         event = name if sample.size_column else f"{name} = {estimate.outcomes[1]}"
         return f"Probability of {event}", counts[1:], counts.sum(axis=0)
     if not (sample.size_column or sample.terms.offsets):
         return f"Mean of {name}", counts[None], np.ones(len(counts))
     unit = "exposure" if sample.terms.offsets else sample.size_column
-    sizes = np.exp(estimate.own_offset[sample.excerpt.rows])
+    sizes = np.exp(estimate.offset[sample.excerpt.rows])
     return f"Rate of {name} per unit of {unit}", counts[None], sizes
 
 

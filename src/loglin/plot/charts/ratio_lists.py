@@ -10,14 +10,11 @@ from loglin.core.errors import LoglinError, suggestion
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import cell_name, listing
 from loglin.design.coding import TermLabels
-from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
 from loglin.inference.odds_ratios import modifiers_of, odds_ratios, reference_contrasts
 from loglin.inference.profile import one_sided_limits
-from loglin.inference.wald import ON_RATIO_SCALE, exponentiated
 from loglin.models.fitted import Fitted
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.regression.logit_regression import LogitEstimate
-from loglin.models.table.complete import TableFit
+from loglin.models.margins import Margins
 
 MOST_RATIOS = 60
 _ONE_SIDED = "An estimate of 0 or ∞ has a one-sided profile interval."
@@ -46,7 +43,8 @@ def coefficient_ratios(
 ) -> RatioList:
     """An infinite estimate has a profile interval, whichever kind is asked for."""
     every = estimate.effects.terms
-    chosen = _usual_terms(estimate) if terms is None else [_term(every, name) for name in terms]
+    chosen = [term for term in every if term.name not in estimate.baselines]
+    chosen = chosen if terms is None else [_term(every, name) for name in terms]
     if not sum(term.size for term in chosen):
         raise LoglinError("The model has no association or effect to draw. Add a term to it.")
     if (size := sum(term.size for term in chosen)) > MOST_RATIOS:
@@ -60,53 +58,32 @@ def coefficient_ratios(
     columns = coefficient_columns(estimate, level, interval, rows)
     remarks = _reference_remarks(estimate, chosen)
     infinite = np.flatnonzero(np.isinf(columns["estimate"]))
-    is_robust = isinstance(estimate, RegressionFit) and estimate.is_robust
-    if infinite.size and interval == "wald" and not is_robust:
+    if infinite.size and interval == "wald" and estimate.has_profile:
         limits = coefficient_columns(estimate, level, "profile", [rows[at] for at in infinite])
         for side in ("conf_low", "conf_high"):
             columns[side][infinite] = limits[side]
         remarks.append(_ONE_SIDED)
-    is_association = _is_of_counts(estimate)
-    if any(len(term.parts) > 1 + (is_association or _has_outcomes(estimate)) for term in chosen):
+    has_baselines = estimate.outcome is None or estimate.family.most_outcomes > 2
+    if any(len(term.parts) > 1 + has_baselines for term in chosen):
         remarks.append("The value of a higher-order term is a ratio of such ratios.")
     columns = exponentiated(columns)
     labels = [(term.name, name) for term in chosen for name in term.names()]
     values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
     ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
-    name = "Odds ratio" if is_association or isinstance(estimate, LogitEstimate) else "Rate ratio"
+    name = estimate.outcome.ratio_name.capitalize() if estimate.outcome else "Odds ratio"
     return RatioList(name if estimate.coding == "treatment" else "Ratio to mean", ratios, remarks)
 
 
 def _reference_remarks(estimate: Fitted, terms: Sequence[TermLabels]) -> list[str]:
-    levels = (
-        estimate.sample.levels if isinstance(estimate, RegressionFit) else estimate.observed.levels
-    )
-    if isinstance(estimate, LogitEstimate):
-        levels = {**levels, estimate.sample.response: estimate.outcomes}
+    known = {name: labels[0] for name, labels in estimate.levels.items()}
+    known |= estimate.outcome.references if estimate.outcome else {}
     firsts = {
-        name: levels[name][0]
+        name: known[name]
         for term in terms
         for name, listed in term.parts
-        if listed is not None and name in levels and levels[name][0] not in listed
+        if listed is not None and name in known and known[name] not in listed
     }
     return [f"Reference: {cell_name(firsts)}."] if 0 < len(firsts) <= 8 else []
-
-
-def _is_of_counts(estimate: Fitted) -> bool:
-    return isinstance(estimate, TableFit) and not estimate.cells.has_exposure
-
-
-def _has_outcomes(estimate: Fitted) -> bool:
-    return isinstance(estimate, LogitEstimate) and estimate.family == "multinomial"
-
-
-def _usual_terms(estimate: Fitted) -> list[TermLabels]:
-    """All but those that only set a baseline: intercepts, and the margins of a table of counts."""
-    has_margins = _is_of_counts(estimate)
-    baselines = {"Intercept", *(estimate.model.variables if has_margins else ())}
-    if isinstance(estimate, LogitEstimate):
-        baselines.add(estimate.sample.response)
-    return [term for term in estimate.effects.terms if term.name not in baselines]
 
 
 def _term(terms: Sequence[TermLabels], name: str) -> TermLabels:
@@ -120,10 +97,9 @@ def _term(terms: Sequence[TermLabels], name: str) -> TermLabels:
     raise LoglinError(f"The model has no term {name!r}. {suggestion(name, known, 'terms')}")
 
 
-def pair_ratios(estimate: Fitted, pair: Sequence[str], level: float) -> RatioList:
+def pair_ratios(fitted: Fitted, pair: Sequence[str], level: float) -> RatioList:
     """For each contrast with the first levels, the model's ratios and then the marginal one."""
-    if not isinstance(estimate, TableFit):
-        raise LoglinError("pair= is for the model of a table. For a regression, use terms=.")
+    estimate = fitted.require(Margins, "pair=").complete("pair=")
     if isinstance(pair, str) or len(pair) != 2:
         raise LoglinError('pair takes two variables, as in pair=("a", "b").')
     table = estimate.observed
@@ -146,7 +122,7 @@ def pair_ratios(estimate: Fitted, pair: Sequence[str], level: float) -> RatioLis
         group = f"{a} {row[a]}, {b} {row[b]}"
         label = cell_name({name: row[name] for name in modifiers}) or usual
         value, low, high = (row[name] for name in ON_RATIO_SCALE)
-        if value in (0, math.inf):
+        if value in (0, math.inf) and estimate.has_profile:
             contrast, infinity = reference_contrasts(estimate, a, b)[at], value or -math.inf
             low, high = np.exp(one_sided_limits(estimate, contrast, infinity, level))
             remarks = [_ONE_SIDED]

@@ -6,10 +6,9 @@ import numpy as np
 
 from loglin.core.arrays import Floats, sums_by
 from loglin.core.errors import LoglinError, require_choice
-from loglin.families.statistics import RESIDUAL_KINDS
+from loglin.families.base import RESIDUAL_KINDS
 from loglin.models.fitted import Fitted
-from loglin.models.regression.fit import RegressionFit
-from loglin.models.regression.logit_regression import LogitEstimate
+from loglin.models.observations import Observations
 
 _BINS = 200
 _SPAN = 0.5
@@ -28,11 +27,12 @@ class ResidualTrend:
 def residual_trend(estimate: Fitted, kind: str) -> ResidualTrend:
     """Of the rows or cells that have a residual and a positive fitted value."""
     require_choice("kind", kind, RESIDUAL_KINDS)
-    is_logit = isinstance(estimate, LogitEstimate)
-    fitted = np.asarray(estimate.probabilities if is_logit else estimate.fitted)
-    residuals, weights = np.asarray(estimate.residuals(kind)), np.ones(fitted.shape)
-    if isinstance(estimate, RegressionFit) and estimate.sample.frequency is not None:
-        weights = (weights.T * estimate.sample.aligned(estimate.sample.frequency)).T
+    fit = estimate.require(Observations, "A plot of residuals")
+    is_logit = bool(fit.outcomes)
+    fitted = np.asarray(fit.probabilities if is_logit else fit.fitted)
+    residuals, weights = np.asarray(fit.residuals(kind)), np.ones(fitted.shape)
+    if fit.frequency is not None:
+        weights = fit.arranged(np.broadcast_to(fit.frequency, fit.counts.shape))
     shown = np.isfinite(residuals) & (fitted > 0)
     if not shown.any():
         raise LoglinError(f'The fit has no {kind} residuals. Use kind="pearson".')
@@ -53,9 +53,9 @@ def _local_means(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]
     offsets = x - x[:, None]
     nearest = np.argsort(np.abs(offsets), axis=1)
     enough = (mass[nearest].cumsum(axis=1) >= _SPAN * mass.sum()).argmax(axis=1)
-    reach = np.sort(np.abs(offsets), axis=1)[np.arange(len(x)), enough]
-    reach = np.maximum(1.1 * reach, np.ptp(x) / 4)[:, None]
-    kernel = mass * np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3
+    bandwidth = np.sort(np.abs(offsets), axis=1)[np.arange(len(x)), enough]
+    bandwidth = np.maximum(1.1 * bandwidth, np.ptp(x) / 4)[:, None]
+    kernel = mass * np.maximum(1 - np.abs(offsets / bandwidth) ** 3, 0) ** 3
     kernel /= kernel.sum(axis=1, keepdims=True)
     shift = (kernel * offsets).sum(axis=1)
     centred = offsets - shift[:, None]

@@ -12,7 +12,7 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.formula.model import Model
 from loglin.inference.findings import Row
-from loglin.inference.hypotheses.edges import edge_tests
+from loglin.inference.hypotheses.term_tests import edge_tests
 from loglin.plot.drawing.canvas import (
     BLUE,
     GREY,

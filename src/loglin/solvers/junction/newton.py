@@ -16,7 +16,8 @@ from loglin.core.margins import margin
 from loglin.design.base import DirectDesign
 from loglin.design.equations import Cholesky
 from loglin.design.table.yates import YatesDesign
-from loglin.families.objective import Family, Point
+from loglin.families.objective import Objective, Point
+from loglin.families.poisson import times_log
 from loglin.solvers.junction.tree import Distribution, Tree
 from loglin.solvers.newton import newton_steps
 
@@ -99,9 +100,10 @@ class JunctionDesign(DirectDesign):
 
 
 @dataclass(frozen=True)
-class _CliqueCounts(Family):
+class _CliqueCounts(Objective):
     can_overflow = False
 
+    response: Floats
     tree: Tree
 
     def at(self, eta: Floats) -> Point:
@@ -123,7 +125,8 @@ class _CliqueCounts(Family):
             above = margin(tables[parent], tree.within(parent, shared))
             tables[at] *= above.reshape(tree.spread_shape(at, shared))
         mean = np.concatenate(tables, axis=None)
-        return Point(mean, self.response - mean, mean, total)
+        loglik = float(times_log(self.response, eta).sum()) - total
+        return Point(mean, self.response - mean, mean, loglik)
 
 
 def _log_sum(logs: Floats, axes: Axes) -> Floats:
@@ -141,17 +144,17 @@ def refined(
     `beta` is updated. The flag says whether the maximum is proven to exist on the rough fit's
     cells. Otherwise cells that kept shrinking were emptied, which is right but not proven.
     """
-    family = _CliqueCounts(np.concatenate(observed, axis=None), design.tree)
+    objective = _CliqueCounts(np.concatenate(observed, axis=None), design.tree)
     rows, is_whole = np.concatenate(fit.margins, axis=None) > 0, True
-    tiny = _TINY * family.response[family.response > 0].min()
+    tiny = _TINY * objective.response[objective.response > 0].min()
     eta = np.where(rows, design.times(beta), -np.inf)
     for _ in range(_MAX_ROUNDS):
-        before = family.at(eta).mean
+        before = objective.at(eta).mean
         design.rows, design.columns = before > 0, np.sort(Cholesky(design.gram(before)).kept)
-        if optimum := newton_steps(design, family, eta, beta, exists=False):
+        if optimum := newton_steps(design, objective, eta, beta, exists=False):
             found = Distribution(design.tree, design.tree.split(optimum.mean))
             return found, is_whole and optimum.is_proven
-        after = family.at(eta).mean
-        vanishing = (family.response == 0) & (after < np.minimum(tiny, _SHRUNK * before))
+        after = objective.at(eta).mean
+        vanishing = (objective.response == 0) & (after < np.minimum(tiny, _SHRUNK * before))
         eta[vanishing], is_whole = -np.inf, is_whole and not vanishing.any()
     return None

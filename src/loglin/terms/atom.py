@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from loglin.core.arrays import Floats
 
-Kind = Literal["variable", "factor", "expression", "score", "diag", "symm"]
 Step = str | float | np.ufunc
 """One instruction of an expression in postfix order: a column, a constant or an operation."""
 
@@ -17,19 +16,24 @@ Step = str | float | np.ufunc
 class Atom:
     """A column, or one function of columns: `x`, `C(f)`, `log(x)`, `diag(a, b)`."""
 
-    kind: Kind
+    kind: str
+    """Its key in `TERMS`."""
     columns: tuple[str, ...]
     name: str
     steps: tuple[Step, ...] = field(default=(), compare=False, repr=False)
+    constants: tuple[float, ...] = ()
+    """The numbers that follow the columns in a call."""
+    is_special: bool = False
+    """Whether it is a term for tables, which stands outside their hierarchy."""
 
     @classmethod
     def variable(cls, column: str) -> "Atom":
         return cls("variable", (column,), column)
 
     @property
-    def is_special(self) -> bool:
-        """Whether this is one of the atoms for ordered and square tables."""
-        return self.kind in ("score", "diag", "symm")
+    def is_column(self) -> bool:
+        """Whether it is a column as it stands, or as a factor."""
+        return self.kind in ("variable", "C")
 
     def evaluate(self, values: Mapping[str, Floats]) -> Floats:
         """The value of a variable or expression on each row; NaN or infinite where undefined."""
@@ -45,14 +49,14 @@ class Atom:
         return stack.pop()
 
 
-Term = tuple[Atom, ...]
+Interaction = tuple[Atom, ...]
 
 
-def term_name(term: Term) -> str:
+def term_name(term: Interaction) -> str:
     """`a:b`."""
     return ":".join(atom.name for atom in term)
 
 
-def columns_in(term: Term) -> tuple[str, ...]:
+def columns_in(term: Interaction) -> tuple[str, ...]:
     """The columns that the atoms read, each once."""
     return tuple(dict.fromkeys(column for atom in term for column in atom.columns))

@@ -1,0 +1,62 @@
+"""Sandwich variances whose units are clusters of rows, with t and F on G − 1 df."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from loglin.core.arrays import Floats, Integers
+from loglin.core.factor import Grouping
+from loglin.core.words import counted
+from loglin.covariance.base import Test
+from loglin.covariance.sandwich import Sandwich
+from loglin.design.matrices import dense
+
+
+class Clustered(Sandwich):
+    clusters: Grouping
+
+    @classmethod
+    def is_asked_for(cls, options: Mapping[str, Any]) -> bool:
+        return bool(options.get("cluster"))
+
+    @property
+    def df(self) -> int:
+        return self.clusters.size - 1
+
+    @property
+    def correction(self) -> float:
+        return self.clusters.size / self.df
+
+    @property
+    def description(self) -> str:
+        size = counted(self.clusters.size, "cluster")
+        return f"clustered by {self.clusters.name} ({size}; t on {self.df:,} df)"
+
+    @property
+    def units(self) -> Integers:
+        return self.clusters.codes
+
+    @cached_property
+    def scores(self) -> Floats:
+        solution = self.solution
+        scores = solution.family.score(solution.y, solution.mean)
+        return solution.repeated(scores).reshape(scores.shape)
+
+    def listed_meat(self, scores: Floats) -> Floats:
+        root = self.solution.root
+        sums = self.solution.design.cross(self.units, self.clusters.size, scores.ravel())
+        if sums.shape[0] * sums.shape[1] > 2**22:
+            return root.T @ dense(sums.T @ sums) @ root
+        sums = sums @ root
+        return sums.T @ sums
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        from scipy.special import fdtrc, fdtri
+
+        # The covariance has the error of G − 1 observations. F on G − 1 df ignores most of that,
+        # so where it would reject twice too often, Hotelling's T² takes over.
+        test, left = super().wald_test(wald, df), self.df - df + 1
+        if not (left > 0 and fdtrc(df, left, fdtri(df, self.df, 0.95) * left / self.df) > 0.1):
+            return test
+        p_value = float(fdtrc(df, left, test.statistic * left / self.df))
+        return test._replace(p_value=p_value, method="Wald F, with p from Hotelling's T²")

@@ -1,0 +1,40 @@
+"""The inverse of the information, and the likelihood-ratio test."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+from loglin.core.distributions import chi2_tail
+from loglin.covariance.base import Covariance, Solution, Test
+
+
+class ModelBased(Covariance):
+    is_model_based = True
+
+    @classmethod
+    def is_asked_for(cls, options: Mapping[str, Any]) -> bool:
+        return True
+
+    @property
+    def root(self) -> Floats:
+        return self.solution.root * np.sqrt(self.solution.dispersion)
+
+    def test(self, small: Solution, df: float) -> Test:
+        large = self.solution
+        if large.family.nuisance:
+            statistic = max(2 * (large.loglik - small.loglik), 0)
+        else:
+            statistic = max(small.deviance - large.deviance, 0) / large.dispersion
+        if large.family.edge_parameters(small.family):
+            # A parameter at the edge of its range adds a degree of freedom half of the time.
+            below = chi2_tail(statistic, df) if df else float(statistic < 1e-9)
+            return Test(statistic, df + 1, (below + chi2_tail(statistic, df + 1)) / 2)
+        return Test.of(statistic, df, self.df, "likelihood ratio", "F")
+
+    def effect_variances(
+        self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]
+    ) -> Floats:
+        equations = self.solution.design.factor_equations(self.solution.weights)
+        return self.solution.dispersion * equations.variances(codes)

@@ -1,0 +1,165 @@
+"""What a family of distributions provides.
+
+Arrays have the rows of the data on their last axis. A categorical response has an axis of outcomes
+before it, and each outcome of each row is a cell. A cell that is fitted as 0 has η = −∞.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.core.errors import LoglinError
+from loglin.design.base import DirectDesign
+from loglin.design.rows import RowDesign
+
+RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted")
+
+Contrast = Callable[[int, int], tuple[Floats, Floats]]
+"""For new rows, linear predictor i less predictor j, and its error. Predictor 0 is always 0."""
+
+
+class Derivatives(NamedTuple):
+    mean: Floats
+    score: Floats
+    """The derivative of the log-likelihood in each cell's η."""
+    information: Floats
+    """Minus the second derivative; for outcomes, w such that a row's block is diag(w) − ww'/Σw."""
+    loglik: Floats
+    """Each row's, less what does not depend on η."""
+
+
+class HasMean(Protocol):
+    @property
+    def mean(self) -> Floats: ...
+
+
+Solution = TypeVar("Solution", bound=HasMean)
+
+
+class Family(ABC):
+    """A distribution of the response, given a linear predictor η for each cell."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    ratio_name: ClassVar[str] = "rate ratio"
+    """What the exponential of a coefficient is."""
+    per_unit: ClassVar[str] = "rate"
+    """What a prediction is without an exposure or trials."""
+    size_option: ClassVar[str | None] = "exposure"
+    """The option that names each row's size."""
+    most_outcomes: ClassVar[int] = 0
+    """0 for a count. Otherwise the response is categorical, and each row's total is fixed."""
+    has_fixed_variance: ClassVar[bool] = True
+    """Whether the mean alone sets the variance, so that the fit can be tested."""
+    has_likelihood: ClassVar[bool] = True
+    """If not, the variances are scaled by X²/df."""
+    remedy_for_overdispersion: ClassVar[str] = "robust=True"
+
+    @abstractmethod
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives: ...
+
+    @abstractmethod
+    def variance(self, y: Floats, mean: Floats) -> Floats:
+        """The variance of each cell."""
+
+    @abstractmethod
+    def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        """Each cell's share of G²."""
+
+    @abstractmethod
+    def saturated_loglik(self, y: Floats) -> Floats:
+        """Each row's log-likelihood at means equal to its response."""
+
+    @abstractmethod
+    def draw(self, mean: Floats, random: np.random.Generator) -> Floats:
+        """A random response with these means."""
+
+    @abstractmethod
+    def start(self, design: DirectDesign, y: Floats, frequency: Any, offset: Floats) -> Floats:
+        """Coefficients from which Newton's method can set out."""
+
+    @abstractmethod
+    def predicted(self, contrast: Contrast, n_cells: int, critical: float) -> Floats:
+        """Means per unit of size, then their two limits, with shape (3, *y.shape)."""
+
+    def design(self, predictors: RowDesign, y: Floats) -> DirectDesign:
+        """The design with a row for each cell."""
+        return predictors
+
+    def expected_information(self, y: Floats, mean: Floats) -> Floats:
+        return ratio(mean**2, self.variance(y, mean))
+
+    def score(self, y: Floats, mean: Floats) -> Floats:
+        """As in `derivatives`, from the means."""
+        return (y - mean) * ratio(self.expected_information(y, mean), mean)
+
+    def pearson_terms(self, y: Floats, mean: Floats) -> Floats:
+        """Each cell's share of X²."""
+        return ratio((y - mean) ** 2, self.variance(y, mean))
+
+    def residual_deviance(self, y: Floats, mean: Floats) -> Floats:
+        """The squares of the deviance residuals."""
+        return self.unit_deviance(y, mean)
+
+    def shown(self, cells: Floats) -> Floats:
+        """Values of the cells as users get them, with the rows on the first axis."""
+        return cells
+
+    def cdf(self, counts: Floats, mean: Floats) -> Floats:
+        """The probability of at most so many events."""
+        raise LoglinError(
+            "A rootogram needs a regression with a distribution of counts. "
+            'Use ll.glm with family="poisson" or "negbin", or plot the residuals.'
+        )
+
+    @property
+    def nuisance(self) -> Mapping[str, float]:
+        """The estimates of the parameters that are no coefficients."""
+        return {}
+
+    def with_nuisance(
+        self,
+        y: Floats,
+        frequency: Floats | None,
+        first: Solution,
+        refit: Callable[["Family", Solution, float], Solution],
+        n_coefficients: int,
+    ) -> tuple["Family", Solution]:
+        """The family with those estimated, and its fit. `refit` takes a start and a tolerance."""
+        return self, first
+
+    def nuisance_errors(self, y: Floats, frequency: Any, mean: Floats) -> Mapping[str, float]:
+        return {}
+
+    def variance_remark(self, errors: Mapping[str, float]) -> str | None:
+        """A line for the summary on the nuisance parameters, given their errors."""
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    def edge_parameters(self, other: "Family") -> int | None:
+        """How many parameters must be at an edge to give the other family; None if none do."""
+        return 0 if self.name == other.name else None
+
+    def residuals(
+        self, kind: str, y: Floats, mean: Floats, log_variances: Callable[[], Floats]
+    ) -> Floats:
+        """Adjusted residuals are NaN where the model fits a cell exactly."""
+        raw = y - mean
+        if kind == "raw":
+            return raw
+        if kind == "deviance":
+            return np.sign(raw) * np.sqrt(np.maximum(self.residual_deviance(y, mean), 0))
+        variance = self.variance(y, mean)
+        pearson = ratio(raw, np.sqrt(variance))
+        if kind == "pearson":
+            return pearson
+        leverage = mean * ratio(mean, variance) * log_variances().reshape(mean.shape)
+        return pearson / np.sqrt(
+            np.where((variance > 0) & (leverage < 1 - 1e-9), 1 - leverage, np.nan)
+        )

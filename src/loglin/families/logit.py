@@ -1,0 +1,89 @@
+"""Binomial and baseline-category multinomial logits: counts of outcomes with a fixed total."""
+
+from itertools import combinations
+from typing import Any, ClassVar
+
+import numpy as np
+
+from loglin.core.arrays import Floats, ratio
+from loglin.design.base import DirectDesign
+from loglin.design.logit import LogitDesign
+from loglin.design.rows import RowDesign
+from loglin.families.base import Contrast, Derivatives, Family
+from loglin.families.poisson import poisson_deviances, saturated_logliks, times_log
+
+
+class Multinomial(Family):
+    name, title = "multinomial", "Multinomial logit model"
+    ratio_name, per_unit = "odds ratio", "probability"
+    size_option: ClassVar[str | None] = None
+    most_outcomes = 1000
+
+    def design(self, predictors: RowDesign, y: Floats) -> DirectDesign:
+        return LogitDesign(predictors, len(y))
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        logs, totals = eta - eta.max(axis=0), y.sum(axis=0, dtype=np.float64)
+        mean = np.exp(logs)
+        odds = mean.sum(axis=0)
+        mean *= totals / odds
+        loglik = times_log(y, logs).sum(axis=0) - totals * np.log(odds)
+        return Derivatives(mean, y - mean, mean, loglik)
+
+    def variance(self, y: Floats, mean: Floats) -> Floats:
+        return mean * np.maximum(1 - mean / y.sum(axis=0), 0)
+
+    def expected_information(self, y: Floats, mean: Floats) -> Floats:
+        return mean
+
+    def pearson_terms(self, y: Floats, mean: Floats) -> Floats:
+        return ratio((y - mean) ** 2, mean)
+
+    def unit_deviance(self, y: Floats, mean: Floats) -> Floats:
+        return poisson_deviances(y, mean)
+
+    def saturated_loglik(self, y: Floats) -> Floats:
+        return saturated_logliks(y).sum(axis=0) - saturated_logliks(y.sum(axis=0, dtype=np.float64))
+
+    def draw(self, mean: Floats, random: np.random.Generator) -> Floats:
+        totals = mean.sum(axis=0)
+        counts = random.multinomial(np.rint(totals).astype(np.int64), ratio(mean, totals).T)
+        return counts.T.astype(np.float64)
+
+    def start(self, design: DirectDesign, y: Floats, frequency: Any, offset: Floats) -> Floats:
+        return np.zeros(design.n_columns)
+
+    def predicted(self, contrast: Contrast, n_cells: int, critical: float) -> Floats:
+        # Each outcome's logit against all the others, with its error by the delta method.
+        pairs = {(i, j): contrast(i, j) for j, i in combinations(range(n_cells), 2)}
+        odds, variances = np.zeros((2, n_cells, n_cells, len(pairs[1, 0][0])))
+        for (i, j), (eta, error) in pairs.items():
+            odds[i, j], odds[j, i] = eta, -eta
+            variances[i, j] = variances[j, i] = np.nan_to_num(error**2)
+        shares = np.where(np.isneginf(odds).any(axis=1), 0, 1 / np.exp(-odds).sum(axis=1))
+        # The variance of a contrast follows from those of the pairwise differences.
+        with_mean = (variances * shares).sum(axis=1)
+        error = np.sqrt(with_mean - (with_mean * shares).sum(axis=0) / 2) / (1 - shares)
+        logit = np.log(shares / (1 - shares))
+        error[~np.isfinite(logit)] = np.nan
+        limits = [1 / (1 + np.exp(side * critical * error - logit)) for side in (1, -1)]
+        return np.array([shares, *limits])
+
+    def shown(self, cells: Floats) -> Floats:
+        return cells.T
+
+    def edge_parameters(self, other: Family) -> int | None:
+        return 0 if isinstance(other, Multinomial) else None
+
+
+class Binomial(Multinomial):
+    """Two outcomes, of which only the second is shown."""
+
+    name, title = "binomial", "Logit model"
+    size_option, most_outcomes = "trials", 2
+
+    def residual_deviance(self, y: Floats, mean: Floats) -> Floats:
+        return poisson_deviances(y, mean).sum(axis=0)
+
+    def shown(self, cells: Floats) -> Floats:
+        return cells[1]

@@ -1,0 +1,164 @@
+"""The part of a fit that has a fitted value for every cell, or row, of its data."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.notes import Kind, Note
+from loglin.core.words import counted
+from loglin.design.base import Design
+from loglin.families.base import Contrast
+from loglin.families.objective import total
+from loglin.models.fitted import Fitted
+from loglin.solvers.newton import Likelihood
+from loglin.solvers.parameters import Parameters
+
+if TYPE_CHECKING:
+    from loglin.models.regression.sample import RowReader, Sample
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What it takes to refit with a listed coefficient held fixed."""
+
+    likelihood: Likelihood
+    face: Mask
+    parameters: Parameters
+    functions: Floats
+    """Each listed coefficient as a combination of the design's last ones."""
+
+
+class Observations(Fitted):
+    """Its arrays are flat over the cells, but for `counts` and `mean`, which families shape."""
+
+    needs = "every cell or row of the data"
+
+    mean: Floats
+    frequency: Floats | None = None
+    space: Design
+    """A design whose columns span the model."""
+    outcomes: tuple[str, ...]
+    """The labels of a categorical response, baseline first."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def offset(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def possible(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def face(self) -> Mask: ...
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Parameters:
+        """The design's coefficients, from which any linear function has its estimate and error."""
+
+    @property
+    @abstractmethod
+    def size_column(self) -> str | None:
+        """The column of the exposure or the trials."""
+
+    @abstractmethod
+    def arranged(self, values: Floats) -> Any:
+        """Values of the cells as users get them: a table, or an array in the input's order."""
+
+    @abstractmethod
+    def location(self, at: int) -> dict[str, str]:
+        """Where an entry of the arranged values is."""
+
+    @abstractmethod
+    def log_variances(self) -> Floats:
+        """The variance of the log of each positive mean, by the model."""
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator) -> Any:
+        """New data, arranged as the observed."""
+
+    @abstractmethod
+    def profile(self) -> Profile: ...
+
+    @abstractmethod
+    def cell_order(self, other: Fitted) -> Integers | slice:
+        """For each cell, its position in the other fit. Refuses a fit to other data."""
+
+    @abstractmethod
+    def columns_read(self, with_offsets: bool) -> Sequence[str]:
+        """The columns that a prediction needs."""
+
+    @abstractmethod
+    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
+        """The linear predictors of new rows."""
+
+    @property
+    @abstractmethod
+    def probabilities(self) -> Any: ...
+
+    @property
+    def fitted(self) -> Any:
+        return self.arranged(self.mean)
+
+    @cached_property
+    def dissimilarity(self) -> float:
+        misplaced = total(lambda y, mean: abs(y - mean), self.frequency, self.counts, self.mean)
+        return misplaced / 2 / total(np.positive, self.frequency, self.counts)
+
+    def residuals(self, kind: str) -> Any:
+        values = self.family.residuals(kind, self.counts, self.mean, self.log_variances)
+        if kind == "adjusted":
+            values *= self.origin.error_scale / np.sqrt(self.dispersion)
+        return self.arranged(values)
+
+    def contains(self, other: Fitted) -> bool:
+        order = self.cell_order(other)
+        assert isinstance(other, Observations)
+        if self.family.edge_parameters(other.family) is None:
+            return False
+        # A random member of the other model is, almost surely, as good as all of them.
+        beta = np.random.default_rng(0).standard_normal(other.space.n_columns)
+        theirs, ours = (np.where(fit.possible, fit.offset, 0) for fit in (other, self))
+        member = (other.space.times(beta) + theirs)[order] - ours
+        residuals = self.space.least_squares(self.possible.astype(np.float64))(member)
+        return bool(np.abs(residuals[self.possible]).max() < 1e-6)
+
+    def rank_on(self, small: Self) -> int:
+        return self.space.on(small.face[self.cell_order(small)]).rank
+
+
+class Regressors(Observations):
+    """The observations of a regression, whose predictors can be set to any values."""
+
+    needs = "a regression"
+
+    sample: "Sample"
+
+
+def small_counts_notes(counts: Floats, mean: Floats, unit: str = "cell") -> list[Note]:
+    """A note if the expected counts break Cochran's rule: none below 1, at most a fifth below 5.
+
+    A cell that the model reproduces adds nothing to G², so it cannot break the rule.
+    """
+    is_missed = np.abs(counts - mean) > 1e-7 * mean
+    expected = mean[mean > 0]
+    tested = mean[is_missed] if is_missed.any() else expected
+    if tested.min() >= 1 and 5 * np.count_nonzero(tested < 5) <= len(expected):
+        return []
+    below_five, below_one = int((expected < 5).sum()), int((expected < 1).sum())
+    wording = (
+        f"Expected counts are below 5 in {below_five:,} of {counted(len(expected), unit)}"
+        + (f", and below 1 in {below_one:,}" if below_one else "")
+        + ", so the chi-squared approximation to G² and X² may be poor."
+    )
+    return [Note(wording, Kind.SMALL_COUNTS)]

@@ -1,0 +1,106 @@
+"""A regression in words: its data and model, and its notes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from loglin.core.arrays import ratio
+from loglin.core.distributions import chi2_tail
+from loglin.core.notes import Kind, Note
+from loglin.core.words import amount, counted, decimal, listing, shortened
+from loglin.families.objective import total
+from loglin.models.fitted import Description, Outcome
+from loglin.models.observations import small_counts_notes
+
+if TYPE_CHECKING:
+    from loglin.models.regression.fit import RegressionFit
+
+# X²/df above this, and beyond chance, is worth a note.
+_OVERDISPERSED = 1.2
+
+
+def outcome_of(fit: "RegressionFit") -> Outcome:
+    response, ratio_name = fit.sample.response, fit.family.ratio_name
+    if not fit.outcomes:
+        return Outcome(f"the {'rate' if fit.offset.any() else 'mean'} of {response}", ratio_name)
+    baseline, success, *_ = fit.outcomes
+    is_labelled = fit.family.most_outcomes == 2 and not fit.size_column
+    quantity = f"the odds of {response}" + f"={success} against {baseline}" * is_labelled
+    return Outcome(quantity, ratio_name, {response: baseline})
+
+
+def described(fit: "RegressionFit") -> Description:
+    sample = fit.sample
+    size = counted(sample.n_rows, "row")
+    if sample.frequency is not None:
+        repeated = amount(float(sample.frequency.sum()))
+        size += f", which stand for {repeated} (weights {sample.weights_column})"
+    fields = [("Data", f"{sample.name}: {size}" if sample.name else size)]
+    fields.append(("Model", shortened(sample.formula)))
+    if fit.outcomes:
+        baseline, *others = fit.outcomes
+        odds = f"{sample.response}={listing(others, 'or', most=6)} against {baseline}"
+        trials = f"{sample.response} out of {sample.size_column}"
+        fields.append(("", f"log odds of {trials if sample.size_column else odds}"))
+    elif sample.size_column:
+        fields.append(("", f"{sample.response} per unit of {sample.size_column}"))
+    if sample.absorbed:
+        sizes = (f"{group.name} ({counted(group.size, 'level')})" for group in sample.absorbed)
+        fields.append(("", f"absorbing {listing(sizes)}"))
+    if errors := fit.covariance.description:
+        fields.append(("Errors", errors))
+    remark, is_scaled = (
+        fit.family.variance_remark(fit.nuisance_errors),
+        not fit.family.has_likelihood,
+    )
+    if remark is None and (fit.has_dispersion or is_scaled) and fit.df > 0:
+        use = ", which scales the variances" * (is_scaled and fit.covariance.is_model_based)
+        remark = f"Dispersion X²/df {decimal(fit.pearson / fit.df)}{use}"
+    return Description(fit.family.title, fields, remark)
+
+
+def notes_of(fit: "RegressionFit") -> tuple[str, ...]:
+    notes = [*fit.sample.notes, *fit.columns.notes(), *_boundary_notes(fit)]
+    is_robust, effects = not fit.covariance.is_model_based, fit.effects
+    if is_robust and (np.isnan(effects.std_error) & np.isfinite(effects.estimate)).any():
+        notes.append("Some coefficients rest on too few clusters or rows for a robust error.")
+    if fit.sample.is_amount:
+        unit = f"{fit.sample.response} is not whole, so it is an amount. Its unit scales G² and X²."
+        if fit.family.nuisance:
+            unit += " In this family it also sways the estimates, unlike the Poisson's."
+        elif fit.family.has_likelihood:
+            unit += (
+                " The errors are robust, and free of it." if is_robust else " It scales errors too."
+            )
+        notes.append(unit)
+    if fit.is_testable and fit.df > 0:
+        # Farrington (1996). Without this, one event in a brief exposure passes for overdispersion.
+        drift = total(lambda y, mean: ratio(y - mean, mean), fit.frequency, fit.counts, fit.mean)
+        excess = fit.pearson / fit.df
+        if excess > _OVERDISPERSED and chi2_tail(fit.pearson - max(drift, 0), fit.df) < 0.05:
+            wording = (
+                f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are too "
+                f"small. Look for a missing term, or use {fit.family.remedy_for_overdispersion}."
+            )
+            notes.append(Note(wording, Kind.OVERDISPERSED, dispersion=excess))
+        notes += small_counts_notes(fit.counts, fit.mean, "cell" if fit.outcomes else "row")
+    return (*notes, *fit.family.notes)
+
+
+def _boundary_notes(fit: "RegressionFit") -> list[str]:
+    if fit.mle_exists:
+        return []
+    emptied = (fit.possible & ~fit.face).reshape(-1, fit.sample.n_rows).any(axis=0)
+    rows = (f"{row + 1:,}" for row in np.flatnonzero(fit.sample.kept)[emptied][:6].tolist())
+    first = ", ".join(rows) + (", ..." if emptied.sum() > 6 else "")
+    what = "an outcome's probability" if fit.counts.ndim > 1 else "the count"
+    note = (
+        "The maximum likelihood estimate lies on the boundary (separation): "
+        f"{what} is fitted as exactly 0 in {counted(int(emptied.sum()), 'row')} ({first}), "
+        "which df does not count."
+    )
+    infinite = ~np.isfinite(fit.effects.estimate) & ~fit.columns.is_aliased
+    if infinite.any():
+        names = listing(np.array(fit.effects.names())[infinite], most=10)
+        note += f" There is no finite estimate of {names}."
+    return [note]

@@ -1,0 +1,75 @@
+"""What a kind of term provides, and what it may ask of the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from loglin.core.arrays import Floats
+from loglin.core.factor import Factor
+from loglin.core.labels import Levels
+from loglin.core.table import Table
+from loglin.terms.atom import Atom
+
+State = Mapping[str, Any]
+"""What a term has learnt from the data that it was fitted to, in JSON's types."""
+
+
+class RowData(Protocol):
+    """The rows of a regression."""
+
+    def is_factor(self, name: str) -> bool: ...
+
+    def factor(self, name: str) -> Factor: ...
+
+    def numbers(self, name: str) -> Floats:
+        """A column's values, with NaN where one is missing."""
+
+
+class CellData(Protocol):
+    """The cells of a table, each as a row."""
+
+    @property
+    def table(self) -> Table: ...
+
+    def factor(self, name: str) -> Factor: ...
+
+    def given_scores(self, name: str) -> Any:
+        """What `scores=` has for a variable, or None."""
+
+    def has_margins(self, atom: Atom) -> bool:
+        """Whether the model has each of the atom's variables wherever it has the atom."""
+
+
+@dataclass(frozen=True)
+class Term(ABC):
+    """How one atom of a formula becomes predictors."""
+
+    atom: Atom
+
+    parameters: ClassVar[tuple[str, ...]] = ()
+    """The columns that its call takes, as messages name them; none if it is no call."""
+    constants: ClassVar[tuple[str, ...]] = ()
+    """The numbers that follow them."""
+    is_for_tables: ClassVar[bool] = False
+    """Whether its data are `CellData`, and not `RowData`."""
+    takes_scores: ClassVar[bool] = False
+
+    def learn(self, data: Any) -> State:
+        """All that `columns` needs to treat new data as it treats these."""
+        return {}
+
+    @abstractmethod
+    def columns(self, state: State, data: Any) -> Factor | Floats:
+        """A factor, a slope of shape (rows,), or several of shape (labels, rows)."""
+
+    def labels(self, state: State) -> Sequence[str]:
+        """The names of several slopes, which are tested together."""
+        return ()
+
+    def notes(self, state: State) -> list[str]:
+        return []
+
+    def needed_levels(self, table: Table) -> Levels:
+        """The levels that variables must have, if they may be more than the table's."""
+        return {}
