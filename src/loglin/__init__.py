@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from loglin.api.regression import glm
     from loglin.api.reports import report
     from loglin.api.selection import compare, marginal_homogeneity, screen, search
+    from loglin.api.table import Table
     from loglin.api.tables import fit, table
     from loglin.core.errors import LoglinError
-    from loglin.core.table import Table
     from loglin.formula.model import Model
 
 __version__ = "0.1.0"
@@ -41,7 +41,7 @@ _HOMES = {
     "Fit": "api.fit_result",
     "LoglinError": "core.errors",
     "Model": "formula.model",
-    "Table": "core.table",
+    "Table": "api.table",
     "fit": "api.tables",
     "glm": "api.regression",
     "compare": "api.selection",

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from loglin.core.system.memory_limits import cgroup_rooms
+from loglin.core.system.limits import cgroup_rooms
 
 
 def rooms_of(root, files):

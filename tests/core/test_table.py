@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,6 +42,23 @@ def test_a_table_does_not_share_its_input():
 
 def test_frames_and_xarray_give_the_table_back():
     assert ll.table(TABLE.to_frame()) == ll.table(TABLE.to_xarray()) == TABLE
+
+
+def test_every_table_handed_out_is_the_public_one():
+    path = ll.datasets.path("death_penalty")
+    fit = ll.fit(".^2", path)
+    tables = [
+        *(
+            TABLE.margin("a"),
+            TABLE.sel(c=1),
+            TABLE.proportions(),
+            pickle.loads(pickle.dumps(TABLE)),
+        ),
+        *(ll.table(path), fit.observed, fit.fitted, fit.probabilities, fit.fitted_errors),
+        *(fit.residuals(), fit.margin("Victim"), fit.simulate(seed=1), *fit.simulate(2, seed=1)),
+        ll.rake(TABLE.to_frame(), targets={"a": {"no": 1, "yes": 2}}).table,
+    ]
+    assert set(map(type, tables)) == {ll.Table}
 
 
 def test_the_flat_layout():

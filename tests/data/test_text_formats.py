@@ -178,7 +178,7 @@ def test_paths_that_lead_to_no_file(tmp_path):
 
 def test_a_small_file_needs_no_heavy_library():
     script = (
-        "import sys; from loglin.data import counts, source; "
+        "import sys; from loglin.io import counts, source; "
         "counts.find_counts(source.open_source(sys.argv[1]), []).tabulate(['Victim']).table(); "
         "print(*{'pandas', 'scipy', 'narwhals', 'duckdb'} & set(sys.modules))"
     )

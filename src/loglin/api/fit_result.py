@@ -10,9 +10,9 @@ import numpy as np
 
 from loglin.api.call import Call
 from loglin.api.result import Result
+from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
 from loglin.core.records import Records
-from loglin.core.table import Table
 from loglin.display.coefficients import Detail
 from loglin.display.plain_data import estimate_as_dict
 from loglin.display.render.blocks import Block
@@ -118,27 +118,29 @@ class Fit(Displayed):
     def observed(self) -> Any:
         """The counts: a `Table` from `fit`, an array in row order from `glm`."""
         observed = self._fitted.observed
-        return observed.margin(*observed.variables) if isinstance(observed, Records) else observed
+        if isinstance(observed, Records):
+            observed = observed.margin(*observed.variables)
+        return public(observed)
 
     @property
     def fitted(self) -> Any:
         """The expected counts, laid out as `observed`."""
-        return self._fitted.fitted
+        return public(self._fitted.fitted)
 
     @property
     def probabilities(self) -> Any:
         """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
-        return self._fitted.probabilities
+        return public(self._fitted.probabilities)
 
     @property
     def fitted_errors(self) -> Table:
         """The standard error of each fitted count of a table, under its sampling scheme."""
-        return self._fitted.fitted_errors
+        return public(self._fitted.fitted_errors)
 
     def residuals(self, kind: str = "pearson") -> Any:
         """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
         require_choice("kind", kind, RESIDUAL_KINDS)
-        return self._fitted.residuals(kind)
+        return public(self._fitted.residuals(kind))
 
     def coefficients(
         self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
@@ -171,7 +173,7 @@ class Fit(Displayed):
         `given={"sex": "F"}` keeps to those labels. `given="sex"` gives the probabilities of the
         margin within each level of that variable.
         """
-        return fitted_margin(self._fitted, variables, given)
+        return public(fitted_margin(self._fitted, variables, given))
 
     def predict(
         self, data: object, kind: str = "count", level: float = 0.95, **options: Unpack[ReadOptions]
@@ -243,7 +245,7 @@ class Fit(Displayed):
         from loglin.inference.simulation import simulate
 
         drawn = simulate(self._fitted, draws, seed, records)
-        return drawn.to_frame() if isinstance(drawn, Records) else drawn
+        return drawn.to_frame() if isinstance(drawn, Records) else public(drawn)
 
     def summary(self, full: bool = False, interval: str = "wald") -> str:
         """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""

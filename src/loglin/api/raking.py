@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from loglin.api.result import Result
+from loglin.api.table import Table, public
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
-from loglin.core.table import Table
+from loglin.core.records import Records
 from loglin.io.options import ReadOptions
 from loglin.io.output_file import require_not_input
 from loglin.io.source import Source, open_source
@@ -33,16 +34,19 @@ class Raking(Result):
     def table(self) -> Table:
         """The raked table; for records, their new weights summed by the raking variables."""
         result = self._raked.result
-        return result.margin(*result.variables)
+        return public(result.margin(*result.variables))
 
     def __getstate__(self) -> dict[str, Any]:
         """An open source cannot be pickled, so a copy has the results but not the input's rows."""
         return vars(self) | {"_source": None, "_inputs": []}
 
     def to_csv(self, path: str | os.PathLike[str], name: str = "raked_weight") -> list[str]:
-        """Write the input's rows with their new weights, or the table's cells. Returns notes."""
+        """Write the input's rows, or a table's cells, to `path`, and return notes on the writing.
+
+        The new weights go in the column `name`.
+        """
         require_not_input(Path(path), self._inputs)
-        if isinstance(self._raked.result, Table):
+        if not isinstance(self._raked.result, Records):
             self.table.to_csv(path)
             return []
         if self._source is None:
@@ -64,6 +68,7 @@ def rake(
     """Adjust a table, or the weights of records, until its margins meet known totals.
 
     Args:
+        data: Records, frequency rows or a table, as for `table`.
         targets: For each variable, or tuple of them, the totals or proportions by label: a dict,
             a frame, a `Table` or a path. Or a list of frames, tables and paths that name their own.
         weights: The column of design weights. `count` is the same, for frequency rows.
@@ -71,6 +76,10 @@ def rake(
         rescale: Whether to scale targets whose totals differ to the first one's.
         incomplete: For records that lack a raking variable: `"drop"` them, or let them `"keep"`
             their share of that margin.
+        options: How to read the data, as for `table`.
+
+    Returns:
+        The new `weights` or `table`, the achieved `margins`, and the `design_effect`.
     """
     rules = raking.Rules(bounds, rescale, incomplete)
     if weights is not None and count is not None:

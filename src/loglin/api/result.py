@@ -23,10 +23,11 @@ class Result(Displayed):
 
     @property
     def notes(self) -> list[str]:
+        """Everything that was left out, filled in or assumed."""
         return list(self._findings.notes)
 
     def to_frame(self, part: str | None = None) -> pd.DataFrame:
-        """One of the tables, by default the main one."""
+        """Return the table named `part`, by default the main one, as a pandas frame."""
         import pandas as pd
 
         parts = self._findings.parts
@@ -35,7 +36,7 @@ class Result(Displayed):
         return pd.DataFrame(list(parts[part].rows))
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything in JSON's types, with None for what is not finite."""
+        """Return all tables, values and notes in JSON's types, with None for what is not finite."""
         tables = {name: list(part.rows) for name, part in self._findings.parts.items()}
         return plain({**self._findings.values, **tables, "notes": self.notes})
 

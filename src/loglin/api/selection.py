@@ -19,7 +19,7 @@ from loglin.selection.plan import Plan
 
 
 def compare(*fits: Fit) -> Result:
-    """Fits to the same data side by side (`.models`), with tests of the nested ones (`.tests`)."""
+    """Compare `fits` to the same data. Returns their `models`, and `tests` of the nested ones."""
     if not all(isinstance(fit, Fit) for fit in fits):
         raise LoglinError("compare takes fits, as in compare(first, second), or compare(*fits).")
     return Result(comparison.compare([fit._fitted for fit in fits]))
@@ -41,8 +41,8 @@ def compare_models(
     """Compare models of one table, over all the variables that they name."""
     found, counts = read_counts(data, models, variables, count, exposure, options, fixed)
     totals = fixed_margin(counts, sampling, fixed)
-    estimates = fit_models(found, counts, structural_zeros, exposure, totals, "treatment", scores)
-    return Result(comparison.compare(estimates))
+    fits = fit_models(found, counts, structural_zeros, exposure, totals, "treatment", scores)
+    return Result(comparison.compare(fits))
 
 
 def screen(
@@ -55,7 +55,15 @@ def screen(
     structural_zeros: StructuralZeros | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
-    """Test each order of interaction (`.orders`), and each term's association (`.terms`)."""
+    """Test each order of interaction, and each term's partial and marginal association.
+
+    Args:
+        max_order: The most variables in a tested term. By default, as many as are quick to fit.
+        data, variables, count, exposure, structural_zeros, options: As for `fit`.
+
+    Returns:
+        The tests, in the tables `orders` and `terms`.
+    """
     _, counts = read_counts(data, [], variables, count, exposure, options)
     return Result(screening.screen(cells_of(counts, structural_zeros, exposure), max_order))
 
@@ -67,7 +75,10 @@ def marginal_homogeneity(
     count: str | bool | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
-    """Test that the two variables of a square table have the same distribution."""
+    """Test that the two variables of a square table have the same distribution.
+
+    The arguments are those of `table`. The result holds the `tests`.
+    """
     _, counts = read_counts(data, [], variables, count, None, options)
     return Result(homogeneity.marginal_homogeneity(cells_of(counts)))
 
@@ -80,6 +91,7 @@ class Search(Result):
         self.best = best
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the best fit, the steps and the runners-up in JSON's types."""
         return {"best": self.best.to_dict(), **super().to_dict()}
 
 
@@ -111,6 +123,10 @@ def search(
             the level `alpha`. By default `bic`, but `ebic` among many variables.
         keep: Terms that every model must have, as a formula or a list of them.
         max_clique: The most variables in any one term.
+        data, variables, count, exposure, structural_zeros, sampling, fixed, options: As for `fit`.
+
+    Returns:
+        The `best` fit, the `steps` that led to it, and the `runners_up`.
     """
     call = Call.of("search", locals()).then(".best")
     plan = Plan(space, direction, criterion, alpha, max_clique)

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
+from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
-from loglin.core.table import Table
 from loglin.design.coding import CODINGS, Coding
 from loglin.io.options import ReadOptions
 from loglin.models.table.cells import StructuralZeros, fixed_margin
@@ -21,9 +21,19 @@ def table(
     count: str | bool | None = None,
     **options: Unpack[ReadOptions],
 ) -> Table:
-    """Tabulate records or frequency rows by `variables`: by default every column but the count."""
+    """Tabulate records or frequency rows, and return the `Table` of counts.
+
+    Args:
+        data: A path, a frame, a dict of columns, a `Table` or an xarray `DataArray`.
+        variables: The columns to classify by. By default, all but the count.
+        count: The column of counts, or False if each row is one record.
+        options: How to read the data. `levels`: some variables' labels, in order. `across`: the
+            variables that head a cross-tab's columns. `total`: the sample size, if the counts are
+            shares. `missing`: what stands for a missing value; `keep_missing` makes it a level.
+            For a file, also `sheet`, `encoding`, `separator`, `decimal` and `case`.
+    """
     _, counts = read_counts(data, [], variables, count, None, options)
-    return counts.table()
+    return public(counts.table())
 
 
 def fit(
@@ -40,7 +50,7 @@ def fit(
     fixed: Names = None,
     **options: Unpack[ReadOptions],
 ) -> Fit:
-    """Fit a log-linear model to a contingency table.
+    """Fit a log-linear model to a contingency table, and return the `Fit`.
 
     Args:
         model: A formula such as `"(a + b + c)^2"` or `"[a,b][b,c]"`, or a `Model`.
@@ -59,5 +69,5 @@ def fit(
     require_choice("coding", coding, CODINGS)
     found, counts = read_counts(data, [model], variables, count, exposure, options, fixed)
     totals = fixed_margin(counts, sampling, fixed)
-    [estimate] = fit_models(found, counts, structural_zeros, exposure, totals, coding, scores)
-    return Fit(estimate, call)
+    [fitted] = fit_models(found, counts, structural_zeros, exposure, totals, coding, scores)
+    return Fit(fitted, call)

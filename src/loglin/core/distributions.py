@@ -1,7 +1,7 @@
 """Tail areas and quantiles.
 
-Importing SciPy takes longer than all the rest of a small fit from the command line, so what every
-summary needs comes from the standard library.
+Importing scipy.special adds a third to the time of a small `loglin fit`, so what every summary
+needs comes from the standard library.
 """
 
 import math
@@ -18,7 +18,7 @@ def chi2_tail(statistic: float, df: float) -> float:
     """P(χ² > statistic); NaN without degrees of freedom.
 
     This is the upper incomplete gamma function, by its series below the mode and by its continued
-    fraction above it.
+    fraction above it. It is not `scipy.special.chdtrc`, whose import takes 100 ms.
     """
     a, x = df / 2, statistic / 2
     if not (a > 0 and x > 0 and x < math.inf):

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import numpy as np
 
@@ -14,6 +14,11 @@ Levels = Mapping[str, tuple[str, ...]]
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _DIGITS = re.compile(r"(\d+(?:\.\d+)?)", re.ASCII)
+
+
+def n_cells(levels: Mapping[str, Sized]) -> int:
+    """The number of cells in the table of these variables."""
+    return math.prod(map(len, levels.values()))
 
 
 def label_of(value: object) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, sums_by
-from loglin.core.labels import Levels, match_name
+from loglin.core.labels import Levels, match_name, n_cells
 from loglin.core.system.memory import require_room_for_table
-from loglin.core.table import Table, categorical_frame
+from loglin.core.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +45,23 @@ class Records:
         return cls(dict(counts.levels), codes, counts.array[cells], counts.ordered)
 
     def copied(self) -> "Records":
-        """Codes and counts may be views of the user's data, which can change after a fit."""
+        """A copy that shares no array with the user's data, which can change after a fit."""
         codes = {name: column.copy() for name, column in self.codes.items()}
-        return replace(
-            self, codes=codes, counts=None if self.counts is None else self.counts.copy()
-        )
+        counts = None if self.counts is None else self.counts.copy()
+        return replace(self, codes=codes, counts=counts)
 
     def cell_numbers(self) -> tuple[Integers, Integers]:
-        """For each row, a number that it shares with just those of its cell; and a row for each."""
-        cells, n_cells = np.zeros(self.n_rows, np.int64), 1
+        """Number the cells that occur. Returns each row's cell, and each cell's first row."""
+        cells, n_codes = np.zeros(self.n_rows, np.int64), 1
         for name, labels in self.levels.items():
-            if n_cells * len(labels) >= 2**62:
+            if n_codes * len(labels) >= 2**62:
                 occurring, cells = np.unique(cells, return_inverse=True)
-                n_cells = len(occurring)
-                if n_cells == self.n_rows:
+                n_codes = len(occurring)
+                if n_codes == self.n_rows:
                     break
             cells *= len(labels)
             cells += self.codes[name]
-            n_cells *= len(labels)
+            n_codes *= len(labels)
         _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
         return cells, first
 
@@ -78,20 +77,27 @@ class Records:
 
     def to_frame(self) -> Any:
         """A pandas frame with a categorical column for each variable."""
-        return categorical_frame(self.codes, self.levels, self.ordered)
+        import pandas as pd
+
+        columns = {
+            name: pd.Categorical.from_codes(self.codes[name], labels, name in self.ordered)
+            for name, labels in self.levels.items()
+        }
+        return pd.DataFrame(columns)
 
     def margin(self, *variables: str) -> Table:
         """The table of these variables, in this order."""
-        names = [
-            name if name in self.levels else match_name(name, self.variables, "variable")
-            for name in variables
-        ]
+        known = self.levels
+        names = [n if n in known else match_name(n, self.variables, "variable") for n in variables]
         levels = {name: self.levels[name] for name in names}
         require_room_for_table(levels)
-        shape = [len(labels) for labels in levels.values()]
-        cells = joint_codes([self.codes[name] for name in levels], shape, self.n_rows)
-        counts = sums_by(cells, self.counts, math.prod(shape))
-        return Table.wrap(counts.reshape(shape), levels, self.ordered)
+        counts = sums_by(self.flat_positions(list(levels)), self.counts, n_cells(levels))
+        return Table.wrap(counts.reshape([*map(len, levels.values())]), levels, self.ordered)
+
+    def flat_positions(self, variables: Sequence[str]) -> Integers:
+        """Each row's position in the flattened table of these variables."""
+        sizes = [len(self.levels[name]) for name in variables]
+        return joint_codes([self.codes[name] for name in variables], sizes, self.n_rows)
 
 
 def joint_codes(codes: Sequence[Integers], sizes: Sequence[int], n_rows: int) -> Integers:

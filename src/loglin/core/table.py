@@ -1,17 +1,13 @@
 """The contingency table: an immutable array with named axes and labelled levels."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import product
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from loglin.core.arrays import Axes, Floats, Integers, Shape, frozen
+from loglin.core.arrays import Axes, Floats, Shape, frozen
 from loglin.core.errors import LoglinError
 from loglin.core.labels import (
     Levels,
@@ -23,24 +19,12 @@ from loglin.core.labels import (
 )
 from loglin.core.margins import margin, ordered_margin
 from loglin.core.notes import Kind, of_kind, without_kind
-from loglin.core.system.extras import import_extra
 from loglin.core.words import cell_name
-from loglin.display.render.blocks import Block, Bullets
-from loglin.display.render.displayed import Displayed
-from loglin.display.render.flat_layout import flat_layout
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
-class Table(Displayed):
-    """Counts, or any value per cell, classified by named variables.
+class Table:
+    """Values classified by named variables. The public table adds display and export to this."""
 
-    >>> Table([[320, 14], [80, 36]], {"quality": ["good", "bad"], "particles": ["no", "yes"]}).total
-    450.0
-    """
-
-    __slots__ = ("_array", "_levels", "_notes", "_ordered")
     _array: Floats
     _levels: dict[str, tuple[str, ...]]
     _notes: tuple[str, ...]
@@ -69,8 +53,8 @@ class Table(Displayed):
     @classmethod
     def wrap(
         cls, array: Floats, levels: Levels, ordered: Collection[str] = (), notes: Sequence[str] = ()
-    ) -> Table:
-        """A table over an array that nothing else will change, without checks or a copy."""
+    ) -> Self:
+        """Return a table over an `array` that nothing else will change, without checks or a copy."""
         table = cls.__new__(cls)
         table._array = frozen(np.asarray(array, dtype=np.float64, order="C"))
         table._levels, table._notes = dict(levels), tuple(notes)
@@ -79,6 +63,7 @@ class Table(Displayed):
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The variables' names, in the order of the axes."""
         return tuple(self._levels)
 
     @property
@@ -103,20 +88,22 @@ class Table(Displayed):
 
     @property
     def shape(self) -> Shape:
+        """The number of levels of each variable."""
         return self._array.shape
 
     @property
     def total(self) -> float:
+        """The sum of all cells."""
         return float(self._array.sum())
 
-    def margin(self, *variables: str) -> Table:
-        """The table of these variables, in this order, summed over all others."""
+    def margin(self, *variables: str) -> Self:
+        """Return the table of the named `variables`, in that order, summed over all others."""
         axes, names = self.axes(variables), self.variables
         levels = {names[axis]: self._levels[names[axis]] for axis in axes}
-        return Table.wrap(ordered_margin(self._array, axes), levels, self._ordered, self._notes)
+        return self.wrap(ordered_margin(self._array, axes), levels, self._ordered, self._notes)
 
     def sel(self, /, **labels: object) -> Any:
-        """The slice at the given labels: a `Table`, or a float once every variable is picked."""
+        """Return the slice at `labels`, as in `sel(sex="F")`; a float if all variables are picked."""
         index = self.index(labels)
         rest = {
             name: levels
@@ -125,59 +112,25 @@ class Table(Displayed):
         }
         picked = self._array[index]
         notes = of_kind(self._notes, Kind.SCALED, Kind.NO_SAMPLE_SIZE)
-        return Table.wrap(picked, rest, self._ordered, notes) if rest else float(picked)
+        return self.wrap(picked, rest, self._ordered, notes) if rest else float(picked)
 
-    def proportions(self, given: str | Sequence[str] | None = None) -> Table:
-        """Shares of the total, or within each combination of `given` (NaN where it is empty)."""
+    def proportions(self, given: str | Sequence[str] | None = None) -> Self:
+        """Return the table of each cell's share of the total.
+
+        Args:
+            given: Variables within whose levels the shares sum to 1 (NaN where there is no count).
+        """
         with np.errstate(invalid="ignore"):
             shares = self._array / margin(self._array, self.axes(names_in(given)))
         notes = without_kind(self._notes, Kind.SCALED)
-        return Table.wrap(shares, self._levels, self._ordered, notes)
+        return self.wrap(shares, self._levels, self._ordered, notes)
 
-    def to_frame(self, name: str = "count") -> pd.DataFrame:
-        """One row for each cell, with categorical labels and the value in the column `name`."""
-        positions = zip(self._levels, np.indices(self.shape, sparse=True), strict=True)
-        codes = {variable: np.broadcast_to(at, self.shape).ravel() for variable, at in positions}
-        frame = categorical_frame(codes, self._levels, self._ordered)
-        frame[self._unused(name)] = self._array.ravel()
-        return frame
-
-    def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
-        """Write one row for each cell. The file is written whole or not at all."""
-        from loglin.io.csv_text import inert, number_field, write_fields
-        from loglin.io.output_file import whole_file
-
-        keys = product(*(map(inert, labels) for labels in self._levels.values()))
-        cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)
-        with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-            write_fields(stream, [map(inert, [*self._levels, self._unused(name)])])
-            write_fields(stream, ([*labels, value] for labels, value in cells))
-
-    def _unused(self, name: str) -> str:
-        return self._unused(name + "_") if name in self._levels else name
-
-    def to_xarray(self) -> Any:
-        """The table as an xarray `DataArray`."""
-        coords = {variable: list(labels) for variable, labels in self._levels.items()}
-        return import_extra("xarray", "xarray").DataArray(self._array.copy(), coords, list(coords))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The table as plain lists, with None for values that are not finite."""
-        values = self._array.astype(object)
-        values[~np.isfinite(self._array)] = None
-        return {
-            "variables": list(self._levels),
-            "levels": {variable: list(labels) for variable, labels in self._levels.items()},
-            "values": values.tolist(),
-            "notes": list(self._notes),
-        }
-
-    def with_values(self, array: Floats) -> Table:
-        """A table of the same cells that holds other values."""
-        return Table.wrap(array.reshape(self.shape), self._levels, self._ordered)
+    def with_values(self, array: Floats) -> Self:
+        """Return a table of the same cells that holds the values of `array`."""
+        return self.wrap(array.reshape(self.shape), self._levels, self._ordered)
 
     def has_order(self, variable: str) -> bool:
-        """Whether neighbouring levels are next in size: declared so, numbers, or only two."""
+        """Whether the levels of `variable` are in order: declared so, numbers, or only two."""
         labels = self._levels[variable]
         if variable in self._ordered or len(labels) <= 2:
             return True
@@ -185,7 +138,7 @@ class Table(Displayed):
         return bool((steps > 0).all() or (steps < 0).all())
 
     def axes(self, variables: Iterable[str]) -> Axes:
-        """The axis of each variable."""
+        """Return the axis of each of the named `variables`."""
         names = self.variables
         axes = tuple([names.index(match_name(name, names, "variable")) for name in variables])
         if len(set(axes)) < len(axes):
@@ -194,7 +147,7 @@ class Table(Displayed):
         return axes
 
     def index(self, labels: Mapping[str, object]) -> tuple[int | slice, ...]:
-        """The NumPy index of all cells that have the given labels."""
+        """Return the NumPy index of the cells that have `labels`, a label for each variable."""
         index: list[int | slice] = [slice(None)] * self._array.ndim
         for axis, label in zip(self.axes(labels), labels.values(), strict=True):
             variable = self.variables[axis]
@@ -202,13 +155,13 @@ class Table(Displayed):
         return tuple(index)
 
     def labels_at(self, flat_index: int) -> dict[str, str]:
-        """The labels of a cell, from its position in the flattened array."""
+        """Return each variable's label at `flat_index`, a position in the flattened array."""
         position = np.unravel_index(flat_index, self.shape)
         pairs = zip(self._levels.items(), position, strict=True)
         return {variable: labels[at] for (variable, labels), at in pairs}
 
     def require_counts(self, what: str = "count") -> None:
-        """Refuse a table with a negative, missing or infinite value, naming the first."""
+        """Refuse a negative, missing or infinite value. The message calls a value `what`."""
         if self._array.min() >= 0 and self._array.max() < np.inf:
             return
         at = int(np.argmin((self._array >= 0) & np.isfinite(self._array)))
@@ -231,24 +184,7 @@ class Table(Displayed):
         return hash(tuple(self._levels.items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table.wrap, (self._array, self._levels, self._ordered, self._notes)
-
-    def _blocks(self, full: bool = False) -> list[Block]:
-        blocks = flat_layout(self._array, self._levels, full)
-        return [*blocks, Bullets(self._notes)] if self._notes else blocks
-
-
-def categorical_frame(
-    codes: Mapping[str, Integers], levels: Levels, ordered: Collection[str]
-) -> pd.DataFrame:
-    import pandas as pd
-
-    return pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(codes[name], labels, name in ordered)
-            for name, labels in levels.items()
-        }
-    )
+        return self.wrap, (self._array, self._levels, self._ordered, self._notes)
 
 
 def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:

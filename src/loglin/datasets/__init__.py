@@ -43,22 +43,22 @@ _DESCRIPTIONS = {
 
 
 def names() -> tuple[str, ...]:
-    """The names of the examples."""
+    """Return the names of the examples."""
     return tuple(_DESCRIPTIONS)
 
 
 def describe(name: str) -> str:
-    """What an example holds, and where it comes from."""
+    """Return what the example `name` holds, and where it comes from."""
     return _DESCRIPTIONS[_known(name)]
 
 
 def path(name: str) -> Path:
-    """An example's CSV file."""
+    """Return the path of the CSV file of the example `name`."""
     return Path(__file__).with_name(f"{_known(name)}.csv")
 
 
 def load(name: str) -> pd.DataFrame:
-    """An example as a pandas frame."""
+    """Return the example `name` as a pandas frame."""
     import pandas as pd
 
     return pd.read_csv(path(name))

@@ -1,4 +1,8 @@
-"""Undirected graphs, as mappings from each node to the set of its neighbours."""
+"""Undirected graphs, as mappings from each node to the set of its neighbours.
+
+Every summary needs components and cliques, and importing NetworkX would add a quarter (90 ms) to
+the time of a small `loglin fit`. So they are written here.
+"""
 
 import heapq
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
@@ -7,7 +11,7 @@ from typing import TypeVar
 
 N = TypeVar("N", bound=Hashable)
 Graph = Mapping[N, AbstractSet[N]]
-_HOPELESS = 32
+_LARGEST_CLIQUE = 32
 
 
 def graph_of(nodes: Iterable[N], cliques: Iterable[Collection[N]]) -> dict[N, set[N]]:
@@ -31,9 +35,9 @@ def components(graph: Graph[N], without: Iterable[N] = ()) -> list[frozenset[N]]
         seen.add(start)
         piece = [start]
         for node in piece:
-            reached = graph[node] - seen
-            seen |= reached
-            piece.extend(reached)
+            unseen = graph[node] - seen
+            seen |= unseen
+            piece.extend(unseen)
         pieces.append(frozenset(piece))
     return pieces
 
@@ -44,12 +48,8 @@ def maximal_cliques(graph: Graph[N]) -> Iterator[frozenset[N]]:
     There can be exponentially many, so they are found only as they are asked for.
     """
     # A frame: a clique, the nodes that can extend it, those already tried, and those yet to try.
-    stack: list[tuple[frozenset[N], set[N], set[N], list[N]]] = []
-
-    def descend(clique: frozenset[N], candidates: set[N], tried: set[N]) -> None:
-        stack.append((clique, candidates, tried, _branches(graph, candidates, tried)))
-
-    descend(frozenset(), set(graph), set())
+    stack: list[tuple[frozenset[N], set[N], set[N], list[N]]]
+    stack = [(frozenset(), set(graph), set(), _branches(graph, set(graph), set()))]
     while stack:
         clique, candidates, tried, branches = stack[-1]
         if not branches:
@@ -58,7 +58,8 @@ def maximal_cliques(graph: Graph[N]) -> Iterator[frozenset[N]]:
         node = branches.pop()
         candidates.remove(node)
         if further := candidates & graph[node]:
-            descend(clique | {node}, further, tried & graph[node])
+            excluded = tried & graph[node]
+            stack.append((clique | {node}, further, excluded, _branches(graph, further, excluded)))
         elif tried.isdisjoint(graph[node]):
             yield clique | {node}
         tried.add(node)
@@ -114,7 +115,7 @@ def triangulated(graph: Graph[N]) -> dict[N, set[N]]:
 
     def cost(node: N) -> tuple[int, int]:
         around = left[node]
-        if len(around) > 4 * _HOPELESS:
+        if len(around) > 4 * _LARGEST_CLIQUE:
             return len(around) ** 2, len(around)
         return sum(len(around - left[other]) - 1 for other in around), len(around)
 
@@ -122,8 +123,8 @@ def triangulated(graph: Graph[N]) -> dict[N, set[N]]:
     while costs:
         node = min(costs, key=costs.__getitem__)
         adds_edges = costs.pop(node)[0] > 0
-        if adds_edges and len(left[node]) > _HOPELESS:
-            # No table of so many variables can be built, so the rest is not worth the care.
+        if adds_edges and len(left[node]) > _LARGEST_CLIQUE:
+            # No table of so many variables can be built, so the rest become one clique.
             return {
                 n: around | left.keys() - {n} if n in left else around
                 for n, around in chordal.items()

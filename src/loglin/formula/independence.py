@@ -1,8 +1,8 @@
 """The independences of a model's graph, in words.
 
 Each statement says that a set of variables separates the others into independent groups. One
-statement parts the connected pieces of the graph. Those about a piece account for every edge that
-it lacks, and each accounts for one that no other does.
+statement parts the connected pieces of the graph. Those about a piece cover every edge that
+it lacks, and each covers one that no other does.
 """
 
 from collections import Counter, defaultdict

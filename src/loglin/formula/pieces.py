@@ -13,10 +13,10 @@ N = TypeVar("N", bound=Hashable)
 def pieces(
     order: Collection[N], generators: Collection[frozenset[N]]
 ) -> list[tuple[frozenset[N], frozenset[N]]]:
-    """Sets of variables, each with its overlap with all the earlier ones.
+    """Split the variables into pieces that can be fitted apart, each with its overlap.
 
-    Every overlap lies within a generator. The fit is then the product of the fits to the pieces'
-    margins, over the observed margins of the overlaps. `order` breaks ties.
+    An overlap is what a piece shares with all earlier ones, and lies within a generator. The fit is
+    the product of the pieces' fits over the overlaps' observed margins. `order` breaks ties.
     """
     graph = graph_of(order, generators)
     sequence = perfect_sequence(graph) or perfect_sequence(triangulated(graph)) or []
@@ -35,7 +35,7 @@ def pieces(
 
 
 def restricted(generators: Collection[frozenset[N]], piece: frozenset[N]) -> list[frozenset[N]]:
-    """The generators of the model on a piece."""
+    """The generators of the model on a piece: the maximal intersections with its variables."""
     return maximal(generator & piece for generator in generators if not generator.isdisjoint(piece))
 
 

@@ -22,6 +22,7 @@ import numpy as np
 
 from loglin.core.arrays import Integers, fraction_floor
 from loglin.core.errors import LoglinError
+from loglin.core.system.parallel import thread_limit
 from loglin.core.system.progress import progress
 from loglin.io.cells import Coded, ColumnValues, code_numbers, code_objects
 from loglin.io.column import Reading
@@ -58,6 +59,7 @@ def _database(process: int) -> Any:
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,
             "temp_directory": str(spill),
+            "threads": thread_limit(),
         }
     )
 
@@ -72,6 +74,7 @@ class EngineStore(ABC):
         self._notes: tuple[str, ...] = ()
         self._table_names = (f"result{number}" for number in count())
         self._connection = _database(os.getpid()).cursor()
+        self._run(f"SET threads = {thread_limit()}")
         self._run("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
 
     @abstractmethod

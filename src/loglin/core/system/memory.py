@@ -1,9 +1,10 @@
 """Refuse a job that cannot fit in memory before it allocates anything."""
 
-import math
 from collections.abc import Mapping, Sized
 
 from loglin.core.errors import LoglinError
+from loglin.core.labels import n_cells
+from loglin.core.system.limits import available_bytes
 from loglin.core.words import amount, listing
 
 # Below this, asking the system costs more than the job.
@@ -14,11 +15,7 @@ MAX_TABLE_VARIABLES = 64
 
 def has_room(n_floats: int) -> bool:
     """Whether this many float64 values fit in the memory that is available now."""
-    if 8 * n_floats <= _ALWAYS_AVAILABLE:
-        return True
-    from loglin.core.system.memory_limits import available_bytes
-
-    return 8 * n_floats <= available_bytes()
+    return 8 * n_floats <= _ALWAYS_AVAILABLE or 8 * n_floats <= available_bytes()
 
 
 def require_room(n_floats: int, what: str, remedy: str) -> None:
@@ -32,7 +29,7 @@ def require_room(n_floats: int, what: str, remedy: str) -> None:
 
 def require_room_for_table(levels: Mapping[str, Sized], copies: int = 1) -> None:
     """Refuse a table of which so many copies do not fit, naming its largest variables."""
-    cells = math.prod(map(len, levels.values()))
+    cells = n_cells(levels)
     if has_room(copies * cells) and len(levels) <= MAX_TABLE_VARIABLES:
         return
     largest = sorted(levels, key=lambda variable: -len(levels[variable]))

@@ -1,4 +1,4 @@
-"""Use every core on long arrays. NumPy's loops release the interpreter lock, so threads do."""
+"""Work on long arrays in threads, which run at once since NumPy releases the interpreter lock."""
 
 import math
 import os
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from loglin.core.arrays import Floats
+from loglin.core.system.limits import available_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,13 +20,25 @@ Result = TypeVar("Result")
 # A slice of this many floats stays in cache through a chain of operations.
 _SLICE = 2**16
 _WORTH_THREADS = 2**17
-_N_THREADS = min(os.cpu_count() or 1, 8)
+# Work is divided the same way under any limit, so that sums are rounded the same way.
+_MOST_THREADS = min(os.cpu_count() or 1, 8)
 _changing_blas = threading.Lock()
+# While BLAS is held to one thread, the limit that it had before.
+_held_limit: int | None = None
+
+
+def thread_limit() -> int:
+    """How many threads may run now. A limit set with threadpoolctl shows in BLAS's setting."""
+    if _held_limit:
+        return _held_limit
+    libraries = _blas("scipy.linalg" in sys.modules).info()
+    limits = [lib["num_threads"] for lib in libraries if lib.get("threading_layer") != "disabled"]
+    return min([available_cpus(), *filter(None, limits)])
 
 
 def each(task: Callable[[Item], Result], items: Sequence[Item], size: int) -> list[Result]:
     """The task's result for each item, in order. `size` is the length of the arrays involved."""
-    if size < _WORTH_THREADS or len(items) < 2:
+    if size < _WORTH_THREADS or len(items) < 2 or (limit := thread_limit()) < 2:
         return [task(item) for item in items]
     results: dict[int, Result] = {}
     pending = enumerate(items)
@@ -34,7 +47,8 @@ def each(task: Callable[[Item], Result], items: Sequence[Item], size: int) -> li
         for position, item in pending:
             results[position] = task(item)
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(_N_THREADS, len(items)) - 1)]
+    n_helpers = min(limit, _MOST_THREADS) - 1
+    helpers = [_pool(os.getpid(), n_helpers).submit(work) for _ in items[1 : n_helpers + 1]]
     work()
     for helper in helpers:
         # One that has not started is not needed, and may be queued behind this very call.
@@ -44,11 +58,11 @@ def each(task: Callable[[Item], Result], items: Sequence[Item], size: int) -> li
 
 
 @cache
-def _pool(process: int) -> Any:
-    """One for each process, since threads do not survive a fork."""
+def _pool(process: int, n_threads: int) -> Any:
+    """Threads that nested calls share. Each process has its own, as none survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(max(_N_THREADS - 1, 1), "loglin")
+    return ThreadPoolExecutor(n_threads, "loglin")
 
 
 def over_slices(task: Callable[[slice], Result], size: int, width: int = 1) -> list[Result]:
@@ -61,7 +75,7 @@ def over_slices(task: Callable[[slice], Result], size: int, width: int = 1) -> l
 
 def shares(size: int) -> list[slice]:
     """One slice of `range(size)` for each thread."""
-    step = -(-size // _N_THREADS) if size >= _WORTH_THREADS // 64 else max(size, 1)
+    step = -(-size // _MOST_THREADS) if size >= _WORTH_THREADS // 64 else max(size, 1)
     return [slice(start, start + step) for start in range(0, size, step)]
 
 
@@ -75,7 +89,7 @@ def tall_product(tall: Floats, matrix: Floats) -> Floats:
 
 
 def own_threads(n_rows: int, n_columns: int) -> AbstractContextManager[None]:
-    """Hold BLAS back while passes over many rows, not factorisations, are the work."""
+    """Keep BLAS to one thread if passes over the rows, not factorisations, are the main work."""
     is_worth_it = n_rows >= _WORTH_THREADS and n_columns**3 < 2000 * n_rows
     return single_blas_thread() if is_worth_it else nullcontext()
 
@@ -87,28 +101,31 @@ def single_blas_thread() -> Iterator[None]:
     Between its calls BLAS's threads spin, and so take the cores from ours. Only one caller at a
     time changes the setting, so it is always restored.
     """
+    global _held_limit
     if not _changing_blas.acquire(blocking=False):
         yield
         return
     try:
-        with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        _held_limit = thread_limit()
+        with _blas("scipy.linalg" in sys.modules).limit(limits=1):
             yield
     finally:
+        _held_limit = None
         _changing_blas.release()
 
 
 @cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """Looked for again once SciPy has brought its own BLAS."""
+def _blas(with_scipy: bool) -> Any:
+    """The loaded BLAS libraries. `with_scipy` renews the cache once SciPy has loaded its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def accumulate(
     add: Callable[[slice, list[Floats]], None], shapes: Sequence[tuple[int, ...]], size: int
 ) -> list[Floats]:
-    """Arrays of these shapes, to which `add` has added what each slice of the rows contributes."""
+    """Sum over `size` rows: `add(rows, totals)` adds a slice's part to arrays of these shapes."""
     if size <= _SLICE // 2:
         totals = [np.zeros(shape) for shape in shapes]
         add(slice(0, size), totals)

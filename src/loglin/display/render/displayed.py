@@ -11,18 +11,19 @@ class Displayed:
     """A result that describes itself as blocks."""
 
     def _blocks(self, full: bool = False) -> Sequence[Block]:
-        """Unless `full`, what is long is cut short."""
+        """The headings, paragraphs and grids to show. Unless `full`, long ones are cut short."""
         raise NotImplementedError
 
     def to_text(self, full: bool = True) -> str:
-        """What `print` shows, by default with nothing cut short."""
+        """Return what `print` shows. With `full`, nothing is cut short."""
         return Text(as_text(self._blocks(full)))
 
     def to_markdown(self, full: bool = True) -> str:
+        """Return the result as Markdown. With `full`, nothing is cut short."""
         return Text(as_markdown(self._blocks(full)))
 
     def to_latex(self, full: bool = True) -> str:
-        """A fragment of LaTeX, whose tables need the booktabs package."""
+        """Return LaTeX that needs the booktabs package. With `full`, nothing is cut short."""
         return Text(as_latex(self._blocks(full)))
 
     def __repr__(self) -> str:

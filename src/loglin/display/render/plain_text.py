@@ -4,6 +4,8 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
+from rich.cells import cell_len
+
 from loglin.display.render.blocks import Block, Bullets, Fields, Grid, Heading, Paragraph
 
 WIDTH = 88
@@ -21,7 +23,7 @@ def as_text(blocks: Sequence[Block]) -> str:
 def _lines(block: Block) -> list[str]:
     match block:
         case Heading(text):
-            return [_visible(text), "-" * min(_width(text), WIDTH)]
+            return [_visible(text), "-" * min(cell_len(text), WIDTH)]
         case Paragraph(text):
             return _wrapped("", text)
         case Bullets(items):
@@ -46,10 +48,10 @@ def _wrapped(prefix: str, text: str) -> list[str]:
 
 def _grid_lines(grid: Grid) -> list[str]:
     rows = [[_visible(cell) for cell in row] for row in (*grid.header, *grid.rows)]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(column: int, cell: str) -> str:
-        padding = " " * (widths[column] - _width(cell))
+        padding = " " * (widths[column] - cell_len(cell))
         return cell + padding if column < grid.n_labels else padding + cell
 
     return ["  ".join(padded(*entry) for entry in enumerate(row)) for row in rows]
@@ -60,12 +62,3 @@ def _visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )

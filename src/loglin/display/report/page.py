@@ -16,6 +16,7 @@ from loglin.core.errors import LoglinError
 from loglin.display.coefficients import Detail
 from loglin.display.findings import findings_blocks
 from loglin.display.render.blocks import Block, Bullets, Heading
+from loglin.display.render.flat_layout import flat_layout
 from loglin.display.render.markup import as_html
 from loglin.display.report.in_words import regression_finding, table_finding
 from loglin.display.report.worst_cells import worst_cells, worst_rows
@@ -61,7 +62,8 @@ def report_html(fit: PublicFit, call: str, search: Findings | None, title: str |
         if isinstance(estimate, TableFit):
             worst = worst_cells(estimate)
             if estimate.mean.size <= _MOST_CELLS_LISTED:
-                data += estimate.observed.with_values(estimate.counts)._blocks(full=True)
+                table = estimate.observed
+                data += flat_layout(estimate.counts.reshape(table.shape), table.levels, full=True)
     chosen = [] if search is None else findings_blocks(replace(search, notes=()))
     if search is not None:
         finding.append(search.notes[-1])

@@ -1,0 +1,79 @@
+"""`Table`: the contingency table that users hold."""
+
+from __future__ import annotations
+
+import os
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from loglin.core import table as core
+from loglin.core.records import Records
+from loglin.core.system.extras import import_extra
+from loglin.display.render.blocks import Block, Bullets
+from loglin.display.render.displayed import Displayed
+from loglin.display.render.flat_layout import flat_layout
+from loglin.io.csv_text import inert, number_field, write_fields
+from loglin.io.output_file import whole_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Table(core.Table, Displayed):
+    """Counts, or any value per cell, classified by named variables. It is immutable.
+
+    Args:
+        array: The counts, with an axis for each variable.
+        levels: Each variable's labels, in the order of the axes.
+
+    >>> Table([[320, 14], [80, 36]], {"quality": ["good", "bad"], "particles": ["no", "yes"]}).total
+    450.0
+    """
+
+    def to_frame(self, name: str = "count") -> pd.DataFrame:
+        """Return a pandas frame with a row for each cell, and its value in the column `name`."""
+        positions = zip(self._levels, np.indices(self.shape, sparse=True), strict=True)
+        codes = {variable: np.broadcast_to(at, self.shape).ravel() for variable, at in positions}
+        frame = Records(self._levels, codes, ordered=self._ordered).to_frame()
+        frame[self._unused(name)] = self._array.ravel()
+        return frame
+
+    def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
+        """Write to `path`, whole or not at all, a row for each cell with its value under `name`."""
+        keys = product(*(map(inert, labels) for labels in self._levels.values()))
+        cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)
+        with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+            write_fields(stream, [map(inert, [*self._levels, self._unused(name)])])
+            write_fields(stream, ([*labels, value] for labels, value in cells))
+
+    def _unused(self, name: str) -> str:
+        return self._unused(name + "_") if name in self._levels else name
+
+    def to_xarray(self) -> Any:
+        """Return the table as an xarray `DataArray`."""
+        coords = {variable: list(labels) for variable, labels in self._levels.items()}
+        return import_extra("xarray", "xarray").DataArray(self._array.copy(), coords, list(coords))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the `variables`, `levels`, `values` (None if not finite) and `notes` as lists."""
+        values = self._array.astype(object)
+        values[~np.isfinite(self._array)] = None
+        return {
+            "variables": list(self._levels),
+            "levels": {variable: list(labels) for variable, labels in self._levels.items()},
+            "values": values.tolist(),
+            "notes": list(self._notes),
+        }
+
+    def _blocks(self, full: bool = False) -> list[Block]:
+        blocks = flat_layout(self._array, self._levels, full)
+        return [*blocks, Bullets(self._notes)] if self._notes else blocks
+
+
+def public(value: Any) -> Any:
+    """A core table, or each in a list, as the public `Table`. Anything else stays as it is."""
+    if isinstance(value, core.Table):
+        return Table.wrap(value.array, value.levels, value.ordered, value.notes)
+    return list(map(public, value)) if isinstance(value, list) else value
