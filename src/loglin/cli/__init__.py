@@ -1,4 +1,4 @@
-"""The loglin command: one small module for each verb."""
+"""The loglin command."""
 
 
 def main() -> None:

@@ -12,9 +12,14 @@ import typer
 import loglin
 from loglin.cli.output import closest_ascii, show
 
-# Each command is the function of its name in the module of its name.
-_COMMANDS = ["fit", "glm", "table", "compare", "screen", "search", "marginal-homogeneity"]
-_COMMANDS += ["rake", "population", "plot", "report", "datasets"]
+# The commands in each module of `commands`.
+_MODULES = {
+    "models": ("fit", "glm", "compare"),
+    "tables": ("table", "screen", "search", "marginal-homogeneity", "datasets"),
+    "surveys": ("rake", "population"),
+    "plot": ("plot",),
+    "report": ("report",),
+}
 
 
 def application(only: str | None = None) -> typer.Typer:
@@ -27,9 +32,10 @@ def application(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_loglin)
-    for name in [only] if only in _COMMANDS else _COMMANDS:
-        function = name.replace("-", "_")
-        app.command()(getattr(import_module(f"loglin.cli.commands.{function}"), function))
+    homes = {name: module for module, names in _MODULES.items() for name in names}
+    for name in [only] if only in homes else homes:
+        module = import_module(f"loglin.cli.commands.{homes[name]}")
+        app.command()(getattr(module, name.replace("-", "_")))
     return app
 
 
@@ -39,11 +45,10 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _loglin(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+_VERSION = typer.Option("--version", callback=_show_version, help="Show the version.")
+
+
+def _loglin(version: Annotated[bool, _VERSION] = False) -> None:
     """Log-linear models for counts and contingency tables."""
 
 

@@ -24,25 +24,21 @@ Variables = Annotated[
 Interval = Annotated[
     str, typer.Option(metavar="wald|profile", help="The kind of confidence interval.")
 ]
-TermTests = Annotated[
-    bool, typer.Option("--term-tests", help="Test each term that can be dropped.")
-]
 
 
-def with_variables(names: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
-    return options | {"variables": names} if names else options
+def flag(name: str) -> str:
+    """`--max-order` for `max_order`."""
+    return f"--{name.replace('_', '-')}"
+
+
+def output(metavar: str, help: str) -> Any:
+    """The option that names a file to write."""
+    return typer.Option("--output", "-o", metavar=metavar, help=help)
 
 
 def split(text: str | None) -> list[str]:
     """Comma-separated items. Quotes protect an item's own commas."""
     return [item.strip() for item in next(csv.reader([text or ""], skipinitialspace=True), [])]
-
-
-def number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -86,12 +82,15 @@ class Option:
     """The library's name for it, if that differs."""
 
     def parameter(self) -> inspect.Parameter:
-        flag = typer.Option(
-            f"--{self.name.replace('_', '-')}", metavar=self.metavar, help=self.help
-        )
-        annotation = _ANNOTATED[self.kind | None, flag]
+        option = typer.Option(flag(self.name), metavar=self.metavar, help=self.help)
+        annotation = _ANNOTATED[self.kind | None, option]
         kind = inspect.Parameter.KEYWORD_ONLY
         return inspect.Parameter(self.name, kind, default=None, annotation=annotation)
+
+
+def taken(given: dict[str, Any], options: Sequence[Option]) -> dict[str, Any]:
+    """Remove these options from the given ones, and return those that were there."""
+    return {option.name: given.pop(option.name) for option in options if option.name in given}
 
 
 def passing(*options: Option) -> Callable[[Command], Command]:

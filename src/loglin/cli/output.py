@@ -1,8 +1,7 @@
 """Results on standard output."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 from loglin.core.errors import LoglinError, require_choice
@@ -10,11 +9,7 @@ from loglin.display.render.blocks import Block, Bullets, Heading
 from loglin.display.render.markup import as_latex, as_markdown
 from loglin.display.render.plain_text import as_text
 
-_RENDERERS: dict[str, Callable[[Sequence[Block]], str]] = {
-    "text": as_text,
-    "markdown": as_markdown,
-    "latex": as_latex,
-}
+_RENDERERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex}
 _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 
 
@@ -23,31 +18,28 @@ def show(text: object) -> None:
     print(text, flush=True)
 
 
-def show_notes(notes: Sequence[str]) -> None:
-    if notes:
-        show(as_text([Bullets(notes)]))
-
-
 def show_json(data: dict[str, Any]) -> None:
     show(json.dumps(data, indent=2, allow_nan=False))
 
 
-@dataclass(frozen=True)
+def show_written(path: object, as_json: bool) -> None:
+    if as_json:
+        show_json({"output": str(path)})
+    else:
+        show(f"Wrote {path}")
+
+
 class Printer:
     """Shows results in the form that the options ask for."""
 
-    is_json: bool
-    full: bool
-    render: Callable[[Sequence[Block]], str]
-
-    @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> "Printer":
+    def __init__(self, options: dict[str, Any]) -> None:
         """Removes its own options, so that the rest can go to the library."""
         if "json" in options and "format" in options:
             raise LoglinError("--json and --format each choose the output. Give only one.")
         form = options.pop("format", "text")
         require_choice("--format", form, _RENDERERS)
-        return cls(options.pop("json", False), options.pop("full", False), _RENDERERS[form])
+        self.is_json, self.full = options.pop("json", False), options.pop("full", False)
+        self.render = _RENDERERS[form]
 
     def result(self, result: Any, remarks: Sequence[str] = ()) -> None:
         if self.is_json:

@@ -1,1 +1,1 @@
-"""A module for each command."""
+"""The commands, each a function of its own name."""

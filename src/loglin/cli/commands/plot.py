@@ -8,8 +8,8 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.fitting import FITTING, fit_from, refuse_options
-from loglin.cli.output import show, show_json
+from loglin.cli.commands.models import FITTING, fit_from, refuse_options
+from loglin.cli.output import show_written
 from loglin.core.errors import LoglinError, require_choice
 from loglin.io.output_file import require_not_input, whole_file
 
@@ -50,9 +50,7 @@ def plot(
     words: Annotated[
         list[str], typer.Argument(metavar="[KIND] [MODEL] FILE", help="- is standard input.")
     ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="PATH", help="A .png, .svg or .pdf to write.")
-    ],
+    output: Annotated[str, opt.output("PATH", "A .png, .svg or .pdf to write.")],
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="The same as KIND.")
     ] = None,
@@ -71,9 +69,7 @@ def plot(
     require_not_input(Path(output), [file])
     if Path(output).suffix.lower() not in _FORMATS:
         raise LoglinError(f"Cannot tell the format of {output}. End it in .png, .svg or .pdf.")
-    drawing = {
-        option.name: options.pop(option.name) for option in _DRAWING if option.name in options
-    }
+    drawing = opt.taken(options, _DRAWING)
     stray = (name for name in drawing if name not in _KINDS[kind])
     refuse_options(stray, f"the {kind} figure. See loglin plot --help for each kind's options.")
     if kind in ("rootogram", "curve"):
@@ -91,10 +87,7 @@ def plot(
         image = io.BytesIO()
         ax.figure.savefig(image, format=Path(output).suffix[1:], dpi=dpi, bbox_inches="tight")
         scratch.write_bytes(image.getbuffer())
-    if as_json:
-        show_json({"output": output})
-    else:
-        show(f"Wrote {output}")
+    show_written(output, as_json)
 
 
 def _arguments(words: list[str], kind: str | None) -> tuple[str | None, str | None, str]:

@@ -6,8 +6,8 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
-from loglin.cli.fitting import FITTING, fit_from, require_among
-from loglin.cli.output import show, show_json
+from loglin.cli.commands.models import FITTING, fit_from, require_among
+from loglin.cli.output import show_written
 from loglin.formula.formula import parse
 
 
@@ -17,9 +17,7 @@ def report(
         list[str],
         typer.Argument(metavar="[MODEL] FILE", help="With --search, a model names the variables."),
     ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
-    ] = "report.html",
+    output: Annotated[str, opt.output("FILE", "The page to write.")] = "report.html",
     search: Annotated[bool, typer.Option("--search", help="Search for the model.")] = False,
     title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
     as_json: opt.Json = False,
@@ -34,19 +32,11 @@ def report(
         raise loglin.LoglinError("Give one model, in quotes, and a file; or --search and a file.")
     if search:
         require_among(options, opt.FOR_SEARCH, "a search, which is among a table's models.")
-        result = _search(models, file, options)
+        for formula in map(parse, models):
+            options.setdefault("count", formula.response)
+            options.setdefault("variables", None if formula.has_dot else list(formula.names))
+        result: Any = loglin.search(file, **options)
     else:
         require_among(options, FITTING, "a given model. To look for one, add --search.")
         result = fit_from(models[0], file, options)
-    written = loglin.report(result, output, title=title)
-    if as_json:
-        show_json({"output": str(written)})
-    else:
-        show(f"Wrote {written}")
-
-
-def _search(models: list[str], file: str, options: dict[str, Any]) -> Any:
-    for formula in map(parse, models):
-        options.setdefault("count", formula.response)
-        options.setdefault("variables", None if formula.has_dot else list(formula.names))
-    return loglin.search(file, **options)
+    show_written(loglin.report(result, output, title=title), as_json)

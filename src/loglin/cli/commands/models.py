@@ -1,0 +1,142 @@
+"""The commands that fit models, and the choice between a table's model and a regression."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.output import Printer
+from loglin.core.words import listing
+
+_FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING)
+_FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, opt.CODING, *opt.READING)
+FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
+"""All the options that `fit_from` takes."""
+
+_TERM_TESTS = opt.Option("term_tests", None, "Test each term that can be dropped.", bool)
+_EXTRAS = (
+    opt.Option("fitted", None, "Show the fitted counts.", bool),
+    opt.Option("residuals", "KIND", "Show raw, pearson, deviance or adjusted residuals."),
+    opt.Option("odds_ratios", "A,B", "Show the odds ratios of two variables.", convert=opt.split),
+    opt.Option("logit", "A", "Show the logit model for this variable."),
+    _TERM_TESTS,
+    opt.Option("edge_tests", None, "Test each edge of the model's graph.", bool),
+    opt.Option("monte_carlo", "DRAWS", "Test the fit by simulation.", int),
+)
+
+
+@opt.passing(*_EXTRAS, *_FOR_TABLES, *opt.PRINTING)
+def fit(
+    model: opt.Model,
+    file: opt.File,
+    seed: Annotated[int, typer.Option(help="The seed of the simulation.")] = 0,
+    interval: opt.Interval = "wald",
+    **options: Any,
+) -> None:
+    """Fit a log-linear model to a contingency table."""
+    printer, asked = Printer(options), opt.taken(options, _EXTRAS)
+    if "odds_ratios" in asked and len(asked["odds_ratios"]) != 2:
+        raise loglin.LoglinError("--odds-ratios takes two variables, as in a,b.")
+    result = loglin.fit(model, file, **options)
+    makers: dict[str, Any] = {
+        "fitted": lambda _: result.fitted,
+        "residuals": result.residuals,
+        "odds_ratios": lambda pair: result.odds_ratios(*pair),
+        "logit": result.logit,
+        "term_tests": lambda _: result.term_tests(),
+        "edge_tests": lambda _: result.edge_tests(),
+        "monte_carlo": lambda draws: result.monte_carlo(draws, seed),
+    }
+    extras = {name: makers[name](value) for name, value in asked.items()}
+    kind = asked.get("residuals", "").capitalize()
+    titles = {"fitted": "Fitted counts", "residuals": f"{kind} residuals"}
+    printer.fit(result, extras, interval, titles)
+
+
+@opt.passing(_TERM_TESTS, *_FOR_REGRESSION, *opt.PRINTING)
+def glm(
+    formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(f)".')],
+    file: opt.File,
+    interval: opt.Interval = "wald",
+    **options: Any,
+) -> None:
+    """Fit a regression for counts, rates or categories."""
+    printer, term_tests = Printer(options), options.pop("term_tests", False)
+    result = loglin.glm(formula, file, **options)
+    printer.fit(result, {"term_tests": result.term_tests()} if term_tests else {}, interval, {})
+
+
+@opt.passing(*(option for option in FITTING if option != opt.CODING), *opt.PRINTING)
+def compare(
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL MODEL... FILE", help="The file may also come first."),
+    ],
+    **options: Any,
+) -> None:
+    """Compare models of the same data.
+
+    They are regressions if --family is given.
+    """
+    from loglin.api.selection import compare_models
+
+    printer = Printer(options)
+    is_first = words[0] == "-" or (os.path.isfile(words[0]) and not os.path.isfile(words[-1]))
+    file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
+    if is_regression(options):
+        with _rereadable(file) as path:
+            result = loglin.compare(*(loglin.glm(model, path, **options) for model in models))
+    else:
+        result = compare_models([*models], file, **options)
+    printer.result(result)
+
+
+@contextmanager
+def _rereadable(file: str) -> Iterator[str]:
+    """Each regression reads the data anew, but standard input comes only once."""
+    if file != "-":
+        yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, "standard input"), "wb") as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        yield copy.name
+
+
+def fit_from(model: str | None, file: str, options: Mapping[str, Any]) -> "loglin.Fit":
+    """A regression if the options name a family. A table without a model gets independence."""
+    if not is_regression(options):
+        return loglin.fit(model or ".", file, **options)
+    if model is None:
+        raise loglin.LoglinError('A regression needs a formula before the file, as in "y ~ x".')
+    return loglin.glm(model, file, **options)
+
+
+def is_regression(options: Mapping[str, Any]) -> bool:
+    """Whether the options name a family. Those meant for the other kind of model are refused."""
+    if "family" in options:
+        require_among(options, _FOR_REGRESSION, "a regression, only to a table's model.")
+        return True
+    require_among(options, _FOR_TABLES, "a table's model. For a regression, add --family.")
+    return False
+
+
+def refuse_options(names: Iterable[str], target: str) -> None:
+    """Say that these options, if there are any, do not apply to the target."""
+    if flags := list(map(opt.flag, names)):
+        verb = "does" if len(flags) == 1 else "do"
+        raise loglin.LoglinError(f"{listing(flags)} {verb} not apply to {target}")
+
+
+def require_among(given: Mapping[str, Any], known: Iterable[opt.Option], target: str) -> None:
+    """Refuse the given options that are not known to apply to the target."""
+    keywords = {option.keyword or option.name for option in known}
+    stray = (name for name in given if name not in keywords)
+    refuse_options((f"no_{name}" if given[name] is False else name for name in stray), target)

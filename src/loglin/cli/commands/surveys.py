@@ -1,0 +1,74 @@
+"""The commands for raking and for the size of a population."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.output import Printer
+from loglin.core.errors import LoglinError
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
+
+
+def _bounds(text: str) -> tuple[float, ...]:
+    return tuple(map(_number, opt.split(text)))
+
+
+_TARGETS = typer.Option(
+    metavar="FILE|A=X:510,Y:490", help="A file of targets, or one typed. Repeatable."
+)
+_OUTPUT = opt.output("FILE", "Write the rows with their new weights.")
+_RAKING = (
+    opt.Option("weights", "COLUMN", "The design weights."),
+    opt.Option("count", "COLUMN", "The same, for frequency rows."),
+    opt.NO_WEIGHTS,
+    opt.Option("bounds", "LOW,HIGH", "The range of multiples of a design weight.", convert=_bounds),
+    opt.Option("rescale", None, "Scale targets with different totals to the first.", bool),
+    opt.Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
+)
+
+
+@opt.passing(*_RAKING, *opt.READING, *opt.PRINTING)
+def rake(
+    file: opt.File,
+    targets: Annotated[list[str], _TARGETS],
+    output: Annotated[str | None, _OUTPUT] = None,
+    name: Annotated[str, typer.Option(metavar="COLUMN", help="The new column.")] = "raked_weight",
+    **options: Any,
+) -> None:
+    """Adjust weights or counts to known margins."""
+    printer = Printer(options)
+    result = loglin.rake(file, targets=list(map(_target, targets)), **options)
+    advice = ["Give -o FILE to write the new weights."]
+    printer.result(result, advice if output is None else result.to_csv(output, name))
+
+
+def _target(text: str) -> object:
+    if os.path.exists(text) or "=" not in text:
+        return text
+    [(variable, entries)] = opt.lists_by_name([text]).items()
+    totals = {label: _number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
+    if len(totals) < len(entries):
+        raise LoglinError(f"The targets for {variable} repeat a level. Give each level once.")
+    return {variable: totals}
+
+
+_POPULATION = (
+    opt.Option("by", "A,B", "Grouping variables.", convert=opt.split),
+    opt.Option("level", "P", "The confidence level; by default 0.95.", float),
+)
+
+
+@opt.passing(*_POPULATION, *opt.COUNT, *opt.READING, *opt.PRINTING)
+def population(model: opt.Model, file: opt.File, **options: Any) -> None:
+    """Estimate a population from lists that overlap."""
+    printer = Printer(options)
+    printer.result(loglin.population(model, file, **options))

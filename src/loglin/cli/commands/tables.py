@@ -1,0 +1,80 @@
+"""The commands that tabulate data, or explore a table without a given model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import loglin
+from loglin.cli import options as opt
+from loglin.cli.output import Printer, show, show_json
+from loglin.display.render.blocks import Bullets, Fields
+from loglin.display.render.plain_text import as_text
+from loglin.io.output_file import require_not_input
+
+_MAX_ORDER = opt.Option("max_order", "K", "The highest order of terms to test.", int)
+_TABULATING = (
+    opt.Option("proportions", None, "Show shares of the total.", bool),
+    opt.Option("given", "A,B", "Show shares within these variables.", convert=opt.split),
+)
+
+
+@opt.passing(*_TABULATING, *opt.COUNTING, *opt.PRINTING)
+def table(
+    file: opt.File,
+    names: opt.Variables = None,
+    output: Annotated[str | None, opt.output("FILE", "Write CSV, a row a cell.")] = None,
+    **options: Any,
+) -> None:
+    """Tabulate a file."""
+    printer, shares = Printer(options), opt.taken(options, _TABULATING)
+    counts = loglin.table(file, **_with_variables(names, options))
+    if shares:
+        counts = counts.proportions(shares.get("given"))
+    if output is None:
+        printer.result(counts)
+    else:
+        require_not_input(Path(output), [file])
+        counts.to_csv(output, "share" if shares else "count")
+        if counts.notes:
+            show(as_text([Bullets(counts.notes)]))
+
+
+@opt.passing(_MAX_ORDER, *opt.MODELLING, *opt.COUNTING, *opt.PRINTING)
+def screen(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
+    """Test each order and each term of a table."""
+    printer = Printer(options)
+    printer.result(loglin.screen(file, **_with_variables(names, options)))
+
+
+@opt.passing(*opt.FOR_SEARCH, *opt.PRINTING)
+def search(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
+    """Search for the best model of a table."""
+    printer = Printer(options)
+    printer.result(loglin.search(file, **_with_variables(names, options)))
+
+
+@opt.passing(*opt.COUNTING, *opt.PRINTING)
+def marginal_homogeneity(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
+    """Test whether a square table's margins are equal."""
+    printer = Printer(options)
+    printer.result(loglin.marginal_homogeneity(file, **_with_variables(names, options)))
+
+
+def datasets(
+    name: Annotated[str | None, typer.Argument(help="The example to print.")] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """List the bundled examples, or print one as CSV."""
+    examples = loglin.datasets
+    described = {known: examples.describe(known) for known in examples.names()}
+    if as_json:
+        show_json(described if name is None else examples.load(name).to_dict("list"))
+    elif name is None:
+        show(as_text([Fields(list(described.items()))]))
+    else:
+        show(examples.path(name).read_text(encoding="utf-8").rstrip())
+
+
+def _with_variables(names: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"variables": names} if names else options
