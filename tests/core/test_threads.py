@@ -84,7 +84,7 @@ def test_duckdb_follows_the_limit_at_each_read(four_cpus, monkeypatch, tmp_path)
         monkeypatch.setenv("OMP_NUM_THREADS", str(limit))
         assert ll.table(path).total == 450
         setting = engine._database(os.getpid()).sql("SELECT current_setting('threads')")
-        assert setting.fetchone() == (limit,)
+        assert setting.fetchall() == [(limit,)]
 
 
 @pytest.mark.parametrize(

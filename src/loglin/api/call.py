@@ -7,28 +7,22 @@ from typing import Any
 
 import numpy as np
 
+import loglin
 from loglin.core.table import Table
 from loglin.formula.model import Model
-
-_DEFAULTS = {
-    "coding": "treatment",
-    "sampling": "poisson",
-    "family": "poisson",
-    "space": "hierarchical",
-    "direction": "both",
-    "alpha": 0.05,
-}
 
 
 @dataclass(frozen=True)
 class Call:
+    """A verb with its arguments. `suffix` leads from the verb's result to the fit, as `.best`."""
+
     verb: str
     arguments: Mapping[str, Any]
     suffix: str = ""
 
     @classmethod
     def of(cls, verb: str, arguments: Mapping[str, Any]) -> "Call":
-        """From a verb's `locals()` on entry. Data in memory are not held on to."""
+        """Record a verb's `locals()` on entry, keeping a path but no data in memory."""
         given = {name: value for name, value in arguments.items() if name != "options"}
         is_path = isinstance(given["data"], str | os.PathLike)
         given["data"] = os.fsdecode(given["data"]) if is_path else None
@@ -38,10 +32,10 @@ class Call:
         return replace(self, suffix=self.suffix + suffix)
 
     def text(self) -> str:
-        """As Python, without the options that have their defaults."""
-        words = []
+        """The call as Python code, without the options that have their defaults."""
+        words, defaults = [], getattr(loglin, self.verb).__kwdefaults__
         for name, value in self.arguments.items():
-            is_default = isinstance(value, str | bool | float) and value == _DEFAULTS.get(name)
+            is_default = isinstance(value, str | bool | float) and value == defaults.get(name)
             if name == "data":
                 words.append(repr(os.path.basename(value)) if value else "data")
             elif name in ("model", "formula"):

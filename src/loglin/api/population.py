@@ -23,11 +23,11 @@ class Population(Result):
     @property
     def estimate(self) -> float:
         """Seen and unseen together. Infinite, or NaN, where the data give no finite answer."""
-        return self._found.estimate
+        return self._found.fit.size
 
     @property
     def interval(self) -> tuple[float, float]:
-        """From the profile likelihood."""
+        """The lower and upper confidence limits of the estimate, from the profile likelihood."""
         return self._found.interval
 
 
@@ -46,5 +46,10 @@ def population(
         model: A hierarchical model of the lists, such as `"P*Q + E"`.
         data: Records or counts, with a column of 0 and 1, or no and yes, for each list.
         by: Grouping variables. Unless the model names them, it is fitted within each group.
+        level: The confidence level of the intervals.
+        count, options: As for `table`.
+
+    Returns:
+        The `estimate` and its `interval`, the other `models`, and any `strata`.
     """
-    return Population(PopulationEstimate.of(*read_lists(model, data, by, count, options), level))
+    return Population(PopulationEstimate(*read_lists(model, data, by, count, options), level))

@@ -73,7 +73,7 @@ class Table(core.Table, Displayed):
 
 
 def public(value: Any) -> Any:
-    """A core table, or each in a list, as the public `Table`. Anything else stays as it is."""
+    """Convert a core table, or each in a list, to the public `Table`; pass anything else on."""
     if isinstance(value, core.Table):
         return Table.wrap(value.array, value.levels, value.ordered, value.notes)
     return list(map(public, value)) if isinstance(value, list) else value

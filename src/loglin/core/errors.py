@@ -24,3 +24,9 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
     allowed = list(choices)
     if not isinstance(value, str) or value not in allowed:
         raise LoglinError(f"{option} must be {listing(map(repr, allowed), 'or')}, not {value!r}.")
+
+
+def require_whole(option: str, value: object, least: int) -> None:
+    """Refuse a value that is neither None nor a whole number of at least `least`."""
+    if value is not None and (not isinstance(value, int) or value < least):
+        raise LoglinError(f"{option} must be a whole number, {least} or more, not {value!r}.")

@@ -54,7 +54,7 @@ class Table:
     def wrap(
         cls, array: Floats, levels: Levels, ordered: Collection[str] = (), notes: Sequence[str] = ()
     ) -> Self:
-        """Return a table over an `array` that nothing else will change, without checks or a copy."""
+        """Return a table over an `array` that nothing else changes, without checks or a copy."""
         table = cls.__new__(cls)
         table._array = frozen(np.asarray(array, dtype=np.float64, order="C"))
         table._levels, table._notes = dict(levels), tuple(notes)
@@ -103,7 +103,7 @@ class Table:
         return self.wrap(ordered_margin(self._array, axes), levels, self._ordered, self._notes)
 
     def sel(self, /, **labels: object) -> Any:
-        """Return the slice at `labels`, as in `sel(sex="F")`; a float if all variables are picked."""
+        """Return the slice at `labels`, as in `sel(sex="F")`: a float, if that is one cell."""
         index = self.index(labels)
         rest = {
             name: levels

@@ -24,7 +24,7 @@ class Containers(Generic[T]):
             self._sets.append(members)
 
     def first_holding(self, members: frozenset[T]) -> frozenset[T] | None:
-        """The first set that holds all the members, of which there is at least one."""
+        """The first set that holds all of the (one or more) members; None if no set does."""
         if not self._holding.keys() >= members:
             return None
         holders = set.intersection(*sorted((self._holding[m] for m in members), key=len))

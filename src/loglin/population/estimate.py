@@ -1,12 +1,9 @@
 """A population estimate, by stratum and under other models."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from loglin.core.arrays import Floats
+from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.system.progress import progress
 from loglin.core.words import amount, counted, decimal, listing
@@ -18,16 +15,15 @@ from loglin.population.lists import Lists
 from loglin.population.size import interval
 
 _MOST_CANDIDATES = 12
+_CAUTION = (
+    "Every model assumes that the unseen follow the pattern of the seen, which no data can check."
+)
 
 
-@dataclass(frozen=True, eq=False)
 class PopulationEstimate:
-    lists: Lists
-    fit: ListsFit
-    level: float
+    """A fit to the lists, with its interval and the rival models, each found on first use."""
 
-    @classmethod
-    def of(cls, model: Model, lists: Lists, level: float) -> "PopulationEstimate":
+    def __init__(self, model: Model, lists: Lists, level: float) -> None:
         lists.cells.origin.require_sample_size()
         if model.special:
             raise LoglinError("A population model is hierarchical. Leave out score, diag and symm.")
@@ -36,19 +32,7 @@ class PopulationEstimate:
                 f"The term {':'.join(lists.names)} cannot be estimated without the hidden cell, so "
                 "this model does not identify the population. Leave that term out."
             )
-        return cls(lists, ListsFit.of(model, lists), level)
-
-    @property
-    def hidden(self) -> Floats:
-        return self.fit.hidden
-
-    @property
-    def seen(self) -> float:
-        return self.lists.cells.observed.total
-
-    @property
-    def estimate(self) -> float:
-        return math.inf if np.isposinf(self.hidden).any() else self.seen + float(self.hidden.sum())
+        self.lists, self.fit, self.level = lists, ListsFit(model, lists), level
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -57,12 +41,12 @@ class PopulationEstimate:
     @property
     def notes(self) -> list[str]:
         notes = list(self.lists.cells.origin.notes)
-        if self.estimate == math.inf:
+        if self.fit.size == math.inf:
             notes.append(
                 "No finite estimate exists: the lists overlap too little for this model. Only "
                 "the lower limit is informative."
             )
-        elif math.isnan(self.estimate):
+        elif math.isnan(self.fit.size):
             notes.append(
                 "These data do not identify the population under this model: some overlaps that "
                 "it needs are empty. Try fewer terms."
@@ -73,53 +57,37 @@ class PopulationEstimate:
             )
         if not self.fit.df:
             notes.append("The model has no degrees of freedom left, so the data cannot check it.")
-        elif self.fit.p_value < 0.05:
+        elif chi2_tail(self.fit.deviance, self.fit.df) < 0.05:
             notes.append("The model fits badly (p < 0.05), so its estimate should not be trusted.")
         return notes
-
-    def row(self) -> dict[str, float]:
-        return {
-            "estimate": self.estimate,
-            "conf_low": self.interval[0],
-            "conf_high": self.interval[1],
-        }
 
     @cached_property
     def findings(self) -> Findings:
         low, high = (decimal(limit, 0) for limit in self.interval)
         limits = f", with a {100 * self.level:g}% profile-likelihood interval of {low} to {high}"
-        size = f"is estimated at {decimal(self.estimate, 0)}{limits}"
-        if not math.isfinite(self.estimate):
-            size = (
-                "is not identified"
-                if math.isnan(self.estimate)
-                else f"has no finite estimate{limits}"
-            )
+        size = f"is estimated at {decimal(self.fit.size, 0)}{limits}"
+        if math.isnan(self.fit.size):
+            size = "is not identified"
+        elif math.isinf(self.fit.size):
+            size = f"has no finite estimate{limits}"
         lead = (
-            f"{amount(self.seen)} are on {listing(self.lists.names, 'or', 8)}. "
+            f"{amount(self.fit.seen)} are on {listing(self.lists.names, 'or', 8)}. "
             f"Under {self.fit.model.formula}, the population {size}."
         )
         rows, n_tried = self._candidates()
-        which = (
-            f"The best {len(rows)} of {n_tried} models"
-            if len(rows) < n_tried
-            else "The candidate models"
-        )
+        is_cut = len(rows) < n_tried
+        which = f"The best {len(rows)} of {n_tried} models" if is_cut else "The candidate models"
         shown = [{**row, "model": self._short_name(row["model"])} for row in rows]
         parts = {"models": Part("Population size", rows, shown, f"{lead} {which}, by AIC:")}
         if self.lists.strata:
             parts["strata"] = Part("By stratum", self._strata())
-        caution = (
-            "Every model assumes that the unseen follow the pattern of the seen, which no data "
-            "can check."
-        )
         values = {
             "model": self.fit.model.formula,
-            "observed": self.seen,
-            "estimate": self.estimate,
+            "observed": self.fit.seen,
+            "estimate": self.fit.size,
             "interval": self.interval,
         }
-        return Findings(parts, [*self.notes, caution], values, self.level, places=0)
+        return Findings(parts, [*self.notes, _CAUTION], values, self.level, places=0)
 
     def _short_name(self, formula: str) -> str:
         """A formula that names the strata once, if every term is crossed with them."""
@@ -131,34 +99,25 @@ class PopulationEstimate:
 
     def _candidates(self) -> tuple[list[Row], int]:
         models = [model for model in self.lists.candidates() if model != self.fit.model]
-        others = sorted(
-            (self.of(model, self.lists, self.level) for model in models),
-            key=lambda other: other.fit.aic,
-        )
-        shown = sorted(
-            [self, *others[: _MOST_CANDIDATES - 1]], key=lambda found: round(found.fit.aic, 8)
-        )
+        others = sorted((ListsFit(model, self.lists) for model in models), key=lambda fit: fit.aic)
+        shown = sorted([self.fit, *others[: _MOST_CANDIDATES - 1]], key=lambda f: round(f.aic, 8))
         rows: list[Row] = []
         with progress("Profiling models", len(shown)) as advance:
-            for found in shown:
-                statistics = {
-                    name: getattr(found.fit, name) for name in ("deviance", "df", "aic", "bic")
-                }
-                rows.append({"model": found.fit.model.formula, **found.row(), **statistics})
+            for fit in shown:
+                limits = self.interval if fit is self.fit else interval(fit, self.level)
+                statistics = {key: getattr(fit, key) for key in ("deviance", "df", "aic", "bic")}
+                rows.append({"model": fit.model.formula, **_row(fit.size, *limits), **statistics})
                 advance(len(rows))
         return rows, len(models) + 1
 
     def _strata(self) -> list[Row]:
-        table = self.lists.cells.observed
         rows: list[Row] = []
-        for at, (seen, hidden) in enumerate(zip(self.lists.seen, self.hidden, strict=True)):
-            labels = table.labels_at(at)
-            low, high = interval(self.fit, self.level, at)
-            sizes = {
-                "observed": seen,
-                "estimate": seen + hidden,
-                "conf_low": low,
-                "conf_high": high,
-            }
+        for at, (seen, hidden) in enumerate(zip(self.lists.seen, self.fit.hidden, strict=True)):
+            labels = self.lists.cells.observed.labels_at(at)
+            sizes = {"observed": seen, **_row(seen + hidden, *interval(self.fit, self.level, at))}
             rows.append({name: labels[name] for name in self.lists.strata} | sizes)
         return rows
+
+
+def _row(estimate: float, low: float, high: float) -> dict[str, float]:
+    return {"estimate": estimate, "conf_low": low, "conf_high": high}

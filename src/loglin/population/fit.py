@@ -1,13 +1,12 @@
 """A model fitted to the cells that were seen, and the hidden counts that it implies."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from loglin.core.arrays import Floats
-from loglin.core.distributions import chi2_tail
 from loglin.core.table import Table
 from loglin.formula.model import Model
 from loglin.models.table.cells import Cells
@@ -16,36 +15,23 @@ from loglin.population.lists import Lists
 from loglin.population.stratified import StratifiedTable
 
 
-@dataclass(frozen=True, eq=False)
 class ListsFit:
-    model: Model
-    lists: Lists
-    table: StratifiedTable
-    log_means: Floats
-    deviance: float
+    """A hierarchical model fitted to the people who are on at least one list."""
 
-    @classmethod
-    def of(cls, model: Model, lists: Lists) -> "ListsFit":
-        table = StratifiedTable.of(model, lists)
-        log_means, losses = table.fit()
-        return cls(model, lists, table, log_means, max(2 * float(losses.sum()), 0))
-
-    @property
-    def aic(self) -> float:
-        return self._penalised(2)
+    def __init__(self, model: Model, lists: Lists) -> None:
+        self.model, self.lists, self.table = model, lists, StratifiedTable.of(model, lists)
+        self.log_means, losses = self.table.fit()
+        self.deviance = max(2 * float(losses.sum()), 0)
+        self.seen = lists.cells.observed.total
+        self.n_params = model.n_params(lists.cells.observed.levels)
+        misfit = self.deviance - 2 * lists.cells.saturated_loglik
+        self.aic = misfit + 2 * self.n_params
+        self.bic = misfit + math.log(self.seen) * self.n_params
 
     @property
-    def bic(self) -> float:
-        return self._penalised(math.log(self.lists.cells.observed.total))
-
-    def _penalised(self, penalty: float) -> float:
-        cells = self.lists.cells
-        n_params = self.model.n_params(cells.observed.levels)
-        return self.deviance - 2 * cells.saturated_loglik + penalty * n_params
-
-    @property
-    def p_value(self) -> float:
-        return chi2_tail(self.deviance, self.df)
+    def size(self) -> float:
+        """The estimated number of people, seen and unseen."""
+        return math.inf if np.isposinf(self.hidden).any() else self.seen + float(self.hidden.sum())
 
     @property
     def df(self) -> int:
@@ -53,16 +39,16 @@ class ListsFit:
 
     @property
     def hidden(self) -> Floats:
-        """For each stratum: infinite, or NaN, where the data give no finite or no single answer."""
+        """The unseen in each stratum: infinite, or NaN, without a finite or a single answer."""
         return self._hidden_and_df[0]
 
     @cached_property
     def _hidden_and_df(self) -> tuple[Floats, int]:
-        """Only where zero counts may empty some cells is the general solver asked."""
+        """The hidden counts and the df. The general solver is needed only near the boundary."""
         table, cells = self.table, self.lists.cells
         hidden = np.empty(self.lists.n_strata)
         hidden[table.strata] = np.exp(table.hidden(self.log_means))
-        df = cells.n_possible - self.model.n_params(cells.observed.levels)
+        df = cells.n_possible - self.n_params
         # The estimate exists if the positive counts alone determine every parameter.
         positive = (table.counts > 0)[..., None]
         local, shared = positive * table.local, positive * table.shared

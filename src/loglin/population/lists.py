@@ -30,7 +30,7 @@ class Lists:
     names: tuple[str, ...]
     strata: tuple[str, ...]
     cells: Cells
-    """The lists come first, absent before present. So the first cell of each stratum is hidden."""
+    """The lists' axes come first, each absent then present, so the unseen cells come first."""
 
     @property
     def n_strata(self) -> int:
@@ -43,10 +43,8 @@ class Lists:
 
     def stratified(self, terms: Iterable[Sequence[str]]) -> Model:
         """The model with these terms of the lists, fitted within each stratum."""
-        every = [*terms, *([name] for name in self.names)]
-        return Model.assemble(
-            (*self.names, *self.strata), [(*term, *self.strata) for term in every]
-        )
+        every = [(*term, *self.strata) for term in [*terms, *([name] for name in self.names)]]
+        return Model.assemble((*self.names, *self.strata), every)
 
     def candidates(self) -> list[Model]:
         """All models that identify the population, for up to four lists; beyond, those of pairs."""
@@ -64,17 +62,13 @@ class Lists:
 
 def _presence(labels: Sequence[str]) -> list[int] | None:
     """0 or 1 for each label, if they all answer whether someone is on a list."""
-    words = [
-        text.casefold() if number_in(text) not in (0, 1) else f"{number_in(text):g}"
-        for text in labels
-    ]
-    return next(
-        ([pair.index(w) for w in words] for pair in _ANSWERS if set(words) <= set(pair)), None
-    )
+    words = [f"{n:g}" if (n := number_in(text)) in (0, 1) else text.casefold() for text in labels]
+    pair = next((pair for pair in _ANSWERS if set(words) <= set(pair)), None)
+    return None if pair is None else list(map(pair.index, words))
 
 
 def lists_of(counts: Counts, by: Sequence[str]) -> Lists:
-    """Variables that are not answers of yes or no are strata, as are those in `by`."""
+    """The table of lists by strata: the variables in `by`, and all that are not yes or no."""
     levels = counts.counts.levels
     for name, labels in levels.items():
         if MISSING_LEVEL in labels:
@@ -82,9 +76,7 @@ def lists_of(counts: Counts, by: Sequence[str]) -> Lists:
                 f"{name} has missing values, and leaving those people out would bias the estimate. "
                 "Fill them in: with 0 if they mean absent from the list."
             )
-    presence = {
-        n: found for n in levels if n not in by and (found := _presence(levels[n])) is not None
-    }
+    presence = {n: found for n in levels if n not in by and (found := _presence(levels[n]))}
     strata = tuple(name for name in levels if name not in presence)
     if len(presence) < 2:
         raise LoglinError(
@@ -97,44 +89,35 @@ def lists_of(counts: Counts, by: Sequence[str]) -> Lists:
     for axis, answers in enumerate(presence.values()):
         array = np.moveaxis(np.tensordot(np.eye(2)[:, answers], array, (1, axis)), 0, axis)
     array, hidden = array.copy(), (0,) * len(presence)
-    notes = [
-        f"{name} is not a list of yes and no, so it is taken as strata."
-        for name in strata
-        if name not in by
-    ]
+    assumed = [name for name in strata if name not in by]
+    notes = [f"{name} is not a list of yes and no, so it is taken as strata." for name in assumed]
     if n_unlisted := float(array[hidden].sum()):
         if not counts.summed_over:
             raise LoglinError(
                 f"The data count {amount(n_unlisted)} on none of the lists, but those are the ones "
                 "to be estimated. Remove those rows."
             )
-        notes.append(
-            f"Left out for being on none of these lists: {counted(n_unlisted, 'person', 'people')}."
-        )
+        people = counted(n_unlisted, "person", "people")
+        notes.append(f"Left out for being on none of these lists: {people}.")
     seed = np.ones(array.shape)
     array[hidden] = seed[hidden] = 0
     if not array.any():
         raise LoglinError("Nobody is on any list, so there is nothing to estimate from.")
-    return Lists(
-        tuple(presence),
-        strata,
-        Cells(Table.wrap(array, new_levels), Origin.of(counts, *notes), seed),
-    )
+    cells = Cells(Table.wrap(array, new_levels), Origin.of(counts, *notes), seed)
+    return Lists(tuple(presence), strata, cells)
 
 
 def read_lists(
     given: ModelLike, data: object, by: Names, count: str | bool | None, options: ReadOptions
 ) -> tuple[Model, Lists]:
     # Missing values are kept, so that they can be refused by name.
-    [model], counts = read_counts(
-        data, [given], None, count, None, options | {"keep_missing": True}, by
-    )
+    options = options | {"keep_missing": True}
+    [model], counts = read_counts(data, [given], None, count, None, options, by)
     groups = [match_name(name, counts.counts.variables) for name in names_in(by)]
     lists = lists_of(counts, groups)
     named = {name.casefold() for name in as_formula(given).names}
     unnamed = [name for name in lists.strata if name.casefold() not in named]
     if model.special or not unnamed:
         return model, lists
-    return Model.assemble(
-        (*lists.names, *lists.strata), [{*g, *unnamed} for g in model.generators]
-    ), lists
+    terms = [{*generator, *unnamed} for generator in model.generators]
+    return Model.assemble((*lists.names, *lists.strata), terms), lists

@@ -24,12 +24,12 @@ _UNBOUNDED = 1e6
 # So far above its start, the likelihood of an infinite estimate can only approach its limit.
 _FLAT = 5
 # A start whose log-likelihood is this far behind a maximum already found is not followed up.
-_HOPELESS = 4
+_MOST_BEHIND = 4
 
 
 def interval(fit: ListsFit, level: float, stratum: int | None = None) -> tuple[float, float]:
-    """For the population of one stratum or, by default, of all together."""
-    z, profile = critical_value(level), _Profile(fit, stratum)
+    """The confidence limits for the size of one stratum or, by default, of all together."""
+    z, profile = critical_value(level), _SizeProfile(fit, stratum)
     seen, hidden = profile.seen, profile.hidden[profile.chosen]
     is_infinite = np.isposinf(hidden).any()
     if not seen or (np.isnan(hidden).any() and not is_infinite):
@@ -40,7 +40,7 @@ def interval(fit: ListsFit, level: float, stratum: int | None = None) -> tuple[f
     step = min(0.3, 6 * math.exp(-guess / 2))
     highest = min(guess + _FLAT, far) if is_infinite else far
     end = highest if loglik(guess)[1] > 0 else 0.0
-    peak = _root(lambda at: loglik(at)[1], guess, end, step / 3, 1e-5)
+    peak = _first_root(lambda at: loglik(at)[1], guess, end, step / 3, 1e-5)
     peak = end if peak is None else peak
     top = max(loglik(peak)[0], profile.loglik_at_infinity() if is_infinite else -math.inf)
 
@@ -50,15 +50,15 @@ def interval(fit: ListsFit, level: float, stratum: int | None = None) -> tuple[f
     if is_infinite:
         start = min(peak, guess)
         end = 0.0 if beyond(start) < 0 else far
-        return seen + math.expm1(_root(beyond, start, end, 0.3, 1e-7) or end), math.inf
-    low, high = (_root(beyond, peak, end, step, 1e-7) for end in (0.0, far))
+        return seen + math.expm1(_first_root(beyond, start, end, 0.3, 1e-7) or end), math.inf
+    low, high = (_first_root(beyond, peak, end, step, 1e-7) for end in (0.0, far))
     return seen + math.expm1(low or 0), math.inf if high is None else seen + math.expm1(high)
 
 
-def _root(
+def _first_root(
     function: Callable[[float], float], start: float, end: float, step: float, tolerance: float
 ) -> float | None:
-    """The first change of sign on the way to `end`, which is approached in growing steps."""
+    """The first root between `start` and `end`: bracketed in doubling steps, found by SciPy."""
     while start != end:
         ahead = start + math.copysign(step, end - start) if step < abs(end - start) else end
         if function(start) * function(ahead) <= 0:
@@ -67,7 +67,7 @@ def _root(
     return None
 
 
-class _Profile:
+class _SizeProfile:
     """The likelihood of the number hidden in the chosen strata. Each fit starts from the last."""
 
     def __init__(self, fit: ListsFit, stratum: int | None) -> None:
@@ -87,7 +87,7 @@ class _Profile:
         loss, start = math.inf, self.log_means
         for filled in self._starts(total):
             log_means, losses = self.table.fit(start, filled)
-            if self.chosen.sum() > 1 and losses.sum() < loss + _HOPELESS:
+            if self.chosen.sum() > 1 and losses.sum() < loss + _MOST_BEHIND:
                 log_means, losses = self.table.fit(log_means, filled, self.chosen)
             if losses.sum() < loss:
                 loss, self.log_means = float(losses.sum()), log_means
@@ -98,7 +98,7 @@ class _Profile:
         return float(own - whole - loss), float(slope)
 
     def loglik_at_infinity(self) -> float:
-        """Where the estimate is infinite, only the misfit of the seen cells is left in the end."""
+        """The log-likelihood's limit for an infinite estimate: the misfit of the seen cells."""
         return -float(self.table.fit(self.estimated_log_means)[1].sum())
 
     def _starts(self, total: float) -> list[Floats]:

@@ -97,7 +97,7 @@ class StratifiedTable:
         return cells[:, : self.strata.shape[1]]
 
     def around(self, block: int) -> tuple["StratifiedTable", Integers]:
-        """The fewest blocks that say all about one of them, and which of the old ones they are."""
+        """A smaller table that gives one block the same likelihood, and the blocks it keeps."""
         if self.is_separable:
             kept, counts = np.array([block]), self.counts[[block]]
         elif len(self.counts) > 2 and self._can_pool:
@@ -105,20 +105,16 @@ class StratifiedTable:
             counts = np.stack([self.counts[block], self.counts.sum(axis=0) - self.counts[block]])
         else:
             return self, np.arange(len(self.counts))
-        return replace(
-            self, counts=counts, strata=self.strata[kept], shared=self.shared[kept]
-        ), kept
+        table = replace(self, counts=counts, strata=self.strata[kept], shared=self.shared[kept])
+        return table, kept
 
     @cached_property
     def _can_pool(self) -> bool:
-        """Given a single local margin, all blocks have the same multinomial distribution."""
+        """Whether all blocks have the same multinomial distribution, given one local margin."""
         return len(self.local_model.generators) < 2 and bool((self.shared == self.shared[0]).all())
 
     def fit(
-        self,
-        start: Floats | None = None,
-        filled: Floats | None = None,
-        sharing: Mask | None = None,
+        self, start: Floats | None = None, filled: Floats | None = None, sharing: Mask | None = None
     ) -> tuple[Floats, Floats]:
         """The log means, and half of each block's G².
 
@@ -201,6 +197,6 @@ class StratifiedTable:
 
 
 def _solved(information: Floats, right: Floats) -> Floats:
-    """With a slight ridge, since emptied cells leave the information all but singular."""
+    """Solve with a slight ridge, since emptied cells leave the information all but singular."""
     ridge = np.eye(information.shape[-1]) * (1e-13 * information + 1e-16)
     return np.linalg.solve(information + ridge, right).astype(np.float64, copy=False)

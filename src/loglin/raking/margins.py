@@ -22,6 +22,8 @@ _ROUNDED_SHARES, _FAULTY_SHARES = 0.0201, 0.2
 
 @dataclass(frozen=True)
 class Margin:
+    """One margin to rake to. `is_share` says that its target was given as proportions."""
+
     target: Table
     before: Floats
     """The seed's margin."""
@@ -35,13 +37,12 @@ class Margin:
         return cell_name(self.target.labels_at(at))
 
     def scaled_to(self, total: float) -> "Margin":
-        return replace(
-            self, target=self.target.with_values(self.target.array * total / self.target.total)
-        )
+        scaled = self.target.array * total / self.target.total
+        return replace(self, target=self.target.with_values(scaled))
 
 
 def margin_of(target: Records, seed: Table, is_exempt: Mask, rescale: bool) -> Margin:
-    """`seed` is the seed's margin. Cells that are exempt have no target, and keep their share."""
+    """Lay a target over the cells of the seed's margin. Exempt cells keep their share."""
     assert target.counts is not None
     positions = np.array([_positions(target, name, labels) for name, labels in seed.levels.items()])
     is_known = (positions >= 0).all(axis=0)
@@ -51,13 +52,12 @@ def margin_of(target: Records, seed: Table, is_exempt: Mask, rescale: bool) -> M
     if len(lacking := np.flatnonzero(~is_given & ~is_exempt & (seed.array > 0))):
         cell = cell_name(seed.labels_at(int(lacking[0])))
         raise LoglinError(f"The data have {cell}, but the targets do not. Give it one, even if 0.")
-    if not (total := float(values.sum())):
-        raise LoglinError(
-            f"The targets for {':'.join(seed.variables)} are all 0. Give them a positive total."
-        )
+    name, total = ":".join(seed.variables), float(values.sum())
+    if not total:
+        raise LoglinError(f"The targets for {name} are all 0. Give them a positive total.")
     if _ROUNDED_SHARES <= abs(total - 1) < _FAULTY_SHARES and not rescale:
         raise LoglinError(
-            f"The targets for {':'.join(seed.variables)} look like proportions, but sum to "
+            f"The targets for {name} look like proportions, but sum to "
             f"{total:.4g}. Correct them, or give rescale=True."
         )
     if is_exempt.any():
@@ -67,7 +67,7 @@ def margin_of(target: Records, seed: Table, is_exempt: Mask, rescale: bool) -> M
 
 
 def _positions(target: Records, name: str, levels: Sequence[str]) -> Integers:
-    """Each entry's level among the data's; −1 for one that they lack, if its target is 0."""
+    """Each target's position among the data's levels; −1 for a target of 0 that they lack."""
     known, lookup = {label: at for at, label in enumerate(levels)}, []
     for label, total in zip(target.levels[name], target.margin(name).array, strict=True):
         try:
@@ -85,7 +85,7 @@ def _positions(target: Records, name: str, levels: Sequence[str]) -> Integers:
 def reconciled(
     margins: Sequence[Margin], seed_total: float, rescale: bool
 ) -> tuple[list[Margin], list[str]]:
-    """The margins on one total, and notes. Shares take the others' total, or else the seed's."""
+    """Scale all margins to one total, with notes. If all are shares, it is the seed's total."""
     totals = [margin for margin in margins if not margin.is_share]
     total, notes = totals[0].target.total if totals else seed_total, []
     for margin in totals:
@@ -101,10 +101,8 @@ def reconciled(
                 "the first."
             )
         notes.append(f"The targets for {conflict}; they are scaled to the first.")
-    if shares := [margin.name for margin in margins if margin.is_share]:
-        notes.append(
-            f"Taken as proportions of {amount(total)}: the targets for {', '.join(shares)}."
-        )
+    if shares := ", ".join(margin.name for margin in margins if margin.is_share):
+        notes.append(f"Taken as proportions of {amount(total)}: the targets for {shares}.")
     scaled = [margin.scaled_to(total) for margin in margins]
     for first, second in combinations(scaled, 2):
         _require_agreement(first, second)
@@ -118,9 +116,8 @@ def _require_agreement(first: Margin, second: Margin) -> None:
     if gaps.max() > _ROUNDING * one.total:
         at = int(gaps.argmax())
         remedy = "Make them agree, or leave one out."
-        if any(
-            MISSING_LEVEL in labels for m in (first, second) for labels in m.target.levels.values()
-        ):
+        levels = [*first.target.levels.values(), *second.target.levels.values()]
+        if any(MISSING_LEVEL in labels for labels in levels):
             remedy = 'Those totals include the incomplete records: try incomplete="drop".'
         elif first.is_share or second.is_share:
             remedy = f"Rounded proportions can disagree like this. {remedy}"
@@ -131,18 +128,15 @@ def _require_agreement(first: Margin, second: Margin) -> None:
         )
 
 
-def require_total_within(margin: Margin, bounds: Bounds | None) -> None:
+def require_feasible(margin: Margin, bounds: Bounds | None) -> None:
+    """Refuse a target that the seed cannot meet within the bounds, whatever the other targets."""
     scale = margin.target.total / margin.before.sum()
     if bounds and not bounds[0] * (1 - _ROUNDING) <= scale <= bounds[1] * (1 + _ROUNDING):
         raise LoglinError(
             "The bounds are multiples of the starting weights, and the targets' total is "
-            f"{scale:.4g} "
-            "times theirs. Multiply the bounds by that, or give the targets as proportions."
+            f"{scale:.4g} times theirs. Multiply the bounds by that, or give the targets as "
+            "proportions."
         )
-
-
-def require_reachable(margin: Margin, bounds: Bounds | None) -> None:
-    """What can be seen from one margin alone."""
     target, before = margin.target.array, margin.before
     if len(empty := np.flatnonzero((target > 0) & (before == 0))):
         at = int(empty[0])

@@ -1,4 +1,4 @@
-"""From data and targets to raked weights, and the account of them."""
+"""From data and targets to raked weights, and a summary of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,14 +22,7 @@ from loglin.io.options import ReadOptions
 from loglin.io.source import Source
 from loglin.io.targets import read_targets
 from loglin.raking.adjustment import rake_records, rake_table
-from loglin.raking.margins import (
-    Bounds,
-    Margin,
-    margin_of,
-    reconciled,
-    require_reachable,
-    require_total_within,
-)
+from loglin.raking.margins import Bounds, Margin, margin_of, reconciled, require_feasible
 from loglin.raking.seed import seed_records
 
 
@@ -51,12 +44,8 @@ class Rules:
         if self.incomplete is not None:
             require_choice("incomplete", self.incomplete, ("drop", "keep"))
         pair = self.bounds
-        is_pair = (
-            isinstance(pair, tuple | list)
-            and len(pair) == 2
-            and all(isinstance(b, Real) for b in pair)
-        )
-        if pair is not None and not (is_pair and 0 <= pair[0] < pair[1]):
+        are_numbers = isinstance(pair, tuple | list) and all(isinstance(b, Real) for b in pair)
+        if pair is not None and not (are_numbers and len(pair) == 2 and 0 <= pair[0] < pair[1]):
             raise LoglinError(
                 f"bounds must be a low and a higher multiple, such as (0.5, 2), not {pair!r}."
             )
@@ -74,26 +63,20 @@ def rake(
         table = counting.tabulate(counting.candidates).table()
         margins, notes = _margins(table, targets, rules)
         raked = table.with_values(rake_table(table, margins, rules.bounds))
-        reached = [raked.margin(*margin.target.variables).array for margin in margins]
-        found = _findings(
-            margins,
-            reached,
-            table.array.ravel(),
-            raked.array.ravel(),
-            False,
-            [*table.notes, *notes],
-        )
+        achieved = [raked.margin(*margin.target.variables).array for margin in margins]
+        old, new = table.array.ravel(), raked.array.ravel()
+        found = _findings(margins, achieved, old, new, "cell", [*table.notes, *notes])
         return Raked(raked, raked.array, found)
 
     seed, kept, notes = seed_records(source, names, weights, rules.incomplete)
     margins, more = _margins(seed, targets, rules)
-    new, reached = rake_records(seed, margins, rules.bounds)
+    new, achieved = rake_records(seed, margins, rules.bounds)
     assert seed.counts is not None
     every = new
     if len(new) < len(kept):
         every = np.full(len(kept), np.nan)
         every[kept] = new
-    found = _findings(margins, reached, seed.counts, new, True, notes + more)
+    found = _findings(margins, achieved, seed.counts, new, "record", notes + more)
     return Raked(replace(seed.copied(), counts=new), frozen(every), found)
 
 
@@ -101,40 +84,36 @@ def _margins(
     seed: Table | Records, targets: Sequence[Records], rules: Rules
 ) -> tuple[list[Margin], list[str]]:
     size = seed.n_rows if isinstance(seed, Records) else 0
-    margins = []
-    for target, before in zip(
-        targets, each(lambda t: seed.margin(*t.variables), targets, size), strict=True
-    ):
+    margins, befores = [], each(lambda target: seed.margin(*target.variables), targets, size)
+    for target, before in zip(targets, befores, strict=True):
         is_exempt = np.zeros(before.shape, bool)
         for name, labels in before.levels.items():
             if rules.incomplete == "keep" and MISSING_LEVEL in labels:
                 is_exempt[before.index({name: MISSING_LEVEL})] = True
         margins.append(margin_of(target, before, is_exempt, rules.rescale))
     margins, notes = reconciled(margins, seed.total, rules.rescale)
-    require_total_within(margins[0], rules.bounds)
     for margin in margins:
-        require_reachable(margin, rules.bounds)
+        require_feasible(margin, rules.bounds)
     return margins, notes
 
 
 class _Achieved(Sequence[Row]):
-    """A row for each target. Making many takes longer than the raking, so they wait to be read."""
+    """A row for each target, made on first use, since that can take longer than the raking."""
 
-    def __init__(self, margins: Sequence[Margin], reached: Sequence[Floats]) -> None:
-        self._margins, self._reached = margins, reached
+    def __init__(self, margins: Sequence[Margin], achieved: Sequence[Floats]) -> None:
+        self._margins, self._reached = margins, achieved
 
     @cached_property
     def _rows(self) -> list[Row]:
         rows: list[Row] = []
-        for margin, reached in zip(self._margins, self._reached, strict=True):
-            columns = (
-                part.ravel().tolist() for part in (margin.before, margin.target.array, reached)
-            )
-            for labels, *numbers in zip(
-                product(*margin.target.levels.values()), *columns, strict=True
-            ):
-                named = dict(zip(("before", "target", "achieved"), numbers, strict=True))
-                rows.append({"margin": margin.name, "level": ":".join(labels), **named})
+        for margin, achieved in zip(self._margins, self._reached, strict=True):
+            target, name = margin.target, margin.name
+            cells = map(":".join, product(*target.levels.values()))
+            columns = (part.ravel().tolist() for part in (margin.before, target.array, achieved))
+            rows += [
+                {"margin": name, "level": cell, "before": old, "target": aim, "achieved": new}
+                for cell, old, aim, new in zip(cells, *columns, strict=True)
+            ]
         return rows
 
     def __len__(self) -> int:
@@ -146,13 +125,12 @@ class _Achieved(Sequence[Row]):
 
 def _findings(
     margins: Sequence[Margin],
-    reached: Sequence[Floats],
+    achieved: Sequence[Floats],
     old: Floats,
     new: Floats,
-    are_weights: bool,
+    unit: str,
     notes: list[str],
 ) -> Findings:
-    rows = _Achieved(margins, reached)
     if not old.all():
         old, new = old[old > 0], new[old > 0]
     adjustment = new / old
@@ -161,7 +139,7 @@ def _findings(
         f"All targets are met, by multiplying by {amount(values['min_adjustment'])} to "
         f"{amount(values['max_adjustment'])}."
     )
-    if are_weights:
+    if unit == "record":
         effective = float(new.sum() ** 2 / np.einsum("i,i", new, new))
         values |= {"min_weight": float(new.min()), "max_weight": float(new.max())}
         values |= {"design_effect": len(new) / effective, "effective_sample_size": effective}
@@ -172,8 +150,6 @@ def _findings(
             f"{decimal(effective, 0)}."
         )
     if n_emptied := len(new) - int(np.count_nonzero(new)):
-        notes.append(
-            "The targets leave no weight for "
-            f"{counted(n_emptied, 'record' if are_weights else 'cell')}."
-        )
-    return Findings({"margins": Part("Raking", rows, lead=lead)}, notes, values)
+        notes.append(f"The targets leave no weight for {counted(n_emptied, unit)}.")
+    part = Part("Raking", _Achieved(margins, achieved), lead=lead)
+    return Findings({"margins": part}, notes, values)

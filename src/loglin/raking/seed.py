@@ -1,16 +1,16 @@
 """The records that a raking starts from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.records import Records
 from loglin.core.words import counted, listing
 from loglin.io.amounts import COUNT_NAMES
-from loglin.io.factor import Factor, with_missing_level
+from loglin.io.factor import with_missing_level
 from loglin.io.rows import read_rows
 from loglin.io.source import Source
 from loglin.models.regression.sample import RowReader
@@ -23,9 +23,12 @@ def seed_records(
     column, notes = _weight_column(source, names, weights)
     rows = read_rows(source, [*names, column] if column else names)
     reader = RowReader(rows, [*rows.notes, *notes])
-    design = _design_weights(reader, column)
+    design = reader.amounts(column, "A weight") if column else np.ones(rows.n_rows)
+    if column:
+        reader.refuse(np.isnan(design), column, design, "Every record needs a weight.")
     factors = {name: reader.factor(name) for name in names}
-    if incomplete != "drop" and (gaps := _gaps(factors)):
+    missing = ((name, int((factor.codes < 0).sum())) for name, factor in factors.items())
+    if incomplete != "drop" and (gaps := listing(f"{name} in {n:,}" for name, n in missing if n)):
         if incomplete is None:
             n_incomplete = counted(int((~reader.finish()).sum()), "record")
             raise LoglinError(
@@ -61,16 +64,3 @@ def _weight_column(
     return None, [
         "Every record starts with a weight of 1. To start from design weights, give weights=."
     ]
-
-
-def _design_weights(reader: RowReader, column: str | None) -> Floats:
-    if column is None:
-        return np.ones(reader.rows.n_rows)
-    weights = reader.amounts(column, "A weight")
-    reader.refuse(np.isnan(weights), column, weights, "Every record needs a weight.")
-    return weights
-
-
-def _gaps(factors: Mapping[str, Factor]) -> str:
-    missing = {name: int((factor.codes < 0).sum()) for name, factor in factors.items()}
-    return listing(f"{name} in {n:,}" for name, n in missing.items() if n)

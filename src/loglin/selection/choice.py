@@ -9,7 +9,7 @@ from loglin.io.counts import Counts
 from loglin.models.fitted import Fitted
 from loglin.models.table.cells import Origin, StructuralZeros, cells_of
 from loglin.models.table_models import fit_models, is_wide
-from loglin.selection.plan import FEW_VARIABLES, Plan
+from loglin.selection.plan import CAUTION, FEW_VARIABLES, Plan
 from loglin.selection.stepwise import search_table
 from loglin.selection.wide import search_wide
 
@@ -27,13 +27,17 @@ def search_counts(
     exposure: object,
     fixed: tuple[str, ...] | None,
 ) -> tuple[Fitted, Findings]:
+    """The best fit and the way to it: on the full table or, if that is too large, on margins."""
     n_variables = len(counts.counts.levels)
     if plan.criterion is None:
         plan = replace(plan, criterion="bic" if n_variables <= FEW_VARIABLES else "ebic")
+    closing = [*plan.notes(n_variables), CAUTION]
     is_large = n_variables > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
     if not is_large or structural_zeros is not None or exposure is not None:
-        return search_table(cells_of(counts, structural_zeros, exposure, fixed), plan, start, keep)
+        cells = cells_of(counts, structural_zeros, exposure, fixed)
+        best, findings = search_table(cells, plan, start, keep)
+        return best, replace(findings, notes=[*findings.notes, *closing])
     Origin.of(counts).require_sample_size()
     model, findings = search_wide(Records.of(counts.counts), plan, start, keep, fixed)
-    [estimate] = fit_models([model], counts, None, None, fixed, "treatment", None)
-    return estimate, replace(findings, notes=[*counts.notes, *findings.notes, plan.CAUTION])
+    [fit] = fit_models([model], counts, None, None, fixed, "treatment", None)
+    return fit, replace(findings, notes=[*counts.notes, *findings.notes, *closing])

@@ -27,19 +27,14 @@ def pairwise_statistics(records: Records) -> Floats:
     later = np.delete(np.arange(order), starts)
     products = np.zeros((len(later) + 1,) * 2)
     step = max(2**23 // len(products), 256)
+    # Single precision counts a batch of records exactly.
+    dtype = np.float32 if records.counts is None else np.float64
     for start in range(0, records.n_rows, step):
         rows = slice(start, start + step)
-        # Single precision counts a batch of records exactly.
-        batch = np.ones(
-            (len(products), min(step, records.n_rows - start)),
-            np.float32 if records.counts is None else np.float64,
-        )
+        batch = np.ones((len(products), min(step, records.n_rows - start)), dtype)
         for at, (name, size) in enumerate(zip(records.levels, sizes, strict=True)):
-            top = starts[at] - at + 1
-            batch[top : top + size - 1] = (
-                records.codes[name][rows]
-                == np.arange(1, size, dtype=records.codes[name].dtype)[:, None]
-            )
+            top, codes = starts[at] - at + 1, records.codes[name][rows]
+            batch[top : top + size - 1] = codes == np.arange(1, size, dtype=codes.dtype)[:, None]
         if records.counts is not None:
             batch *= np.sqrt(records.counts[rows])
         products += batch @ batch.T
@@ -57,11 +52,13 @@ def pairwise_statistics(records: Records) -> Floats:
 
 
 class Entropies:
+    """`n_log_n(variables)` is Σ n log n over a margin: N log N, less N times its entropy."""
+
     def __init__(self, records: Records) -> None:
         self._records, self._names = records, records.variables
         self._sizes = [len(labels) for labels in records.levels.values()]
         self._bits = cache(self._bits_of)
-        self.height = cache(self._height)
+        self.n_log_n = cache(self._margin_n_log_n)
 
     def _bits_of(self, variable: int) -> NDArray[np.uint64]:
         """For each level, one bit for each record."""
@@ -69,7 +66,7 @@ class Entropies:
         bits = np.packbits(codes == np.arange(self._sizes[variable])[:, None], axis=1)
         return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view(np.uint64)
 
-    def _height(self, variables: frozenset[int]) -> float:
+    def _margin_n_log_n(self, variables: frozenset[int]) -> float:
         n_cells = math.prod([self._sizes[variable] for variable in variables])
         if self._records.counts is not None or n_cells > _BITWISE_CELLS:
             counts = self._records.margin(*(self._names[v] for v in variables)).array

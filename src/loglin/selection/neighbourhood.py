@@ -18,16 +18,15 @@ from loglin.design.equations import Cholesky
 from loglin.design.table.yates import YatesDesign
 from loglin.families.objective import Poisson
 from loglin.families.statistics import poisson_deviance
-from loglin.models.table.hierarchical import fit_hierarchical
 from loglin.selection.scoring import Scorer
 from loglin.selection.spaces import AxisSet, Generators, Move, closure
 from loglin.solvers.newton import newton_steps
 
-MOST_COLUMNS = 3000
+_MOST_COLUMNS = 3000
 
 
 class Neighbourhood:
-    """One design holds the terms of the current model and of its neighbours."""
+    """Bounds and fits of a model's neighbours, from one design that holds all their terms."""
 
     _design: YatesDesign
 
@@ -46,7 +45,7 @@ class Neighbourhood:
         if not self._cover(terms | {move.term for move in moves}):
             return [0.0] * len(moves)
         if mean is None:
-            mean = fit_hierarchical(self._scorer.model(model), self._cells).mean
+            mean = self._scorer.fit(model).mean
         design, deviance = self._design, self._scorer.deviance(model)
         columns = np.sort(np.concatenate([self._spans[term] for term in terms]))
         gram = design.gram(mean)
@@ -78,10 +77,10 @@ class Neighbourhood:
             ):
                 bounds.append(0.0)
                 continue
-            bounds.append(deviance - 2 * self._most_gain(mean, step, moments, move.adds))
+            bounds.append(deviance - 2 * self._gain_bound(mean, step, moments, move.adds))
         return bounds
 
-    def _most_gain(self, mean: Floats, step: Floats, moments: Floats, adds: bool) -> float:
+    def _gain_bound(self, mean: Floats, step: Floats, moments: Floats, adds: bool) -> float:
         change = self._design.times(step)
         change *= mean > 0
         if (fall := -float(change.min())) >= 1:
@@ -109,9 +108,9 @@ class Neighbourhood:
                 self._scorer.deviances[move.model] = poisson_deviance(self._counts, optimum.mean)
 
     def _cover(self, terms: set[AxisSet]) -> bool:
-        """Keep the design while it has these terms and not too many more."""
+        """Make the design hold these terms and not too many more. False if they are too many."""
         needed = sum(map(self._scorer.size, terms))
-        if needed > MOST_COLUMNS:
+        if needed > _MOST_COLUMNS:
             return False
         if not (terms <= self._spans.keys() and needed > 0.7 * self._design.n_columns):
             ordered = sorted(terms, key=lambda term: (len(term), sorted(term)))

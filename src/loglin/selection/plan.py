@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from loglin.core.errors import LoglinError, require_choice
+from loglin.core.errors import LoglinError, require_choice, require_whole
 from loglin.core.words import counted
 from loglin.selection.spaces import SPACES
 
 # Beyond this, there are so many pairs that BIC joins some of them by chance.
 FEW_VARIABLES = 10
+N_RUNNERS_UP = 5
+CAUTION = "The model was chosen on these data, so its own p-values and intervals are optimistic."
 _MEASURES = {"bic": "BIC", "aic": "AIC", "ebic": "extended BIC", "test": "BIC"}
 
 
@@ -22,10 +24,6 @@ class Plan:
     alpha: float
     max_clique: int | None = None
 
-    CAUTION = (
-        "The model was chosen on these data, so its own p-values and intervals are optimistic."
-    )
-
     def __post_init__(self) -> None:
         require_choice("space", self.space, SPACES)
         require_choice("direction", self.direction, ("forward", "backward", "both"))
@@ -33,13 +31,7 @@ class Plan:
             require_choice("criterion", self.criterion, _MEASURES)
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise LoglinError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
-
-        if self.max_clique is not None and (
-            not isinstance(self.max_clique, int) or self.max_clique < 2
-        ):
-            raise LoglinError(
-                f"max_clique must be a whole number, 2 or more, not {self.max_clique!r}."
-            )
+        require_whole("max_clique", self.max_clique, 2)
 
     @property
     def sides(self) -> list[bool]:
@@ -48,7 +40,7 @@ class Plan:
 
     @property
     def measure(self) -> str:
-        """What ranks whole models. Tests only rank moves."""
+        """The name of the criterion that ranks whole models. Tests only rank moves."""
         return _MEASURES[self.criterion or "bic"]
 
     def penalty(self, total: float) -> float:
@@ -76,8 +68,6 @@ class Plan:
 
     def title(self, is_exhaustive: bool = False, space: str | None = None) -> str:
         way = "Stepwise" if self.direction == "both" else self.direction.capitalize()
+        way = "Exhaustive" if is_exhaustive else way
         by = f"tests at {self.alpha:g}" if self.criterion == "test" else self.measure
-        return (
-            f"{'Exhaustive' if is_exhaustive else way} search of {space or self.space} models, by "
-            f"{by}"
-        )
+        return f"{way} search of {space or self.space} models, by {by}"

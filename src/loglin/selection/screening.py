@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
-from loglin.core.errors import LoglinError
+from loglin.core.errors import require_whole
 from loglin.core.system.parallel import single_blas_thread
 from loglin.core.system.progress import progress
 from loglin.formula.model import Model
@@ -17,6 +17,13 @@ from loglin.models.table.hierarchical import fit_hierarchical
 # By default, orders are screened while the terms and their models stay this small.
 _MOST_TERMS = 300
 _MOST_PARAMETERS = 2000
+_TERMS_LEAD = (
+    "Partial: the term is dropped from the model with all terms of its order. "
+    "Marginal: it is tested in the table of its own variables."
+)
+_ORDERS_LEAD = (
+    "G² tests that all effects of this order and higher vanish; own G², those of this order alone."
+)
 
 
 def all_of_order(variables: Sequence[str], order: int) -> Model:
@@ -36,26 +43,23 @@ def affordable_order(cells: Cells, most_terms: int, most_parameters: int) -> int
 def screen(cells: Cells, max_order: int | None) -> Findings:
     cells.origin.require_sample_size()
     names = cells.observed.variables
-    if max_order is not None and (not isinstance(max_order, int) or max_order < 1):
-        raise LoglinError(f"max_order must be a whole number, 1 or more, not {max_order!r}.")
+    require_whole("max_order", max_order, 1)
     highest = min(max_order or affordable_order(cells, _MOST_TERMS, _MOST_PARAMETERS), len(names))
     fits = [fit_hierarchical(all_of_order(names, order), cells) for order in range(highest + 1)]
     orders: list[Row] = []
     for order, lower in enumerate(fits[: len(names)], start=1):
         test = nested_test(lower, fits[order]).row() if order <= highest else {}
         row = {"order": order, "deviance": lower.deviance, "df": lower.df, "p_value": lower.p_value}
-        orders.append(
-            row | {f"own_{k}": test.get(k, math.nan) for k in ("statistic", "df", "p_value")}
-        )
+        own = {f"own_{key}": test.get(key, math.nan) for key in ("statistic", "df", "p_value")}
+        orders.append(row | own)
 
     terms: list[Row] = []
     wanted = [term for fit in fits[1:] for term in fit.model.generators]
     with progress("Screening terms", len(wanted)) as advance, single_blas_thread():
         for term in wanted:
             full = fits[len(term)]
-            partial = nested_test(
-                fit_hierarchical(without(full.model, term), cells, exists=full.mle_exists), full
-            )
+            reduced = fit_hierarchical(without(full.model, term), cells, exists=full.mle_exists)
+            partial = nested_test(reduced, full)
             alone = fit_hierarchical(all_of_order(term, len(term) - 1), cells.margin(term))
             marginal = {"statistic": alone.deviance, "df": alone.df, "p_value": alone.p_value}
             terms.append(
@@ -69,17 +73,7 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
     if highest < len(names):
         notes.append(f"Terms are screened up to order {highest}; max_order= changes that.")
     parts = {
-        "terms": Part(
-            "Tests of each term",
-            terms,
-            lead="Partial: the term is dropped from the model with all terms of its order. "
-            "Marginal: it is tested in the table of its own variables.",
-        ),
-        "orders": Part(
-            "Tests of each order",
-            orders,
-            lead="G² tests that all effects of this order and higher vanish; own G², those of this "
-            "order alone.",
-        ),
+        "terms": Part("Tests of each term", terms, lead=_TERMS_LEAD),
+        "orders": Part("Tests of each order", orders, lead=_ORDERS_LEAD),
     }
     return Findings(parts, notes)

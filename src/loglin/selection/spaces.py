@@ -51,9 +51,8 @@ class Space:
         if self.kind == "hierarchical":
             return generators
         graph = _graph(generators)
-        return frozenset(
-            maximal_cliques(graph if self.kind == "graphical" else triangulated(graph))
-        )
+        graph = triangulated(graph) if self.kind == "decomposable" else graph
+        return frozenset(maximal_cliques(graph))
 
     def moves(self, model: Generators, adds: bool) -> list[Move]:
         is_edge = self.kind != "hierarchical"
@@ -96,7 +95,7 @@ class Space:
 
 
 def closure(model: Generators) -> set[AxisSet]:
-    """All the model's terms, with the empty one."""
+    """All subsets of the model's generators, including the empty one."""
     return {frozenset(t) for g in model for k in range(len(g) + 1) for t in combinations(g, k)}
 
 

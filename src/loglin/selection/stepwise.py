@@ -15,13 +15,12 @@ from loglin.formula.parser.tokens import quoted
 from loglin.inference.findings import Findings, Part, Row
 from loglin.models.table.cells import Cells
 from loglin.models.table.hierarchical import HierarchicalFit
-from loglin.selection.plan import Plan
+from loglin.selection.plan import N_RUNNERS_UP, Plan
 from loglin.selection.scoring import Scorer
 from loglin.selection.screening import affordable_order
 from loglin.selection.spaces import Generators, Move, Space, closure
 from loglin.selection.walker import Walker
 
-N_RUNNERS_UP = 5
 # The most that a search from above starts with, unless that is less than all pairs.
 _START_TERMS, _START_PARAMETERS = 130, 1000
 # The most variables for which every model is tried: 114, 1,024 and 822 models.
@@ -49,44 +48,31 @@ def search_table(
     with progress("Fitting models") as advance, single_blas_thread():
         search = Walker(scorer, space, plan, advance)
         if is_exhaustive:
-            best = min(space.everything(), key=lambda model: round(search.value(model), 7))
+            best = min(space.everything(), key=lambda model: round(search.criterion(model), 7))
         else:
-            starts = (
-                [space.enclosing(terms_of(start.generators))]
-                if start
-                else _starts(cells, space, plan)
-            )
+            given = [space.enclosing(terms_of(start.generators))] if start else []
+            starts = given or _starts(cells, space, plan)
             ends = [search.walk(model, prunes_first=at > 0) for at, model in enumerate(starts)]
-            best, path = min(ends, key=lambda end: round(search.value(end[0]), 4))
+            best, path = min(ends, key=lambda end: round(search.criterion(end[0]), 4))
             if plan.criterion != "test":
                 around = [move for adds in plan.sides for move in space.moves(best, adds)]
                 search.ranked(best, around, N_RUNNERS_UP, math.inf)
-        steps = _steps(search, path[0].origin if path else best, path, is_exhaustive)
-    others = sorted((model for model in scorer.deviances if model != best), key=search.value)
-    runners_up: list[Row] = [
-        {
-            "model": scorer.model(model).formula,
-            **search.row(model),
-            "behind": search.value(model) - search.value(best),
-        }
-        for model in others[:N_RUNNERS_UP]
-    ]
-    shown = [
-        {**row, "model": _name(scorer, model, best)}
-        for row, model in zip(runners_up, others, strict=False)
-    ]
+        steps = _steps(search, best, path, "best" if is_exhaustive else "start")
+    others = sorted((model for model in scorer.deviances if model != best), key=search.criterion)
+    runners_up, shown = [], []
+    for model in others[:N_RUNNERS_UP]:
+        row = search.row(model) | {"behind": search.criterion(model) - search.criterion(best)}
+        runners_up.append({"model": scorer.model(model).formula, **row})
+        shown.append({"model": _name(scorer, model, best), **row})
     how = f"all {len(scorer.deviances):,} models" if is_exhaustive else counted(len(path), "step")
-    estimate = search.fit(best)
+    fit = scorer.fit(best)
+    lead = f"Best, after {how}: {fit.model.formula}"
     parts = {
-        "steps": Part(
-            plan.title(is_exhaustive), steps, lead=f"Best, after {how}: {estimate.model.formula}"
-        ),
+        "steps": Part(plan.title(is_exhaustive), steps, lead=lead),
         "runners_up": Part(f"Runners-up, by {plan.measure}", runners_up, shown),
     }
-    notes = estimate.notes
-    if plan.criterion != "test":
-        notes = without_kind(notes, Kind.SMALL_COUNTS)
-    return estimate, Findings(parts, [*notes, *plan.notes(len(table.shape)), plan.CAUTION])
+    notes = fit.notes if plan.criterion == "test" else without_kind(fit.notes, Kind.SMALL_COUNTS)
+    return fit, Findings(parts, notes)
 
 
 def _name(scorer: Scorer, model: Generators, best: Generators) -> str:
@@ -106,7 +92,7 @@ def _name(scorer: Scorer, model: Generators, best: Generators) -> str:
 
 
 def _starts(cells: Cells, space: Space, plan: Plan) -> list[Generators]:
-    """From below, a search misses interactions whose lower terms are weak, so it tries both."""
+    """The models to start from. Going only up would miss terms whose lower terms are weak."""
     axes = range(space.n_variables)
     if space.kind == "hierarchical":
         order = affordable_order(cells, _START_TERMS, _START_PARAMETERS)
@@ -121,14 +107,9 @@ def _starts(cells: Cells, space: Space, plan: Plan) -> list[Generators]:
     return [bottom] if plan.direction == "forward" else [top]
 
 
-def _steps(
-    search: Walker, first: Generators, path: Sequence[Move], is_exhaustive: bool
-) -> list[Row]:
-    scorer = search.scorer
-    action = "best" if is_exhaustive else "start"
-    rows: list[Row] = [
-        {"step": 0, "action": action, "term": scorer.model(first).formula, **search.row(first)}
-    ]
+def _steps(search: Walker, last: Generators, path: list[Move], action: str) -> Sequence[Row]:
+    scorer, first = search.scorer, path[0].origin if path else last
+    rows = [{"step": 0, "action": action, "term": scorer.model(first).formula, **search.row(first)}]
     for move in path:
         row: dict[str, object] = {"step": len(rows), "action": "add" if move.adds else "drop"}
         row["term"] = ":".join(scorer.names[axis] for axis in sorted(move.term))

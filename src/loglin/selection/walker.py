@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
 from loglin.core.distributions import chi2_tail
 from loglin.inference.hypotheses.nesting import nested_test
-from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
 from loglin.selection.neighbourhood import Neighbourhood
 from loglin.selection.plan import Plan
 from loglin.selection.scoring import Scorer
@@ -18,23 +17,20 @@ _TIE = 1e-7
 _SLOW_TO_REFIT = 500
 
 
-@dataclass
 class Walker:
-    """Finds the best move from any model."""
+    """Moves from a model to its best neighbour until none is better. `advance` shows progress."""
 
-    scorer: Scorer
-    space: Space
-    plan: Plan
-    advance: Callable[[float], None]
-    neighbourhood: Neighbourhood = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.neighbourhood = Neighbourhood(self.scorer)
+    def __init__(
+        self, scorer: Scorer, space: Space, plan: Plan, advance: Callable[[float], None]
+    ) -> None:
+        self.scorer, self.space, self.plan, self.advance = scorer, space, plan, advance
+        self.neighbourhood = Neighbourhood(scorer)
         self.is_interior = cache(self._is_interior)
         self.penalty = self.plan.penalty(self.scorer.cells.observed.total)
         self.edge_penalty = self.plan.edge_penalty(self.space.n_variables)
 
-    def value(self, model: Generators) -> float:
+    def criterion(self, model: Generators) -> float:
+        """The information criterion of a model, up to a constant."""
         size = self.penalty * self.scorer.n_params(model) + self._cost_of_edges(model)
         return self.scorer.deviance(model) + size
 
@@ -77,10 +73,10 @@ class Walker:
         bounds = [0.0] * len(moves)
         if moves and self.space.kind == "hierarchical" and not self.scorer.has_small_pieces(model):
             bounds = self.neighbourhood.least_deviances(model, moves)
-        hopes = [self._loss(move, bound, False) for move, bound in zip(moves, bounds, strict=True)]
+        least = [self._loss(move, bound, False) for move, bound in zip(moves, bounds, strict=True)]
         found: list[tuple[float, int]] = []
-        for at in sorted(range(len(moves)), key=hopes.__getitem__):
-            if hopes[at] > (found[n - 1][0] + _TIE if len(found) >= n else cut):
+        for at in sorted(range(len(moves)), key=least.__getitem__):
+            if least[at] > (found[n - 1][0] + _TIE if len(found) >= n else cut):
                 break
             self.neighbourhood.fit(moves[at])
             loss = self._loss(moves[at], self.scorer.deviance(moves[at].model), True)
@@ -90,7 +86,7 @@ class Walker:
         return [moves[at] for _, at in found[:n]]
 
     def _loss(self, move: Move, deviance: float, is_exact: bool) -> float:
-        """Negative if the move is worth making. It rises with the deviance after the move."""
+        """How bad a move is, given the deviance after it or a lower bound; negative if good."""
         rise = deviance - self.scorer.deviance(move.origin)
         if self.plan.criterion != "test":
             # A term without parameters is only in the way of dropping those below it.
@@ -118,16 +114,13 @@ class Walker:
         if self.is_interior(move.origin):
             return abs(self._extra_params(move))
         small, large = (move.origin, move.model) if move.adds else (move.model, move.origin)
-        return nested_test(self.fit(small), self.fit(large)).df
+        return nested_test(self.scorer.fit(small), self.scorer.fit(large)).df
 
     def _is_interior(self, model: Generators) -> bool:
-        return bool(self.scorer.cells.observed.array.all() or self.fit(model).mle_exists)
-
-    def fit(self, model: Generators) -> HierarchicalFit:
-        return fit_hierarchical(self.scorer.model(model), self.scorer.cells)
+        return bool(self.scorer.cells.observed.array.all() or self.scorer.fit(model).mle_exists)
 
     def row(self, model: Generators) -> dict[str, float]:
-        """AIC and BIC as a fit would report them."""
+        """A model's deviance, size and criteria, as its fit would report them."""
         cells = self.scorer.cells
         deviance = self.scorer.deviance(model)
         n_params = self.scorer.n_params(model) - cells.n_fixed

@@ -23,25 +23,29 @@ from loglin.formula.model import Model
 from loglin.inference.findings import Findings, Part, Row
 from loglin.models.wide.fit import DENSE_PIECE_CELLS
 from loglin.selection.entropies import Entropies, pairwise_statistics
-from loglin.selection.plan import Plan
+from loglin.selection.plan import N_RUNNERS_UP, Plan
 
 Pair = tuple[int, int]
 _MAX_ROUNDS = 5
-_N_RUNNERS_UP = 5
 
 
-class _Search:
-    def __init__(
-        self, records: Records, plan: Plan, start: Iterable[Pair], kept: set[Pair]
-    ) -> None:
-        self.records, self.plan, self.kept = records, plan, kept
+def _pairs(sets: Iterable[Iterable[int]]) -> set[Pair]:
+    """Every two variables that share one of the sets, the lower first."""
+    return {pair for members in sets for pair in combinations(sorted(members), 2)}
+
+
+class _EdgeSearch:
+    """A chordal graph, with a queue of the edges that would improve it."""
+
+    def __init__(self, records: Records, plan: Plan, start: set[Pair], kept: set[Pair]) -> None:
+        self.plan, self.kept = plan, kept
         self.names, self.penalty = records.variables, plan.penalty(records.total)
         self.edge_penalty = plan.edge_penalty(len(self.names))
         self.sizes = [len(labels) for labels in records.levels.values()]
         self.graph = triangulated(graph_of(range(len(self.names)), [*start, *kept]))
         self.pairwise = pairwise_statistics(records)
         self.n_tests = math.comb(len(self.names), 2)
-        self.height = Entropies(records).height
+        self.n_log_n = Entropies(records).n_log_n
         self.steps: list[Row] = []
         self.passed_over: dict[Pair, tuple[float, frozenset[int]]] = {}
         self._queue: list[tuple[float, int, int, frozenset[int]]] = []
@@ -50,15 +54,18 @@ class _Search:
         df = (self.sizes[a] - 1) * (self.sizes[b] - 1) * math.prod(self.sizes[v] for v in given)
         if not given:
             return max(float(self.pairwise[a, b]), 0), df
-        h = self.height
+        h = self.n_log_n
         return max(2 * (h(given | {a, b}) + h(given) - h(given | {a}) - h(given | {b})), 0), df
 
     def gain(self, a: int, b: int, given: frozenset[int]) -> float:
-        """Positive if the edge is worth having. A test is held to Bonferroni's bound."""
+        """What the edge a–b is worth given its separator; positive if it is worth having."""
         statistic, df = self.test(a, b, given)
         if self.plan.criterion != "test":
             return statistic - self.penalty * df - self.edge_penalty
-        p = chi2_tail(statistic, df) if df else 1
+        from scipy.special import chdtrc
+
+        # A test is held to Bonferroni's bound.
+        p = chdtrc(df, statistic) if df else 1
         return math.log(self.plan.alpha / self.n_tests / p) if p > 0 else 1000 + statistic / df
 
     def common(self, a: int, b: int) -> frozenset[int]:
@@ -82,13 +89,10 @@ class _Search:
     def grow(self, advance: Callable[[float], None]) -> None:
         df = np.subtract(self.sizes, 1) * np.subtract(self.sizes, 1)[:, None]
         # No test at any usual level accepts less than this. Near misses are the runners-up.
-        hopeful = np.triu(
-            self.pairwise > (df if self.plan.criterion == "test" else self.penalty * df), 1
-        )
-        pairs = {(a, b) for a, b in np.argwhere(hopeful & (df > 0)).tolist()}
-        pairs.update(
-            pair for around in self.graph.values() for pair in combinations(sorted(around), 2)
-        )
+        least = df if self.plan.criterion == "test" else self.penalty * df
+        is_candidate = np.triu(self.pairwise > least, 1) & (df > 0)
+        pairs = {(a, b) for a, b in np.argwhere(is_candidate).tolist()}
+        pairs |= _pairs(self.graph.values())
         for pair in sorted(pairs):
             self.offer(*pair)
         while self._queue:
@@ -129,15 +133,9 @@ class _Search:
 
     def row(self, a: int, b: int, given: frozenset[int]) -> dict[str, object]:
         statistic, df = self.test(a, b, given)
-        term = f"{self.names[a]}:{self.names[b]}"
+        test = {"statistic": statistic, "df": df, "p_value": chi2_tail(statistic, df)}
         names = ", ".join(self.names[v] for v in sorted(given))
-        return {
-            "term": term,
-            "given": names,
-            "statistic": statistic,
-            "df": df,
-            "p_value": chi2_tail(statistic, df),
-        }
+        return {"term": f"{self.names[a]}:{self.names[b]}", "given": names, **test}
 
     def _record(self, action: str, a: int, b: int, given: frozenset[int]) -> None:
         self.steps.append({"step": len(self.steps) + 1, "action": action, **self.row(a, b, given)})
@@ -158,23 +156,18 @@ def search_wide(
     number = {name: at for at, name in enumerate(records.variables)}
 
     def pairs(terms: Iterable[Iterable[str]]) -> set[Pair]:
-        return {
-            pair
-            for term in terms
-            for pair in combinations(sorted(map(number.__getitem__, term)), 2)
-        }
+        return _pairs([number[name] for name in term] for term in terms)
 
     kept = pairs([*(keep.generators if keep else ()), fixed or ()])
     with progress("Adding edges") as advance:
-        search = _Search(records, plan, pairs(start.generators if start else ()), kept)
+        search = _EdgeSearch(records, plan, pairs(start.generators if start else ()), kept)
         for _ in range(_MAX_ROUNDS):
             if True in plan.sides:
                 search.grow(advance)
             if not (False in plan.sides and search.prune()):
                 break
-    cliques = [
-        [search.names[v] for v in clique] for clique, _ in perfect_sequence(search.graph) or ()
-    ]
+    sequence = perfect_sequence(search.graph) or ()
+    cliques = [[search.names[v] for v in clique] for clique, _ in sequence]
     model = Model.assemble(search.names, cliques)
 
     nearest = sorted(search.passed_over.items(), key=lambda item: -item[1][0])[:200]
@@ -183,13 +176,11 @@ def search_wide(
         for (a, b), (_, given) in nearest
         if b not in search.graph[a] and search.can_join(a, b, given)
     ]
-    lead = (
-        f"Best: {counted(len(model.edges), 'edge')}, in cliques of up to "
-        f"{counted(max(map(len, cliques)), 'variable')}."
-    )
+    largest = counted(max(map(len, cliques)), "variable")
+    lead = f"Best: {counted(len(model.edges), 'edge')}, in cliques of up to {largest}."
     parts = {
         "steps": Part(plan.title(space="decomposable"), search.steps, lead=lead),
-        "runners_up": Part("Edges that came closest", runners_up[:_N_RUNNERS_UP]),
+        "runners_up": Part("Edges that came closest", runners_up[:N_RUNNERS_UP]),
     }
     notes = []
     if plan.space != "decomposable":
@@ -199,4 +190,4 @@ def search_wide(
             f"Each edge is tested at {plan.alpha:g} divided by the tests made so far, "
             f"{search.n_tests:,} in all."
         )
-    return model, Findings(parts, [*notes, *plan.notes(len(search.names))])
+    return model, Findings(parts, notes)

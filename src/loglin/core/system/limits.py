@@ -13,15 +13,16 @@ _CGROUP_FILES = {
     "cgroup": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
     "cgroup2": ("memory.max", "memory.current", ""),
 }
-_THREAD_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS")
-_THREAD_VARIABLES = [*(f"{x}_NUM_THREADS" for x in _THREAD_LIBRARIES), "VECLIB_MAXIMUM_THREADS"]
+_THREAD_VARIABLES = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS")]
+_THREAD_VARIABLES += ["VECLIB_MAXIMUM_THREADS"]
 
 
 def available_cpus() -> int:
     """The fewest threads that the CPU affinity, the container or the environment allows."""
-    limits = [os.cpu_count() or 1]
     if sys.platform == "linux":
-        limits += [len(os.sched_getaffinity(0)), *cgroup_cpus("/")]
+        limits = [len(os.sched_getaffinity(0)), *cgroup_cpus("/")]
+    else:
+        limits = [os.cpu_count() or 1]
     # OpenMP's value may be a list, with a number for each depth of nesting.
     values = (os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_VARIABLES)
     return min(limits + [int(value) for value in values if value.isdecimal() and int(value)])

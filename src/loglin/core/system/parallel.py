@@ -74,7 +74,7 @@ def over_slices(task: Callable[[slice], Result], size: int, width: int = 1) -> l
 
 
 def shares(size: int) -> list[slice]:
-    """One slice of `range(size)` for each thread."""
+    """`range(size)` in equal slices, one for each thread that the machine could run."""
     step = -(-size // _MOST_THREADS) if size >= _WORTH_THREADS // 64 else max(size, 1)
     return [slice(start, start + step) for start in range(0, size, step)]
 

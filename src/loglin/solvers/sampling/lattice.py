@@ -103,7 +103,7 @@ def _reduced(basis: Matrix, moves: Matrix, weights: Floats, random: np.random.Ge
 def _combined(moves: Matrix, others: Matrix, weights: Floats, is_new: bool) -> Matrix:
     """Each move less the multiple of another that leaves it shortest.
 
-    A move that `is_new` is neither the old one nor 0, and so may be longer.
+    With `is_new`, the result is neither the old move nor 0, and so may be longer.
     """
     products = (moves @ sparse.diags_array(weights) @ others.T).tocoo()
     own, other = (moves.power(2) @ weights)[products.row], (others.power(2) @ weights)[products.col]

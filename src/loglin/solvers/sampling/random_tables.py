@@ -20,8 +20,12 @@ def with_clique_margins(
     Each clique is joined to the table so far: within each level of their separator, that is a
     two-way table with both margins fixed.
     """
+
+    def whole_margin(of: Sequence[int]) -> Integers:
+        return np.rint(ordered_margin(counts, of)).astype(np.int64)
+
     axes = list(cliques[0] if cliques else ())
-    first = np.rint(ordered_margin(counts, axes)).astype(np.int64)
+    first = whole_margin(axes)
     tables: Integers = np.broadcast_to(first, (draws, *first.shape))
 
     def size(of: Sequence[int]) -> int:
@@ -32,9 +36,7 @@ def with_clique_margins(
         new = [axis for axis in clique if axis not in axes]
         rows = tables.transpose([0, *(1 + axes.index(axis) for axis in shared + own)])
         rows = rows.reshape(draws, size(shared), size(own))
-        columns = (
-            np.rint(ordered_margin(counts, shared + new)).astype(np.int64).reshape(-1, size(new))
-        )
+        columns = whole_margin(shared + new).reshape(-1, size(new))
         free_cells = size(shared) * (size(own) - 1) * (size(new) - 1)
         join = _by_shuffling if first.sum() < _RECORDS_PER_CELL * free_cells else _cell_by_cell
         axes = shared + own + new
@@ -47,7 +49,7 @@ def with_clique_margins(
 
 
 def _cell_by_cell(rows: Integers, columns: Integers, random: np.random.Generator) -> Integers:
-    """Each cell is hypergeometric, given those before it."""
+    """Two-way tables with these margins. Each cell is hypergeometric, given those before it."""
     *lead, n_rows = rows.shape
     tables = np.empty((n_rows, columns.shape[1], *lead), np.int64)
     left = np.broadcast_to(columns.T[:, None], tables.shape[1:]).copy()
@@ -64,11 +66,10 @@ def _cell_by_cell(rows: Integers, columns: Integers, random: np.random.Generator
 
 
 def _by_shuffling(rows: Integers, columns: Integers, random: np.random.Generator) -> Integers:
-    """Deal the records' column labels at random within each stratum."""
+    """Two-way tables with these margins, by dealing the column labels within each stratum."""
     n_columns = columns.shape[1]
-    labels = np.tile(
-        np.repeat(np.tile(np.arange(n_columns), len(columns)), columns.ravel()), (len(rows), 1)
-    )
+    labels = np.repeat(np.tile(np.arange(n_columns), len(columns)), columns.ravel())
+    labels = np.tile(labels, (len(rows), 1))
     for stratum in np.split(labels, np.cumsum(columns.sum(axis=1))[:-1], axis=1):
         random.permuted(stratum, axis=1, out=stratum)
     cells = np.repeat(np.arange(0, rows.size * n_columns, n_columns), rows.ravel())
