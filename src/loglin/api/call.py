@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
-import loglin
 from loglin.core.table import Table
 from loglin.formula.model import Model
+
+_DEFAULTS = {
+    "coding": "treatment",
+    "sampling": "poisson",
+    "family": "poisson",
+    "space": "hierarchical",
+    "direction": "both",
+    "alpha": 0.05,
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,9 @@ class Call:
 
     def text(self) -> str:
         """The call as Python code, without the options that have their defaults."""
-        words, defaults = [], getattr(loglin, self.verb).__kwdefaults__
+        words = []
         for name, value in self.arguments.items():
-            is_default = isinstance(value, str | bool | float) and value == defaults.get(name)
+            is_default = isinstance(value, str | bool | float) and value == _DEFAULTS.get(name)
             if name == "data":
                 words.append(repr(os.path.basename(value)) if value else "data")
             elif name in ("model", "formula"):
