@@ -22,13 +22,15 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class Call:
+    """A verb with its arguments. `suffix` leads from the verb's result to the fit, as `.best`."""
+
     verb: str
     arguments: Mapping[str, Any]
     suffix: str = ""
 
     @classmethod
     def of(cls, verb: str, arguments: Mapping[str, Any]) -> "Call":
-        """From a verb's `locals()` on entry. Data in memory are not held on to."""
+        """Record a verb's `locals()` on entry, keeping a path but no data in memory."""
         given = {name: value for name, value in arguments.items() if name != "options"}
         is_path = isinstance(given["data"], str | os.PathLike)
         given["data"] = os.fsdecode(given["data"]) if is_path else None
@@ -38,7 +40,7 @@ class Call:
         return replace(self, suffix=self.suffix + suffix)
 
     def text(self) -> str:
-        """As Python, without the options that have their defaults."""
+        """The call as Python code, without the options that have their defaults."""
         words = []
         for name, value in self.arguments.items():
             is_default = isinstance(value, str | bool | float) and value == _DEFAULTS.get(name)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, cast
 
 import numpy as np
 
 from loglin.api.call import Call
 from loglin.api.result import Result
+from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
 from loglin.core.records import Records
-from loglin.core.table import Table
 from loglin.display.plain_data import fit_as_dict
 from loglin.display.render.blocks import Block
 from loglin.display.render.displayed import Displayed, Text
@@ -31,6 +31,22 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+Value = TypeVar("Value")
+
+
+class _Member(Generic[Value]):
+    """A documented attribute of `Fit` that is its fitted model's of the same name."""
+
+    def __init__(self, doc: str) -> None:
+        self.__doc__ = doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, fit: Any, owner: type) -> Value:
+        return cast(Value, self if fit is None else getattr(fit._fitted, self._name))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Displayed):
     """A fitted model. It is immutable, and computes its costly parts on first use."""
@@ -38,62 +54,19 @@ class Fit(Displayed):
     _fitted: Fitted
     _call: Call
 
-    @property
-    def model(self) -> Model:
-        return self._fitted.model
-
-    @property
-    def deviance(self) -> float:
-        """G², the likelihood-ratio statistic against the saturated model."""
-        return self._fitted.deviance
-
-    @property
-    def pearson(self) -> float:
-        """Pearson's X²."""
-        return self._fitted.pearson
-
-    @property
-    def df(self) -> float:
-        """The cells with a positive fitted value, less the design's rank on them."""
-        return self._fitted.df
-
-    @property
-    def p_value(self) -> float:
-        """The upper tail of G²; NaN where G² tests nothing."""
-        return self._fitted.p_value
-
-    @property
-    def loglik(self) -> float:
-        """The full log-likelihood."""
-        return self._fitted.loglik
-
-    @property
-    def aic(self) -> float:
-        return self._fitted.aic
-
-    @property
-    def bic(self) -> float:
-        """Its n is a table's total count, a logit's trials, or another regression's rows."""
-        return self._fitted.bic
-
-    @property
-    def n_params(self) -> int:
-        """The design's rank off the structural zeros."""
-        return self._fitted.n_params
-
-    @property
-    def null_deviance(self) -> float:
-        """G² of the model with only an intercept, and the exposure."""
-        return self._fitted.null_deviance
-
-    @property
-    def null_df(self) -> float:
-        return self._fitted.null_df
-
-    @property
-    def dispersion(self) -> float:
-        """X²/df for a quasi-Poisson fit, and otherwise 1."""
-        return self._fitted.dispersion
+    model = _Member[Model]("The `Model`: the terms, their graph and what they say is independent.")
+    deviance = _Member[float]("G², the likelihood-ratio statistic against the saturated model.")
+    pearson = _Member[float]("Pearson's X².")
+    df = _Member[int]("The cells with a positive fitted value, less the design's rank on them.")
+    p_value = _Member[float]("The upper tail of G²; NaN where G² tests nothing.")
+    loglik = _Member[float]("The full log-likelihood.")
+    aic = _Member[float]("Akaike's criterion; NaN without a likelihood or a sample size.")
+    bic = _Member[float]("Schwarz's criterion. Its n is the total count, the trials, or the rows.")
+    n_params = _Member[int]("The design's rank off the structural zeros.")
+    null_deviance = _Member[float]("G² of the model with only an intercept, and the exposure.")
+    null_df = _Member[int]("The degrees of freedom of the null deviance.")
+    dispersion = _Member[float]("X²/df for a quasi-Poisson fit, and otherwise 1.")
+    mle_exists = _Member[bool | None]("False if some cells are fitted as 0; None if not settled.")
 
     @property
     def theta(self) -> float | None:
@@ -102,12 +75,8 @@ class Fit(Displayed):
 
     @property
     def theta_std_error(self) -> float | None:
+        """The standard error of `theta`, where there is one."""
         return self._fitted.nuisance_errors.get("theta")
-
-    @property
-    def mle_exists(self) -> bool | None:
-        """False if some cells are fitted as exactly 0; None if that cannot be settled."""
-        return self._fitted.mle_exists
 
     @property
     def notes(self) -> list[str]:
@@ -118,36 +87,40 @@ class Fit(Displayed):
     def observed(self) -> Any:
         """The counts: a `Table` from `fit`, an array in row order from `glm`."""
         observed = self._fitted.observed
-        return observed.margin(*observed.variables) if isinstance(observed, Records) else observed
+        if isinstance(observed, Records):
+            observed = observed.margin(*observed.variables)
+        return public(observed)
 
     @property
     def fitted(self) -> Any:
         """The expected counts, laid out as `observed`."""
-        return self._fitted.require(Observations, "fitted").fitted
+        return public(self._fitted.require(Observations, "fitted").fitted)
 
     @property
     def probabilities(self) -> Any:
         """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
-        return self._fitted.require(Observations, "probabilities").probabilities
+        return public(self._fitted.require(Observations, "probabilities").probabilities)
 
     @property
     def fitted_errors(self) -> Table:
         """The standard error of each fitted count of a table, under its sampling scheme."""
         fit = self._fitted.require(Margins, "fitted_errors").complete("fitted_errors")
-        return fit.arranged(fit.mean * fit.log_errors())
+        return public(fit.arranged(fit.mean * fit.log_errors()))
 
     def residuals(self, kind: str = "pearson") -> Any:
-        """The `raw`, `pearson`, `deviance` or `adjusted` residuals, laid out as `observed`."""
+        """The residuals, laid out as `observed`; `kind` is raw, pearson, deviance or adjusted."""
         require_choice("kind", kind, RESIDUAL_KINDS)
-        return self._fitted.require(Observations, "residuals").residuals(kind)
+        return public(self._fitted.require(Observations, "residuals").residuals(kind))
 
     def coefficients(
         self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
     ) -> pd.DataFrame:
-        """Estimates with their errors, tests and confidence limits.
+        """A frame of each coefficient's `estimate`, `std_error`, `z`, `p_value` and limits.
 
-        `exponentiate` turns the estimates and limits into ratios; errors stay on the log scale.
-        `interval` is `"wald"` or `"profile"`, which refits several times for each coefficient.
+        Args:
+            exponentiate: Whether the estimates and limits are ratios. Errors stay on the log scale.
+            level: The confidence level of `conf_low` and `conf_high`.
+            interval: `"wald"`, or `"profile"`, which refits several times for each coefficient.
         """
         import pandas as pd
 
@@ -157,7 +130,7 @@ class Fit(Displayed):
         return pd.DataFrame(np.column_stack([*columns.values()]), effects.names(), [*columns])
 
     def cov(self) -> pd.DataFrame:
-        """The covariance of the coefficients."""
+        """The covariance of the coefficients, as a frame with their names on both sides."""
         import pandas as pd
 
         covariance = self._fitted.effects_covariance()
@@ -167,20 +140,26 @@ class Fit(Displayed):
     def margin(
         self, *variables: str, given: Mapping[str, object] | Sequence[str] | str | None = None
     ) -> Table:
-        """The expected counts of a margin.
+        """A `Table` of the expected counts of some `variables`, summed over the others.
 
-        `given={"sex": "F"}` keeps to those labels. `given="sex"` gives the probabilities of the
-        margin within each level of that variable.
+        Args:
+            given: Labels to keep to, as in `{"sex": "F"}`; or variables, as in `"sex"`, within
+                whose levels the table then holds probabilities.
         """
-        return self._fitted.require(Margins, "margin").conditional_margin(variables, given)
+        return public(self._fitted.require(Margins, "margin").conditional_margin(variables, given))
 
     def predict(
         self, data: object, kind: str = "count", level: float = 0.95, **options: Unpack[ReadOptions]
     ) -> pd.DataFrame:
-        """`estimate`, `conf_low` and `conf_high` of the mean for each row of new data.
+        """A frame of `estimate`, `conf_low` and `conf_high` of the mean for each new row.
 
-        `"count"` needs the exposure or trials that the fit had. `"rate"`, or `"probability"` for a
-        logit, does not. A multinomial fit has a column for each outcome under each heading.
+        A multinomial fit has a column for each outcome under each of those headings.
+
+        Args:
+            data: The new rows, in any form that a fit takes.
+            kind: `"count"`, which needs the exposure or trials; `"rate"`; or `"probability"`.
+            level: The confidence level.
+            options: How to read the data, as for `table`.
         """
         import pandas as pd
 
@@ -199,7 +178,7 @@ class Fit(Displayed):
         return pd.concat(frames, axis=1)
 
     def logit(self, response: str) -> Fit:
-        """The logit model that a table's model implies for one of its variables."""
+        """The `Fit` of the logit model that a table's model implies for the `response`."""
         from loglin.inference.equivalent_logit import equivalent_logit
 
         return Fit(
@@ -207,28 +186,32 @@ class Fit(Displayed):
         )
 
     def odds_ratios(self, a: str, b: str, level: float = 0.95) -> Result:
-        """The model's odds ratios of two variables given the others, beside the marginal ones.
+        """The model's odds ratios of `a` and `b` given the others, beside the marginal ones.
 
-        `.reference` compares each level with the first, and `.local` with the one before.
+        In the result, `.reference` compares each level with the first, and `.local` with the one
+        before. `level` is the confidence level.
         """
         from loglin.inference.odds_ratios import odds_ratios
 
         return Result(odds_ratios(self._fitted, a, b, level))
 
     def term_tests(self) -> Result:
-        """Test each term that can be dropped from the model."""
+        """Test each term that can be dropped from the model. The result has them in `.terms`."""
         from loglin.inference.hypotheses.term_tests import term_tests
 
         return Result(term_tests(self._fitted))
 
     def edge_tests(self) -> Result:
-        """Test each edge of a table's model, by dropping all terms that hold both its variables."""
+        """Test each edge of a table's model by dropping all terms that hold it, in `.edges`."""
         from loglin.inference.hypotheses.term_tests import edge_tests
 
         return Result(edge_tests(self._fitted))
 
     def monte_carlo(self, draws: int = 9999, seed: int | None = None) -> Result:
-        """Test the fit of a table's model by simulation, for counts too small for chi-squared."""
+        """Test the fit of a table's model by simulation, for counts too small for chi-squared.
+
+        So many `draws` are made, from the random `seed`. The result has `p_value` and `mc_error`.
+        """
         from loglin.inference.hypotheses.monte_carlo import monte_carlo
 
         return Result(monte_carlo(self._fitted, draws, seed))
@@ -236,22 +219,31 @@ class Fit(Displayed):
     def simulate(
         self, draws: int | None = None, seed: int | None = None, *, records: int | None = None
     ) -> Any:
-        """New data from the fitted model, laid out as `observed`; with `draws`, so many sets.
+        """New data from the fitted model, laid out as `observed`.
 
-        With `records`, a frame of that many synthetic records from a table's model. That is
-        also what a model gives whose table is too large to build.
+        Args:
+            draws: How many sets to give, in place of one.
+            seed: The seed of the random numbers.
+            records: Gives a frame of so many synthetic records from a table's model, as a model
+                whose table is too large to build always does.
         """
         from loglin.inference.simulation import simulate
 
         drawn = simulate(self._fitted, draws, seed, records)
-        return drawn.to_frame() if isinstance(drawn, Records) else drawn
+        return drawn.to_frame() if isinstance(drawn, Records) else public(drawn)
 
     def summary(self, full: bool = False, interval: str = "wald") -> str:
-        """The data, the model, its fit and coefficients, and notes. `full` omits no coefficient."""
+        """The data, the model, its fit, its coefficients and the notes, as text.
+
+        With `full` no coefficient is left out. `interval` is as for `coefficients`.
+        """
         return Text(as_text(self._blocks(full, interval)))
 
     def to_dict(self, interval: str = "wald") -> dict[str, Any]:
-        """The statistics and coefficients in JSON's types, with None for what is not finite."""
+        """The statistics and coefficients in JSON's types, with None for what is not finite.
+
+        `interval` is as for `coefficients`.
+        """
         return fit_as_dict(self._fitted, interval)
 
     def _blocks(self, full: bool = False, interval: str = "wald") -> list[Block]:

@@ -39,6 +39,9 @@ def glm(
         robust: Whether to give sandwich (HC0) errors; by default, if the response is not whole.
         cluster: The column within whose values rows may be correlated.
         options: How to read the data, as for `table`.
+
+    Returns:
+        The `Fit`, which prints a summary.
     """
     call = Call.of("glm", locals())
     distribution = family_named(family)

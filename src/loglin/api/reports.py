@@ -10,7 +10,13 @@ from loglin.io.output_file import whole_file
 
 
 def report(fit: Fit | Search, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
-    """Write a fit, or a search with its best fit, as one self-contained HTML file."""
+    """Write a fit, or a search with its best fit, as one self-contained HTML file.
+
+    Args:
+        fit: What `fit`, `glm` or `search` returned.
+        path: The file to write, which is also the result.
+        title: The page's heading; by default the kind of model.
+    """
     from loglin.display.report.page import report_html
 
     chosen, search = (fit.best, fit._findings) if isinstance(fit, Search) else (fit, None)

@@ -40,3 +40,11 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
     if denominator.all():
         return numerator / denominator
     return numerator / np.where(denominator == 0, np.inf, denominator)
+
+
+def generic() -> np.random.Generator:
+    """The same random numbers each time, for vectors in general position.
+
+    The seed is one that no simulated data will share.
+    """
+    return np.random.default_rng(0x106_11E_A4)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, ratio, sums_by
+from loglin.core.arrays import Floats, Integers, Mask, generic, ratio, sums_by
 from loglin.core.system.memory import require_room
 from loglin.covariance.base import Covariance, Solution, Test
 from loglin.design.matrices import from_entries, side_by_side
@@ -79,7 +79,7 @@ class Sandwich(Covariance):
         if design.n_effects and root.size:
             return self._lost_without_a_unit()
         # Whatever the residuals are, every unit's sum along such a direction is 0.
-        random, meat = np.random.default_rng(0), np.zeros_like(self.meat)
+        random, meat = generic(), np.zeros_like(self.meat)
         for _ in range(-(-(2 * len(meat) + 10) // max(self.units.max(), 1)) if root.size else 0):
             noise = ratio(random.standard_normal(len(weights)), np.sqrt(weights))
             score = design.transposed(weights * design.centred(weights, noise))
@@ -125,7 +125,7 @@ class Sandwich(Covariance):
         n = df + _SPARE_DIRECTIONS
         require_room(3 * n * design.n_columns, f"A test on {df:,} df", "Compare closer models.")
         beyond_small = small.design.least_squares(weights)
-        equations, random = design.normal_equations(weights), np.random.default_rng(0)
+        equations, random = design.normal_equations(weights), generic()
         offsets = np.where(face, large.offset, 0) - np.where(face, small.offset, 0)
         predictor = beyond_small(design.times(large.beta) + offsets)
 

@@ -48,9 +48,12 @@ class Design(ABC):
     def normal_equations(self, weights: Floats) -> Solver:
         """A solver for X'WX."""
 
-    @abstractmethod
     def on(self, rows: Mask) -> Self:
         """The same design, for weights that are positive on exactly these rows."""
+        design = copy.copy(self)
+        design.rows = rows
+        vars(design).pop("rank", None)
+        return design
 
     @property
     @abstractmethod
@@ -112,8 +115,7 @@ class DirectDesign(Design):
 
     def on(self, rows: Mask) -> Self:
         # Rank is judged with equal weights: counts of very different size would blur it.
-        design = copy.copy(self)
-        design.rows = rows
+        design = super().on(rows)
         if self.is_surely_full_rank(rows):
             design.columns = np.arange(self.n_columns)
         else:

@@ -8,11 +8,13 @@ for all pairs of their factors.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.arrays import Floats, Integers, Mask, generic, sums_by
+from loglin.core.labels import n_cells
 from loglin.core.records import joint_codes
 from loglin.core.system.parallel import accumulate, each, over_slices
 from loglin.design.base import DirectDesign
@@ -166,7 +168,7 @@ class RowDesign(DirectDesign):
         size = max(10_000, 250 * self.n_columns)
         if 5 * size > self.n_rows:
             return None
-        return np.sort(np.random.default_rng(0).integers(self.n_rows, size=size))
+        return np.sort(generic().integers(self.n_rows, size=size))
 
     def is_surely_full_rank(self, rows: Mask) -> bool:
         if (sample := self.sample()) is None:
@@ -212,9 +214,7 @@ def _fused(layout: ColumnLayout, n_rows: int) -> list[list[int]]:
     """Gather the blocks of factors, largest first, while a pair of codes has few cells a row."""
     limit = min(max(math.isqrt(n_rows) // 2, 32), 600)
 
-    def cells(names: frozenset[str]) -> int:
-        return math.prod(len(layout.levels[name]) for name in names)
-
+    cells = partial(n_cells, layout.levels)
     factors = {
         at: block.factor_names
         for at, block in enumerate(layout.blocks)

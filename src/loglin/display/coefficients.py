@@ -17,27 +17,27 @@ _SHOWN_OF_MANY = 40
 _SHOWN_OF_A_TERM = 5
 
 
-def coefficient_blocks(estimate: Fitted, full: bool, interval: str) -> list[Block]:
+def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
     """If the fit has an outcome, the intervals are those of the ratios."""
-    effects, ratio_name = estimate.effects, estimate.outcome and estimate.outcome.ratio_name
+    effects, ratio_name = fit.effects, fit.outcome and fit.outcome.ratio_name
     if not len(effects.estimate):
         return []
-    levels = estimate.levels
-    if estimate.offering(Margins):
-        levels = {name: levels[name] for name in estimate.model.variables}
+    levels = fit.levels
+    if fit.offering(Margins):
+        levels = {name: levels[name] for name in fit.model.variables}
     rows, names = _chosen(effects, full)
-    columns = coefficient_columns(estimate, interval=interval, rows=rows)
+    columns = coefficient_columns(fit, interval=interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
     table = {
         "": names,
         "estimate": list(map(significant, columns["estimate"])),
         "std. error": list(map(significant, columns["std_error"])),
-        "z" if estimate.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
+        "z" if fit.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
         "p": list(map(probability, columns["p_value"])),
         **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
         "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
     }
-    remarks = [_coding_remark(estimate.coding, levels)]
+    remarks = [_coding_remark(fit.coding, levels)]
     if interval == "profile":
         remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):

@@ -34,12 +34,12 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def fit_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
-    model, effects = estimate.model, estimate.effects
-    columns = coefficient_columns(estimate, interval=interval)
+def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
+    model, effects = fit.model, fit.effects
+    columns = coefficient_columns(fit, interval=interval)
     rows = zip(*map(plain, columns.values()), strict=True)
     described = {
-        "formula": estimate.formula,
+        "formula": fit.formula,
         "name": model.name,
         "generators": model.generators,
         "edges": model.edges,
@@ -48,10 +48,10 @@ def fit_as_dict(estimate: Fitted, interval: str) -> dict[str, Any]:
     }
     return {
         "model": plain(described),
-        **{name: plain(getattr(estimate, name)) for name in _STATISTICS},
-        "theta": plain(estimate.family.nuisance.get("theta")),
-        "theta_std_error": plain(estimate.nuisance_errors.get("theta")),
-        "coding": estimate.coding,
+        **{name: plain(getattr(fit, name)) for name in _STATISTICS},
+        "theta": plain(fit.family.nuisance.get("theta")),
+        "theta_std_error": plain(fit.nuisance_errors.get("theta")),
+        "coding": fit.coding,
         "coefficients": {
             name: dict(zip(columns, row, strict=True))
             for name, row in zip(effects.names(), rows, strict=True)

@@ -52,6 +52,8 @@ class Family(ABC):
     """The option that names each row's size."""
     most_outcomes: ClassVar[int] = 0
     """0 for a count. Otherwise the response is categorical, and each row's total is fixed."""
+    shows_each_outcome: ClassVar[bool] = False
+    """Whether results have a column for each outcome, and coefficients its label."""
     has_fixed_variance: ClassVar[bool] = True
     """Whether the mean alone sets the variance, so that the fit can be tested."""
     has_likelihood: ClassVar[bool] = True

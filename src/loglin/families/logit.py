@@ -17,7 +17,7 @@ class Multinomial(Family):
     name, title = "multinomial", "Multinomial logit model"
     ratio_name, per_unit = "odds ratio", "probability"
     size_option: ClassVar[str | None] = None
-    most_outcomes = 1000
+    most_outcomes, shows_each_outcome = 1000, True
 
     def design(self, predictors: RowDesign, y: Floats) -> DirectDesign:
         return LogitDesign(predictors, len(y))
@@ -80,7 +80,7 @@ class Binomial(Multinomial):
     """Two outcomes, of which only the second is shown."""
 
     name, title = "binomial", "Logit model"
-    size_option, most_outcomes = "trials", 2
+    size_option, most_outcomes, shows_each_outcome = "trials", 2, False
 
     def residual_deviance(self, y: Floats, mean: Floats) -> Floats:
         return poisson_deviances(y, mean).sum(axis=0)

@@ -34,16 +34,16 @@ def exponentiated(columns: dict[str, Floats]) -> dict[str, Floats]:
 
 
 def coefficient_columns(
-    estimate: Fitted, level: float = 0.95, interval: str = "wald", rows: list[int] | None = None
+    fit: Fitted, level: float = 0.95, interval: str = "wald", rows: list[int] | None = None
 ) -> dict[str, Floats]:
     """The estimates, errors, tests and limits of the coefficients at `rows`, by default all."""
     require_choice("interval", interval, ("wald", "profile"))
-    effects, at = estimate.effects, slice(None) if rows is None else rows
-    columns = wald_columns(effects.estimate[at], effects.std_error[at], level, estimate.t_df)
+    effects, at = fit.effects, slice(None) if rows is None else rows
+    columns = wald_columns(effects.estimate[at], effects.std_error[at], level, fit.t_df)
     if interval == "profile":
         from loglin.inference.profile import profile_limits
 
         columns |= profile_limits(
-            estimate, level, range(len(effects.estimate)) if rows is None else rows
+            fit, level, range(len(effects.estimate)) if rows is None else rows
         )
     return columns

@@ -23,10 +23,10 @@ from loglin.terms.atom import Atom
 def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     """Terms without the response cancel from its odds. The others lose the response."""
     response = match_name(response, fitted.require(Margins, "logit").model.variables, "variable")
-    estimate = fitted.require(Margins, "logit").neighbourhood(response)
-    if not estimate.model.is_hierarchical:
+    fit = fitted.require(Margins, "logit").neighbourhood(response)
+    if not fit.model.is_hierarchical:
         raise LoglinError("logit needs a hierarchical model. Fit it with ll.glm instead.")
-    model, table = estimate.model, estimate.observed
+    model, table = fit.model, fit.observed
     outcomes = table.levels[response]
     if len(outcomes) < 2:
         raise LoglinError(f"{response} has one level, so it has no odds. Choose another response.")
@@ -41,7 +41,7 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     counts = table.margin(response, *others).array.reshape(len(outcomes), -1)
     kept = counts.sum(axis=0) > 0
     offset = np.zeros((len(outcomes), int(kept.sum())))
-    if (seed := estimate.cells.seed) is not None:
+    if (seed := fit.cells.seed) is not None:
         seed = table.with_values(seed).margin(response, *others).array.reshape(counts.shape)
         with np.errstate(divide="ignore"):
             offset = np.log(seed[:, kept])
@@ -61,7 +61,7 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     if not kept.all():
         notes.append(f"Left out for having no observations: {counted(int((~kept).sum()), 'row')}.")
     terms = Terms(tuple(tuple(map(Atom.variable, rest)) for rest in predictors), True, (), ())
-    codes, origin = dict(zip(others, positions, strict=True)), estimate.origin
+    codes, origin = dict(zip(others, positions, strict=True)), fit.origin
     made = Predictors({name: Factor(codes[name], table.levels[name]) for name in terms.columns})
     sample = Sample(
         terms,
@@ -76,4 +76,4 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     )
     data = RegressionData(sample, counts[:, kept], outcomes, offset, made)
     family = Binomial() if len(outcomes) == 2 else Multinomial()
-    return fit_regression(data, family, estimate.coding, {"robust": False})
+    return fit_regression(data, family, fit.coding, {"robust": False})

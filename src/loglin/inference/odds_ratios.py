@@ -28,16 +28,14 @@ _SIGNS = np.array([1.0, -1.0, -1.0, 1.0])
 class _Pair:
     """Two variables of a fitted table, and those that their association depends on."""
 
-    estimate: TableFit
+    fit: TableFit
     a: str
     b: str
     modifiers: tuple[str, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(
-            len(self.estimate.observed.levels[n]) for n in (*self.modifiers, self.a, self.b)
-        )
+        return tuple(len(self.fit.observed.levels[n]) for n in (*self.modifiers, self.a, self.b))
 
 
 def modifiers_of(model: Model, a: str, b: str) -> tuple[str, ...]:
@@ -48,10 +46,10 @@ def modifiers_of(model: Model, a: str, b: str) -> tuple[str, ...]:
 
 
 def odds_ratios(whole: Fitted, a: str, b: str, level: float) -> Findings:
-    estimate = whole.require(Margins, "odds_ratios").complete("odds_ratios", (a, b))
-    table = estimate.observed
+    fit = whole.require(Margins, "odds_ratios").complete("odds_ratios", (a, b))
+    table = fit.observed
     a, b = (table.variables[axis] for axis in table.axes([a, b]))
-    pair = _Pair(estimate, a, b, modifiers_of(estimate.model, a, b))
+    pair = _Pair(fit, a, b, modifiers_of(fit.model, a, b))
     if min(pair.shape[-2:]) < 2:
         raise LoglinError(f"An odds ratio needs two levels of both {a} and {b}. Choose others.")
     if (n_ratios := math.prod(pair.shape)) > MAX_RATIOS:
@@ -92,11 +90,11 @@ def _corners(pair: _Pair, kind: str) -> tuple[Integers, Integers]:
 
 def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
     """A row for each ratio, and whether the model makes them all equal."""
-    table, (i, j) = pair.estimate.observed, _corners(pair, kind)
+    table, (i, j) = pair.fit.observed, _corners(pair, kind)
     values, errors, is_constant = _conditional(pair, i, j)
-    scale = pair.estimate.origin.error_scale
+    scale = pair.fit.origin.error_scale
     conditional = exponentiated(wald_columns(values, errors * scale, level))
-    margin = pair.estimate.cells.margin((pair.a, pair.b))
+    margin = pair.fit.cells.margin((pair.a, pair.b))
     values, errors = _observed(margin.observed.array, margin.seed, i, j)
     marginal = exponentiated(wald_columns(values, errors * scale, level))
 
@@ -126,42 +124,36 @@ def _observed(
 
 
 def _conditional(pair: _Pair, i: Integers, j: Integers) -> tuple[Floats, Floats, bool]:
-    estimate, names = pair.estimate, (*pair.modifiers, pair.a, pair.b)
-    table = estimate.observed
-    if (
-        estimate.cells.seed is None
-        and estimate.model.is_decomposable
-        and estimate.model.includes(names)
-    ):
+    fit, names = pair.fit, (*pair.modifiers, pair.a, pair.b)
+    table = fit.observed
+    if fit.cells.seed is None and fit.model.is_decomposable and fit.model.includes(names):
         return *_observed(table.margin(*names).array, None, i, j), False
     contrasts = _contrasts(pair, i, j)
-    ratios = estimate.parameters.mapped(contrasts.__matmul__)
+    ratios = fit.parameters.mapped(contrasts.__matmul__)
     varying = dense(contrasts[1:] - contrasts[:-1]) if contrasts.shape[0] < 2000 else np.ones(1)
     return ratios.estimate, ratios.std_error, bool(np.abs(varying).max(initial=0) < 1e-9)
 
 
 def _contrasts(pair: _Pair, i: Integers, j: Integers) -> Matrix:
     """Each log ratio as a function of the design's coefficients."""
-    estimate, names = pair.estimate, (*pair.modifiers, pair.a, pair.b)
-    table = estimate.observed
+    fit, names = pair.fit, (*pair.modifiers, pair.a, pair.b)
+    table = fit.observed
     # The other variables cancel, so any of their levels will do.
     strides = [math.prod(table.shape[axis + 1 :]) for axis in table.axes(names)]
     cells = np.tensordot(strides, np.indices(pair.shape), 1)[..., i, j]
-    both, first, second, neither = (
-        estimate.design_rows(cells[..., k, :].ravel()) for k in range(4)
-    )
+    both, first, second, neither = (fit.design_rows(cells[..., k, :].ravel()) for k in range(4))
     return both - first - second + neither
 
 
-def reference_contrasts(estimate: TableFit, a: str, b: str) -> Floats:
+def reference_contrasts(fit: TableFit, a: str, b: str) -> Floats:
     """The contrasts of the ratios against the first levels, in the order of their rows."""
-    pair = _Pair(estimate, a, b, modifiers_of(estimate.model, a, b))
+    pair = _Pair(fit, a, b, modifiers_of(fit.model, a, b))
     return dense(_contrasts(pair, *_corners(pair, "reference")))
 
 
 def _in_words(pair: _Pair, row: Row) -> str | None:
-    (low_a, high_a), (low_b, high_b) = (pair.estimate.observed.levels[n] for n in (pair.a, pair.b))
-    if not 0 < row["estimate"] < math.inf or pair.estimate.cells.has_exposure:
+    (low_a, high_a), (low_b, high_b) = (pair.fit.observed.levels[n] for n in (pair.a, pair.b))
+    if not 0 < row["estimate"] < math.inf or pair.fit.cells.has_exposure:
         return None
     ratio, inverse = significant(row["estimate"], 2), significant(1 / row["estimate"], 2)
     return (
@@ -186,9 +178,9 @@ def _notes(pair: _Pair, model: Model, others: Sequence[str], rows: Sequence[Row]
     if _is_reversed(pair, rows):
         wording = f"Simpson's paradox: ignoring {ignored} reverses the association."
         notes.append(Note(wording, Kind.REVERSAL))
-    if pair.estimate.cells.has_exposure:
+    if pair.fit.cells.has_exposure:
         notes.append("With exposure, each is a ratio of rate ratios.")
-    elif pair.estimate.cells.seed is None:
+    elif pair.fit.cells.seed is None:
         # Summing over a connected set of variables links only its neighbours.
         apart = {
             n

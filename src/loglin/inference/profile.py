@@ -19,15 +19,15 @@ from loglin.solvers.newton import converge
 _MAX_STEPS = 300
 
 
-def profile_limits(estimate: Fitted, level: float, rows: Sequence[int]) -> dict[str, Floats]:
+def profile_limits(fit: Fitted, level: float, rows: Sequence[int]) -> dict[str, Floats]:
     """An infinite estimate has an infinite limit on its side; an undetermined one has none."""
-    effects, profile = estimate.effects, _profile_of(estimate)
-    rise = _allowed_rise(estimate, level)
+    effects, profile = fit.effects, _profile_of(fit)
+    rise = _allowed_rise(fit, level)
     limits = np.full((2, len(rows)), np.nan)
     for at, row in enumerate(rows):
         value, function = effects.estimate[row], profile.functions[row]
         if math.isinf(value):
-            limits[:, at] = one_sided_limits(estimate, function, value, level, profile)
+            limits[:, at] = one_sided_limits(fit, function, value, level, profile)
         elif effects.std_error[row] == 0:
             limits[:, at] = value
         elif math.isfinite(effects.std_error[row]):
@@ -38,13 +38,13 @@ def profile_limits(estimate: Fitted, level: float, rows: Sequence[int]) -> dict[
 
 
 def one_sided_limits(
-    estimate: Fitted, function: Floats, value: float, level: float, profile: Profile | None = None
+    fit: Fitted, function: Floats, value: float, level: float, profile: Profile | None = None
 ) -> list[float]:
     """For a linear function of the design's coefficients whose estimate, `value`, is infinite."""
-    path = _Path(profile or _profile_of(estimate), function)
+    path = _Path(profile or _profile_of(fit), function)
     held, eta = path.at_zero()
     side = -math.copysign(1, value)
-    return sorted([value, path.limit(held, 0.0, eta, side, _allowed_rise(estimate, level))])
+    return sorted([value, path.limit(held, 0.0, eta, side, _allowed_rise(fit, level))])
 
 
 def _profile_of(fit: Fitted) -> Profile:
@@ -55,8 +55,8 @@ def _profile_of(fit: Fitted) -> Profile:
     return observations.profile()
 
 
-def _allowed_rise(estimate: Fitted, level: float) -> float:
-    return critical_value(level, estimate.t_df) ** 2 * estimate.dispersion
+def _allowed_rise(fit: Fitted, level: float) -> float:
+    return critical_value(level, fit.t_df) ** 2 * fit.dispersion
 
 
 class _Path:

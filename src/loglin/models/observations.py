@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.arrays import Floats, Integers, Mask, generic
 from loglin.core.notes import Kind, Note
 from loglin.core.words import counted
 from loglin.design.base import Design
@@ -127,7 +127,7 @@ class Observations(Fitted):
         if self.family.edge_parameters(other.family) is None:
             return False
         # A random member of the other model is, almost surely, as good as all of them.
-        beta = np.random.default_rng(0).standard_normal(other.space.n_columns)
+        beta = generic().standard_normal(other.space.n_columns)
         theirs, ours = (np.where(fit.possible, fit.offset, 0) for fit in (other, self))
         member = (other.space.times(beta) + theirs)[order] - ours
         residuals = self.space.least_squares(self.possible.astype(np.float64))(member)

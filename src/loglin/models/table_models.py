@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from loglin.core.errors import LoglinError
+from loglin.core.labels import n_cells
 from loglin.core.records import Records
 from loglin.core.system.memory import MAX_TABLE_VARIABLES, has_room
 from loglin.design.coding import Coding
@@ -45,12 +46,8 @@ def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
 def is_wide(counts: Counts, limit: float) -> bool:
     """Whether the table has more cells than the limit, or than memory can work on."""
     levels = counts.counts.levels
-    n_cells = math.prod(map(len, levels.values()))
-    return (
-        n_cells > limit
-        or len(levels) > MAX_TABLE_VARIABLES
-        or not has_room(WORKING_COPIES * n_cells)
-    )
+    size = n_cells(levels)
+    return size > limit or len(levels) > MAX_TABLE_VARIABLES or not has_room(WORKING_COPIES * size)
 
 
 def _is_worth_splitting(counts: Counts, models: Sequence[Model]) -> bool:

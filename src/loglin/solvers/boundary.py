@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats, Mask, generic
 from loglin.design.base import Design
 from loglin.design.matrices import from_entries
 from loglin.solvers import recession
@@ -59,7 +59,7 @@ class EmptiedCells:
 
     @cached_property
     def _probes(self) -> Floats:
-        return self.null @ np.random.default_rng(0).standard_normal((self.null.shape[1], 4))
+        return self.null @ generic().standard_normal((self.null.shape[1], 4))
 
     @cached_property
     def _ray_keys(self) -> Floats:

@@ -19,7 +19,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats, Mask, generic
 from loglin.core.errors import LoglinError
 from loglin.design.base import Design
 
@@ -64,7 +64,7 @@ def _images(design: Design, known: Mask, free: Floats) -> tuple[Floats, float]:
         image[:] = design.centred(weights, design.times(beta / max(np.abs(beta).max(), 1)))
     noise = 100 * max(float(np.abs(images[known]).max(initial=0)), 2e-16)
     # What is left on the known rows grows on the way out to a distant row.
-    errors = np.random.default_rng(0).standard_normal((3, len(known))) * weights
+    errors = generic().standard_normal((3, len(known))) * weights
     residuals = design.least_squares(weights)
     reach = np.max([np.abs(error - residuals(error)) for error in errors], axis=0)
     images[np.abs(images).max(axis=1, initial=0) <= noise * (1 + reach)] = 0
@@ -93,7 +93,7 @@ def _dense(matrix: Floats, noise: float) -> LeastSquares:
 def _determined_by(design: Design, known: Mask) -> Mask:
     """The cells where every f that is 0 on the known cells is 0, judged by two random f."""
     residuals = design.least_squares(known.astype(np.float64))
-    random = np.random.default_rng(0)
+    random = generic()
     determined = np.ones_like(known)
     for _ in range(2):
         f = residuals(design.times(random.standard_normal(design.n_columns)))
@@ -141,7 +141,11 @@ def _joining(least_squares: LeastSquares, known: Mask, unknown: Mask, floor: flo
 
 
 def _best_length(level: Floats, drift: Floats, excess: Floats, step: Floats) -> float:
-    """The t that minimises Σ (level + t drift)² + Σ max(excess + t step, 0)²."""
+    """The t that minimises Σ (level + t drift)² + Σ max(excess + t step, 0)².
+
+    It is piecewise quadratic, so Newton's method lands on the minimum exactly. Where it is flat to
+    rounding the whole step is taken, and a general root finder would stall.
+    """
     slope, curvature = level @ drift, drift @ drift
     low, high, length = 0.0, math.inf, 1.0
     for _ in range(40):

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats, Mask, generic
 from loglin.design.base import Design
 from loglin.design.coding import TermLabels
 from loglin.solvers.boundary import Boundary, EmptiedCells, Functions
@@ -56,7 +56,7 @@ class Parameters:
         resolution: float = 1e-6,
     ) -> "Parameters":
         null = null / np.abs(null).max(axis=0, initial=1)
-        probes = np.random.default_rng(0).standard_normal((len(beta), 4)) if null.size else null
+        probes = generic().standard_normal((len(beta), 4)) if null.size else null
         return cls(beta, root, null, probes, boundary, resolution)
 
     @classmethod

@@ -1,14 +1,12 @@
 """A design with factors of very many levels, whose effects are fitted but not reported."""
 
-import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from loglin.core.arrays import Floats, Mask, sums_by
+from loglin.core.arrays import Floats, Mask, generic, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import accumulate, each, over_slices
 from loglin.design.absorbed.equations import (
@@ -89,12 +87,6 @@ class AbsorbedDesign(Design):
         """Whether the factors are small enough for the variances of sums of their effects."""
         return self.n_effects - self.factors[0].size <= MAX_DENSE_LEVELS
 
-    def on(self, rows: Mask) -> Self:
-        design = copy.copy(self)
-        design.rows = rows
-        design.__dict__.pop("rank", None)
-        return design
-
     def inverse(self, weights: Floats) -> tuple[Floats, Floats]:
         """As for any design, but for the slopes only: the effects move to offset each slope."""
         equations, gram = self.factor_equations(weights), self.slopes.gram(weights)
@@ -132,7 +124,7 @@ class AbsorbedDesign(Design):
 
     def null_effects(self, weights: Floats, n: int) -> Floats:
         """Columns of random coefficients, without slopes, that give 0 on all rows with weight."""
-        equations, random = self.factor_equations(weights), np.random.default_rng(0)
+        equations, random = self.factor_equations(weights), generic()
         null = np.zeros((self.n_columns, n))
         for column in null.T:
             column[: self.n_effects] = _null_vector(self.factors, equations, weights, random)
@@ -172,7 +164,7 @@ class AbsorbedDesign(Design):
         if not others:
             return rank
         occupied = np.concatenate([np.bincount(f.codes, minlength=f.size) > 0 for f in others])
-        equations, random = AbsorbedEquations(Crossings(kept), ones), np.random.default_rng(0)
+        equations, random = AbsorbedEquations(Crossings(kept), ones), generic()
         lost = span_dimension(
             lambda: _null_vector(kept, equations, ones, random)[n_nodes:][occupied]
         )

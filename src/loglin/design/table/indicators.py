@@ -4,16 +4,14 @@ It has one indicator column for every cell of every generator's margin. That is 
 better conditioned than treatment coding, so conjugate gradients converge in few steps.
 """
 
-import copy
 import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
-from loglin.core.arrays import Axes, Floats, Mask, Shape, ratio
+from loglin.core.arrays import Axes, Floats, Shape, generic, ratio
 from loglin.core.margins import margin, ordered_margin
 from loglin.design.base import Design
 from loglin.design.equations import ConjugateGradients, span_dimension
@@ -52,12 +50,6 @@ class IndicatorDesign(Design):
         diagonal = self.transposed(weights)
         return ConjugateGradients(product, lambda score: ratio(score, diagonal))
 
-    def on(self, rows: Mask) -> Self:
-        design = copy.copy(self)
-        design.rows = rows
-        design.__dict__.pop("rank", None)
-        return design
-
     @cached_property
     def rank(self) -> int:
         weights = self.rows.astype(np.float64).reshape(self._blocks.shape)
@@ -81,7 +73,7 @@ class IndicatorDesign(Design):
         so_far = IndicatorDesign(self._blocks.shape, generators[: at + 1])
         equations = so_far.normal_equations(weights.ravel())
         residuals = shared.least_squares(occupied.astype(np.float64))
-        random = np.random.default_rng(0)
+        random = generic()
 
         def unexplained_part_of_null_vector() -> Floats:
             beta = random.standard_normal(so_far.n_columns)

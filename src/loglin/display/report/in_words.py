@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from loglin.core.distributions import two_sided_tail
+from loglin.core.labels import n_cells
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import amount, decimal, listing, p_equals
 from loglin.inference.coefficients import coefficient_columns, exponentiated
@@ -18,18 +19,16 @@ _MOST_NAMED = 4
 _NOT_CAUSES = "These are associations: the model does not show what causes them."
 
 
-def findings_in_words(
-    estimate: Fitted, edges: Sequence[Row], ratios: Sequence[Findings]
-) -> list[str]:
+def findings_in_words(fit: Fitted, edges: Sequence[Row], ratios: Sequence[Findings]) -> list[str]:
     """`edges` are the tests of the model's edges, and `ratios` the odds ratios of the strongest."""
-    outcome, fits = estimate.outcome, not estimate.p_value < _ALPHA
-    if outcome and not estimate.offering(Margins):
-        return _regression_finding(estimate, outcome.quantity)
-    sentences = [_adequacy(estimate, outcome is not None)]
+    outcome, fits = fit.outcome, not fit.p_value < _ALPHA
+    if outcome and not fit.offering(Margins):
+        return _regression_finding(fit, outcome.quantity)
+    sentences = [_adequacy(fit, outcome is not None)]
     if outcome:
-        return [*sentences, *_strongest_ratios(estimate, outcome.quantity, fits), _NOT_CAUSES]
+        return [*sentences, *_strongest_ratios(fit, outcome.quantity, fits), _NOT_CAUSES]
     if supported := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] < _ALPHA]:
-        given = ", allowing for the other variables" if len(estimate.model.variables) > 2 else ""
+        given = ", allowing for the other variables" if len(fit.model.variables) > 2 else ""
         order = "; strongest evidence first" if len(supported) > 1 else ""
         hedge = "The data show" if fits else "Within this model, the data show"
         sentences.append(
@@ -48,28 +47,25 @@ def findings_in_words(
     return sentences + [_NOT_CAUSES] * bool(supported)
 
 
-def _adequacy(estimate: Fitted, has_exposure: bool) -> str:
-    if not estimate.is_testable:
+def _adequacy(fit: Fitted, has_exposure: bool) -> str:
+    if not fit.is_testable:
         return "The model cannot be tested as a whole on these data; the notes say why."
-    if estimate.df == 0:
+    if fit.df == 0:
         return "The model reproduces the counts exactly, so its fit cannot be tested."
-    test = (
-        f"G² = {decimal(estimate.deviance, 2)} on {amount(estimate.df)} df, "
-        f"{p_equals(estimate.p_value)}"
-    )
-    if of_kind(estimate.notes, Kind.SMALL_COUNTS):
+    test = f"G² = {decimal(fit.deviance, 2)} on {amount(fit.df)} df, {p_equals(fit.p_value)}"
+    if of_kind(fit.notes, Kind.SMALL_COUNTS):
         test += "; some expected counts are small, so p is rough"
     # A model's name and independences hold only for a complete table of just its variables.
-    is_plain = not has_exposure and len(estimate.levels) == len(estimate.model.variables)
-    is_plain = is_plain and estimate.null_df + 1 == math.prod(map(len, estimate.levels.values()))
-    claims, name = estimate.model.independences(), estimate.model.name
+    is_plain = not has_exposure and len(fit.levels) == len(fit.model.variables)
+    is_plain = is_plain and fit.null_df + 1 == n_cells(fit.levels)
+    claims, name = fit.model.independences(), fit.model.name
     subject = f"the model of {name}" if is_plain and name else "this model"
     if is_plain and len(claims) == 1:
         subject = f"the model that {claims[0]}"
-    if estimate.p_value < _ALPHA:
+    if fit.p_value < _ALPHA:
         return (
             f"The data do not fit {subject} ({test}). It misplaces "
-            f"{100 * estimate.dissimilarity:.1f}% of the counts."
+            f"{100 * fit.dissimilarity:.1f}% of the counts."
         )
     return (
         f"The data are consistent with {subject} ({test}). That does not prove it: a departure "
@@ -77,35 +73,35 @@ def _adequacy(estimate: Fitted, has_exposure: bool) -> str:
     )
 
 
-def _regression_finding(estimate: Fitted, what: str) -> list[str]:
-    is_overdispersed = bool(of_kind(estimate.notes, Kind.OVERDISPERSED))
-    sentences = _strongest_ratios(estimate, what, not is_overdispersed)
+def _regression_finding(fit: Fitted, what: str) -> list[str]:
+    is_overdispersed = bool(of_kind(fit.notes, Kind.OVERDISPERSED))
+    sentences = _strongest_ratios(fit, what, not is_overdispersed)
     if is_overdispersed:
         sentences.insert(
             0,
             "The counts vary more than this model allows, so its intervals are too narrow and its "
             "p-values too small. Refit as the notes advise before relying on them.",
         )
-    if not estimate.mle_exists:
+    if not fit.mle_exists:
         sentences.append(
             "Some fitted values are exactly 0, so not every effect has a finite estimate."
         )
     return [*sentences, _NOT_CAUSES]
 
 
-def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
+def _strongest_ratios(fit: Fitted, what: str, is_sound: bool) -> list[str]:
     """Only a term that no other term involves has an effect that can be stated by itself."""
-    terms, columns = estimate.effects.terms, exponentiated(coefficient_columns(estimate))
+    terms, columns = fit.effects.terms, exponentiated(coefficient_columns(fit))
     owners = np.repeat(np.arange(len(terms)), [term.size for term in terms])
-    is_effect = np.array([term.name not in estimate.baselines for term in terms], bool)[owners]
-    for note in of_kind(estimate.notes, Kind.ALIASED):
+    is_effect = np.array([term.name not in fit.baselines for term in terms], bool)[owners]
+    for note in of_kind(fit.notes, Kind.ALIASED):
         is_effect &= ~note.values["is_arbitrary"]
         if not is_effect.any():
             return ["The predictors are aliased, so the data cannot tell their effects apart."]
     if not is_effect.any():
         return ["The model has no predictor to report."]
-    if np.isinf(estimate.effects.estimate[is_effect]).any():
-        names = np.array(estimate.effects.names())[is_effect & np.isinf(estimate.effects.estimate)]
+    if np.isinf(fit.effects.estimate[is_effect]).any():
+        names = np.array(fit.effects.names())[is_effect & np.isinf(fit.effects.estimate)]
         return [
             f"The data put {listing(names, most=_MOST_NAMED)} at the extreme: a ratio of 0 or "
             "infinity, as "
@@ -114,21 +110,21 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
     if np.isnan(columns["p_value"][is_effect]).all():
         return ["No effect in the model has a standard error."]
     # A model that fits badly understates its errors, by about the root of X²/df.
-    inflation = 1 if is_sound else max(estimate.pearson / estimate.df, 1) ** 0.5
+    inflation = 1 if is_sound else max(fit.pearson / fit.df, 1) ** 0.5
     clear = np.flatnonzero(
-        is_effect & (two_sided_tail(columns["z"] / inflation, estimate.t_df) < _ALPHA)
+        is_effect & (two_sided_tail(columns["z"] / inflation, fit.t_df) < _ALPHA)
     )
     if not len(clear):
         return [
             f"No single coefficient is clearly related to {what} at the 5% level. That does not "
             "show that none is."
         ]
-    alone, names = estimate.lone_terms, estimate.effects.names()
+    alone, names = fit.lone_terms, fit.effects.names()
     sentences: list[str] = []
     involved: dict[str, None] = {}
     for row in sorted(clear.tolist(), key=lambda row: -abs(columns["z"][row])):
         term = terms[owners[row]]
-        if term.name not in alone or estimate.coding != "treatment":
+        if term.name not in alone or fit.coding != "treatment":
             involved[term.name] = None
         elif len(sentences) < _MOST_NAMED and math.isfinite(ratio := columns["estimate"][row]):
             [(name, labels)] = term.parts
@@ -138,7 +134,7 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
                 f"for each added unit of {name}"
                 if labels is None
                 else f"at {name}={names[row][len(name) + 1 : -1]} as at "
-                f"{name}={estimate.levels[name][0]}"
+                f"{name}={fit.levels[name][0]}"
             )
             low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
             interval = f" (95% interval {low} to {high})" if is_sound else ""
@@ -151,7 +147,7 @@ def _strongest_ratios(estimate: Fitted, what: str, is_sound: bool) -> list[str]:
             sentences.append(
                 f"{what[0].upper()}{what[1:]} {verb} estimated to be {times} {where}{interval}."
             )
-    if sentences and len(estimate.model.variables) > 1:
+    if sentences and len(fit.model.variables) > 1:
         sentences.append("Each such ratio holds the other predictors fixed.")
     if involved:
         sentences.append(

@@ -84,17 +84,17 @@ def report_html(fit: PublicFit, call: str, search: Findings | None, title: str |
     )
 
 
-def _edges(estimate: Fitted) -> Sequence[Row]:
-    is_testable = estimate.offering(Margins) and estimate.origin.has_sample_size
-    return edge_tests(estimate).parts["edges"].rows if is_testable else ()
+def _edges(fit: Fitted) -> Sequence[Row]:
+    is_testable = fit.offering(Margins) and fit.origin.has_sample_size
+    return edge_tests(fit).parts["edges"].rows if is_testable else ()
 
 
-def _ratios(estimate: Fitted, edges: Sequence[Row]) -> list[Findings]:
+def _ratios(fit: Fitted, edges: Sequence[Row]) -> list[Findings]:
     """The odds ratios of the strongest pairs that have few enough to read."""
     found = []
-    for a, b in ([(row["a"], row["b"]) for row in edges] or estimate.model.edges)[:_MOST_PAIRS]:
+    for a, b in ([(row["a"], row["b"]) for row in edges] or fit.model.edges)[:_MOST_PAIRS]:
         with contextlib.suppress(LoglinError):
-            found.append(odds_ratios(estimate, a, b, 0.95))
+            found.append(odds_ratios(fit, a, b, 0.95))
     return [ratios for ratios in found if len(ratios.parts["reference"].rows) <= _MOST_RATIOS]
 
 

@@ -11,7 +11,7 @@ _SHOWN = 8
 
 
 def worst_fitted(fit: Observations) -> list[Block]:
-    if not fit.df or fit.family.most_outcomes > 2:
+    if not fit.df or fit.family.shows_each_outcome:
         return []
     what, kind, remark = "rows", "deviance", ""
     if fit.offering(Margins):

@@ -14,18 +14,18 @@ from loglin.inference.hypotheses.term_tests import unanswered_notes
 from loglin.models.fitted import Fitted
 
 
-def fit_row(estimate: Fitted) -> dict[str, float]:
+def fit_row(fit: Fitted) -> dict[str, float]:
     names = ("deviance", "df", "p_value", "aic", "bic")
-    return {name: getattr(estimate, name) for name in names}
+    return {name: getattr(fit, name) for name in names}
 
 
-def compare(estimates: Sequence[Fitted]) -> Findings:
-    if len(estimates) < 2:
+def compare(fits: Sequence[Fitted]) -> Findings:
+    if len(fits) < 2:
         raise LoglinError("A comparison needs at least two models. Give another.")
-    for estimate in estimates:
-        estimate.origin.require_sample_size()
-    numbers = range(len(estimates))
-    within = {(i, j) for i, j in permutations(numbers, 2) if estimates[j].contains(estimates[i])}
+    for fit in fits:
+        fit.origin.require_sample_size()
+    numbers = range(len(fits))
+    within = {(i, j) for i, j in permutations(numbers, 2) if fits[j].contains(fits[i])}
     strict = {(i, j) for i, j in within if (j, i) not in within}
     # A test that passes over a model in between adds little, unless the two were listed together.
     direct = [
@@ -33,11 +33,11 @@ def compare(estimates: Sequence[Fitted]) -> Findings:
         for i, j in sorted(strict)
         if abs(i - j) == 1 or not any((i, k) in strict and (k, j) in strict for k in numbers)
     ]
-    tests = {(i, j): estimates[j].test(estimates[i]) for i, j in direct}
+    tests = {(i, j): fits[j].test(fits[i]) for i, j in direct}
 
     models: list[Row] = [
         {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
-        for i, fit in enumerate(estimates)
+        for i, fit in enumerate(fits)
     ]
     untested = Test(math.nan, math.nan, math.nan)
     against_previous = [tests.get((i - 1, i)) or tests.get((i, i - 1)) or untested for i in numbers]
@@ -55,20 +55,20 @@ def compare(estimates: Sequence[Fitted]) -> Findings:
         if against_previous[i] is untested
         for relation in ["the same" if {(i, i - 1), (i - 1, i)} <= within else "not nested"]
     ]
-    if any(estimates[i].mle_exists is False for i, _ in tests):
+    if any(fits[i].mle_exists is False for i, _ in tests):
         notes.append(
             "On the boundary, a test's df is the gain in rank on the smaller model's cells."
         )
     notes += unanswered_notes(tests.values())
     parts = {
-        "models": Part("Models", rows, models, _verdict(estimates)),
+        "models": Part("Models", rows, models, _verdict(fits)),
         "tests": Part(f"Tests between nested models ({methods})", test_rows),
     }
     return Findings(parts, notes)
 
 
-def _verdict(estimates: Sequence[Fitted]) -> str | None:
-    criteria = np.array([(estimate.aic, estimate.bic) for estimate in estimates])
+def _verdict(fits: Sequence[Fitted]) -> str | None:
+    criteria = np.array([(fit.aic, fit.bic) for fit in fits])
     if np.isnan(criteria).any():
         return None
     aic, bic = criteria.argmin(axis=0) + 1

@@ -24,7 +24,7 @@ def outcome_of(fit: "RegressionFit") -> Outcome:
     if not fit.outcomes:
         return Outcome(f"the {'rate' if fit.offset.any() else 'mean'} of {response}", ratio_name)
     baseline, success, *_ = fit.outcomes
-    is_labelled = fit.family.most_outcomes == 2 and not fit.size_column
+    is_labelled = not (fit.family.shows_each_outcome or fit.size_column)
     quantity = f"the odds of {response}" + f"={success} against {baseline}" * is_labelled
     return Outcome(quantity, ratio_name, {response: baseline})
 

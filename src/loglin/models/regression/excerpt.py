@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.arrays import Floats, Integers, Mask, generic
 
 _MOST_VALUES = 100_000
 _FEWEST_ROWS = 1000
@@ -29,7 +29,7 @@ class Excerpt:
         size = min(n_rows, max(_MOST_VALUES // (len(numbers) + len(codes) + 1), _FEWEST_ROWS))
         # One row from each run, at random, since a fixed stride could follow a period in the data.
         starts = np.arange(size + 1) * n_rows // size
-        rows = np.random.default_rng(0).integers(starts[:-1], starts[1:])
+        rows = generic().integers(starts[:-1], starts[1:])
         of_input = rows if n_rows == len(kept) else np.flatnonzero(kept)[rows]
         return cls(
             rows,

@@ -212,7 +212,7 @@ class RegressionFit(Regressors):
     def columns(self) -> Columns:
         if not self.sample.absorbed:
             columns = Columns.of(self.standardised, self._whole_design.null_space())
-            if self.family.most_outcomes > 2:
+            if self.family.shows_each_outcome:
                 return columns.by_outcome(self.sample.response, self.outcomes[1:])
             return columns
         _, null = self.solution.inverse

@@ -74,7 +74,7 @@ def read_regression(
     groups = {name: reader.factor(name) for names in grouped for name in names}
 
     sizes = {atom.name: reader.offset(atom, not family.most_outcomes) for atom in terms.offsets}
-    if sizes and family.most_outcomes > 2:
+    if sizes and family.shows_each_outcome:
         raise LoglinError(f"A {family.name} model has no one logit to offset. Leave out offset().")
     if "exposure" in named:
         with np.errstate(divide="ignore"):

@@ -4,12 +4,12 @@ A dummy for the diagonal is such a column. Taken as an axis, it would add cells 
 and they would count as zeros.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from loglin.core.errors import LoglinError
+from loglin.core.labels import n_cells
 from loglin.core.records import Records
 from loglin.core.words import listing
 from loglin.io.counts import Counts
@@ -28,7 +28,7 @@ def refuse_cell_properties(counts: Counts) -> None:
     listed = replace(records, counts=None)
     if len(listed.levels) > _MOST_VARIABLES:
         return
-    if math.prod(map(len, records.levels.values())) > _DENSE_CELLS:
+    if n_cells(records.levels) > _DENSE_CELLS:
         listed = listed.distinct()
     elif (table := listed.margin(*listed.variables)).array.all():
         return
@@ -40,12 +40,12 @@ def refuse_cell_properties(counts: Counts) -> None:
     tallies = {name: np.unique(at, return_counts=True)[1] for name, at in listed.codes.items()}
     # The most uneven variables are the first to be left out, if the rest still tell the rows apart.
     axes = list(listed.levels)
-    for name in sorted(axes[::-1], key=lambda name: tallies[name].min() / tallies[name].max()):
+    for name in sorted(axes, key=lambda name: tallies[name].max() / tallies[name].min())[::-1]:
         rest = {axis: listed.levels[axis] for axis in axes if axis != name}
         if len(replace(listed, levels=rest).cell_numbers()[1]) == listed.n_rows:
             axes = list(rest)
-    n_cells = math.prod(len(tallies[name]) for name in axes)
-    if listed.n_rows < min(n_cells, max(_LEAST_SHARE * n_cells, _FEWEST_ROWS)):
+    size = n_cells(tallies, axes)
+    if listed.n_rows < min(size, max(_LEAST_SHARE * size, _FEWEST_ROWS)):
         return
     # Of two variables that match level for level, neither describes the other.
     most = listed.n_rows + (len(axes) > 1)

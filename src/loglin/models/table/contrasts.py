@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Floats
+from loglin.core.arrays import Floats, generic
 from loglin.core.labels import Levels
 from loglin.core.table import Table
 from loglin.design.coding import (
@@ -80,7 +80,7 @@ def effects_without_errors(
 
     estimate = coded(equations.solve(design.transposed(log_rates)))
     if not design.rows.all():
-        beta = np.random.default_rng(0).standard_normal(design.n_columns)
+        beta = generic().standard_normal(design.n_columns)
         estimate[np.abs(coded(beta - equations.solve(equations.product(beta)))) > 1e-6] = np.nan
     return Effects(labels, estimate, np.full(len(estimate), np.nan))
 

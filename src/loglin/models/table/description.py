@@ -1,7 +1,6 @@
 """A table and its model, in words."""
 
-import math
-
+from loglin.core.labels import n_cells
 from loglin.core.words import amount, counted, listing, shortened
 from loglin.formula.model import Model
 from loglin.models.fitted import Description
@@ -35,7 +34,7 @@ def table_description(fit: Margins, has_exposure: bool, is_whole: bool) -> Descr
 def _data_fields(fit: Margins, unit: str) -> list[tuple[str, str]]:
     origin, levels, total = fit.origin, fit.levels, fit.sample_size
     size = counted(total, unit) if origin.has_sample_size else f"a total of {amount(total)}"
-    size += f" in {counted(math.prod(map(len, levels.values())), 'cell')}"
+    size += f" in {counted(n_cells(levels), 'cell')}"
     variables = [f"{name} ({len(labels):,})" for name, labels in levels.items()]
     if len(variables) > 12:
         variables[10:] = [f"{len(variables) - 10:,} more variables"]

@@ -15,7 +15,7 @@ import numpy as np
 from loglin.core.arrays import Axes, Floats, Integers
 from loglin.core.distributions import log_factorial
 from loglin.core.errors import LoglinError
-from loglin.core.labels import Levels, match_name
+from loglin.core.labels import Levels, match_name, n_cells
 from loglin.core.records import Records
 from loglin.core.system.memory import require_room, require_room_for_table
 from loglin.core.table import Table
@@ -50,7 +50,7 @@ def fit_wide(
     parts = list(split(model))
     trees = [
         junction_tree(part, records)
-        if _n_cells(records, part.variables) > DENSE_PIECE_CELLS
+        if n_cells(records.levels, part.variables) > DENSE_PIECE_CELLS
         else None
         for part, _ in parts
     ]
@@ -68,10 +68,6 @@ def fit_margin(
 ) -> HierarchicalFit:
     """A model of a few variables, fitted to their table."""
     return fit_hierarchical(model, Cells(records.margin(*model.variables), origin), coding)
-
-
-def _n_cells(records: Records, variables: Sequence[str]) -> int:
-    return math.prod(len(records.levels[name]) for name in variables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +182,7 @@ class WideFit(Margins):
 
     @property
     def null_df(self) -> int:
-        return _n_cells(self.records, self.names) - 1
+        return n_cells(self.records.levels, self.names) - 1
 
     @cached_property
     def sample_size(self) -> float:
@@ -203,7 +199,9 @@ class WideFit(Margins):
 
     @property
     def n_params(self) -> int:
-        return self.full_rank - (0 if self.fixed is None else _n_cells(self.records, self.fixed))
+        return self.full_rank - (
+            0 if self.fixed is None else n_cells(self.records.levels, self.fixed)
+        )
 
     @cached_property
     def rank(self) -> int:  # type: ignore[override]
@@ -321,7 +319,7 @@ class WideFit(Margins):
                 # Whichever way a separator's coefficient runs, its pieces' already show.
                 estimate[rows] += own if sign > 0 else sign * np.where(np.isfinite(own), own, 0)
                 variance[rows] += variance_sign * part.effects.std_error**2
-        estimate[0] -= math.log(_n_cells(self.records, self._uniform))
+        estimate[0] -= math.log(n_cells(self.records.levels, self._uniform))
         variance[np.abs(variance) * self.sample_size < 1e-12] = 0
         return Effects(self._labels, estimate, np.sqrt(variance) * self.origin.error_scale)
 
@@ -366,7 +364,7 @@ class WideFit(Margins):
         region = self._region(
             [match_name(name, self.names, "variable") for name in term] or self.names
         )
-        if not term or _n_cells(self.records, region.variables) > DENSE_PIECE_CELLS:
+        if not term or n_cells(self.records.levels, region.variables) > DENSE_PIECE_CELLS:
             return self.require(TableFit, purpose)
         return fit_margin(region, self.records, origin=self.origin)
 
@@ -384,7 +382,7 @@ class WideFit(Margins):
     def test_of(self, term: Sequence[str]) -> Test:
         # Only the term's region is refitted. If that is slow, the test is Wald's where it can be.
         region = self._region(term)
-        if _n_cells(self.records, region.variables) <= DENSE_PIECE_CELLS:
+        if n_cells(self.records.levels, region.variables) <= DENSE_PIECE_CELLS:
             return fit_margin(region, self.records, origin=self.origin).test_of(term)
         spans = (span for other, span in self._spans.items() if set(term) <= set(other))
         rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])

@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 
 from loglin.core.arrays import Floats, Mask, Shape
 from loglin.core.errors import LoglinError
-from loglin.core.labels import Levels
+from loglin.core.labels import Levels, n_cells
 from loglin.core.table import Table
 from loglin.core.words import amount, decimal
 from loglin.plot.cells.shaded_cells import (
     ShadedCells,
     chosen_variables,
-    n_cells_in,
     shaded_cells,
     table_fit_of,
 )
@@ -57,15 +56,15 @@ def heatmap(
         residuals: `"pearson"`, `"deviance"` or `"adjusted"`. A margin has only the first.
         ax: The axes to fill; by default those of a new figure.
     """
-    estimate = table_fit_of(fit_or_table)
-    names = chosen_variables(estimate, variables)
-    if (n_cells := n_cells_in(estimate, names)) > MAX_CELLS:
+    fit = table_fit_of(fit_or_table)
+    names = chosen_variables(fit, variables)
+    if (size := n_cells(fit.levels, names)) > MAX_CELLS:
         raise LoglinError(
-            f"A heat map shows up to {MAX_CELLS:,} cells, and this table has {amount(n_cells)}. "
+            f"A heat map shows up to {MAX_CELLS:,} cells, and this table has {amount(size)}. "
             "Choose a margin with variables=."
         )
-    cells = shaded_cells(estimate, names, residuals)
-    return show(axes_for(ax, (6.5, 5.6) if n_cells <= 200 else (8.5, 8)), partial(_paint, cells))
+    cells = shaded_cells(fit, names, residuals)
+    return show(axes_for(ax, (6.5, 5.6) if size <= 200 else (8.5, 8)), partial(_paint, cells))
 
 
 def _paint(cells: ShadedCells, sheet: Sheet) -> None:

@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.labels import Levels
+from loglin.core.labels import Levels, n_cells
 from loglin.core.table import Table
 from loglin.core.words import amount, decimal
 from loglin.plot.cells.shaded_cells import (
     ShadedCells,
     chosen_variables,
-    n_cells_in,
     shaded_cells,
     table_fit_of,
 )
@@ -48,19 +47,19 @@ def mosaic(
         ax: The axes to fill; by default those of a new figure.
     """
     require_choice("areas", areas, ("observed", "expected"))
-    estimate = table_fit_of(fit_or_table)
-    names = chosen_variables(estimate, variables)
-    _require_legible(len(names), n_cells_in(estimate, names))
-    cells = shaded_cells(estimate, names, residuals)
+    fit = table_fit_of(fit_or_table)
+    names = chosen_variables(fit, variables)
+    _require_legible(len(names), n_cells(fit.levels, names))
+    cells = shaded_cells(fit, names, residuals)
     size = (6.5, 5.6) if len(names) < 4 else (8, 7)
     return show(axes_for(ax, size), partial(_paint, cells, areas))
 
 
-def _require_legible(n_variables: int, n_cells: int) -> None:
-    if n_variables > MAX_VARIABLES or n_cells > MAX_TILES:
+def _require_legible(n_variables: int, size: int) -> None:
+    if n_variables > MAX_VARIABLES or size > MAX_TILES:
         raise LoglinError(
             f"A mosaic shows up to {MAX_VARIABLES} variables and {MAX_TILES:,} cells, and this "
-            f"table has {n_variables} and {amount(n_cells)}. "
+            f"table has {n_variables} and {amount(size)}. "
             "Choose a margin with variables=, or use ll.plot.heatmap."
         )
 

@@ -51,22 +51,17 @@ def table_fit_of(fit_or_table: PublicFit | Table) -> Margins:
     return fitted_of(fit_or_table).require(Margins, "This figure")
 
 
-def chosen_variables(estimate: Margins, variables: str | Sequence[str] | None) -> tuple[str, ...]:
+def chosen_variables(fit: Margins, variables: str | Sequence[str] | None) -> tuple[str, ...]:
     """The variables asked for, in that order; by default, all."""
-    known = tuple(estimate.observed.levels)
+    known = tuple(fit.observed.levels)
     return tuple(match_name(name, known, "variable") for name in names_in(variables)) or known
 
 
-def n_cells_in(estimate: Margins, names: Sequence[str]) -> int:
-    """Of a margin, without building it."""
-    return math.prod(len(estimate.observed.levels[name]) for name in names)
-
-
-def shaded_cells(estimate: Margins, names: Sequence[str], kind: str) -> ShadedCells:
+def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
     require_choice("residuals", kind, _RESIDUAL_KINDS)
-    observed, expected = estimate.observed.margin(*names), estimate.margin(names).array
-    summed_over = [name for name in estimate.observed.levels if name not in names]
-    remarks = [_test_of_fit(estimate)]
+    observed, expected = fit.observed.margin(*names), fit.margin(names).array
+    summed_over = [name for name in fit.observed.levels if name not in names]
+    remarks = [_test_of_fit(fit)]
     if kind == "pearson":
         residuals = ratio(observed.array - expected, np.sqrt(expected))
     elif summed_over:
@@ -75,30 +70,30 @@ def shaded_cells(estimate: Margins, names: Sequence[str], kind: str) -> ShadedCe
             "Leave out residuals=, or name all the variables."
         )
     else:
-        residuals = estimate.complete("This figure").residuals(kind).margin(*names).array
+        residuals = fit.complete("This figure").residuals(kind).margin(*names).array
     if summed_over:
         remarks.append(f"Cells are summed over {listing(summed_over, most=4)}.")
-    possible, is_rates = np.ones(observed.shape, bool), estimate.outcome is not None
-    if cells := estimate.offering(Observations):
+    possible, is_rates = np.ones(observed.shape, bool), fit.outcome is not None
+    if cells := fit.offering(Observations):
         possible = cells.arranged(cells.possible.astype(float)).margin(*names).array > 0
-    residuals = np.where(possible & estimate.is_testable, residuals, np.nan)
-    heading = _heading(estimate, is_rates)
+    residuals = np.where(possible & fit.is_testable, residuals, np.nan)
+    heading = _heading(fit, is_rates)
     return ShadedCells(
         observed, expected, residuals, possible, kind, is_rates, heading, tuple(remarks)
     )
 
 
-def _heading(estimate: Margins, is_rates: bool) -> str:
-    model = estimate.model
+def _heading(fit: Margins, is_rates: bool) -> str:
+    model = fit.model
     if is_rates:
-        return f"Model for rates: {estimate.formula}"
-    is_named = model.name and len(model.variables) == len(estimate.observed.levels)
-    return f"{str(model.name).capitalize() if is_named else 'Model'}: {estimate.formula}"
+        return f"Model for rates: {fit.formula}"
+    is_named = model.name and len(model.variables) == len(fit.observed.levels)
+    return f"{str(model.name).capitalize() if is_named else 'Model'}: {fit.formula}"
 
 
-def _test_of_fit(estimate: Margins) -> str:
-    if not estimate.is_testable:
+def _test_of_fit(fit: Margins) -> str:
+    if not fit.is_testable:
         return "Without a sample size, nothing is tested or shaded."
-    statistic = f"G² = {decimal(estimate.deviance, 2)}, df = {amount(estimate.df)}"
-    p = estimate.p_value
+    statistic = f"G² = {decimal(fit.deviance, 2)}, df = {amount(fit.df)}"
+    p = fit.p_value
     return f"{statistic}." if math.isnan(p) else f"{statistic}, {p_equals(p)}."

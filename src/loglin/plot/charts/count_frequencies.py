@@ -26,16 +26,16 @@ class CountFrequencies:
 
 
 def count_frequencies(fitted: Fitted) -> CountFrequencies:
-    estimate = fitted.require(Regressors, "A rootogram")
-    counts, response, cdf = estimate.counts, estimate.sample.response, estimate.family.cdf
+    fit = fitted.require(Regressors, "A rootogram")
+    counts, response, cdf = fit.counts, fit.sample.response, fit.family.cdf
     # A family without a distribution of counts refuses.
     cdf(np.zeros(1), np.ones(1))
-    if estimate.sample.is_amount:
+    if fit.sample.is_amount:
         raise LoglinError(f"A rootogram needs whole counts, unlike {response}. Plot the residuals.")
-    weights = estimate.sample.weighted(np.ones(len(counts)))
+    weights = fit.sample.weighted(np.ones(len(counts)))
     starts = _class_starts(counts, weights)
     observed = sums_by(np.searchsorted(starts[1:], counts, "right"), weights, len(starts))
-    means, weights = _pooled(estimate.mean, weights)
+    means, weights = _pooled(fit.mean, weights)
     below = cdf(starts[1:, None] - 1, means)
     expected = np.diff(below @ weights, prepend=0, append=weights.sum())
     return CountFrequencies(response, starts, observed, np.maximum(expected, 0))

@@ -82,11 +82,11 @@ class FittedCurves:
 def fitted_curves(
     fitted: Fitted, along: str | None, by: str | None, at: Mapping[str, object], level: float
 ) -> FittedCurves:
-    estimate = fitted.require(Regressors, "A curve")
-    sample, others = estimate.sample, _predictors(estimate)
+    fit = fitted.require(Regressors, "A curve")
+    sample, others = fit.sample, _predictors(fit)
     if not others:
         raise LoglinError("The model has no predictor to draw a curve along. Add one.")
-    names, is_multinomial = list(others), estimate.family.most_outcomes > 2
+    names, is_multinomial = list(others), fit.family.shows_each_outcome
     if by is not None and is_multinomial:
         raise LoglinError("A multinomial fit has a curve for each outcome. Use at=, not by=.")
 
@@ -101,13 +101,13 @@ def fitted_curves(
     frequency = sample.weighted(np.ones(sample.n_rows))[sample.excerpt.rows]
     held = [(predictor, predictor.value_of(value)) for predictor, value in fixed]
     held += [(predictor, predictor.typical(frequency)) for predictor in others.values()]
-    quantity, events, sizes = _observations(estimate)
-    kind = estimate.family.per_unit
+    quantity, events, sizes = _observations(fit)
+    kind = fit.family.per_unit
 
     curves, grid = [], _grid(x)
     for label, setting, rows in _groups(split, frequency):
         data = {p.name: p.as_data([value]) * len(grid) for p, value in (*held, *setting)}
-        found = predict(estimate, data | {x.name: x.as_data(grid)}, kind, level, {"missing": ()})
+        found = predict(fit, data | {x.name: x.as_data(grid)}, kind, level, {"missing": ()})
         bands = np.reshape([found.estimate, found.conf_low, found.conf_high], (3, len(grid), -1))
         where, weights = x.values[rows].astype(np.float64), frequency[rows]
         for column, name in enumerate(found.outcomes or [label]):
@@ -127,14 +127,14 @@ def fitted_curves(
     )
 
 
-def _predictors(estimate: Regressors) -> dict[str, Predictor]:
+def _predictors(fit: Regressors) -> dict[str, Predictor]:
     """Numeric ones first. The offsets of counts have no part in a rate."""
-    sample, excerpt = estimate.sample, estimate.sample.excerpt
+    sample, excerpt = fit.sample, fit.sample.excerpt
     in_terms = {name for term in sample.terms.terms for atom in term for name in atom.columns}
     found = [
         Predictor(name, values, is_date=name in sample.dates)
         for name, values in excerpt.numbers.items()
-        if name in in_terms or estimate.outcomes
+        if name in in_terms or fit.outcomes
     ]
     found += [
         Predictor(name, excerpt.codes[name], labels)
@@ -146,19 +146,19 @@ def _predictors(estimate: Regressors) -> dict[str, Predictor]:
     return {predictor.name: predictor for predictor in found}
 
 
-def _observations(estimate: Regressors) -> tuple[str, Floats, Floats]:
+def _observations(fit: Regressors) -> tuple[str, Floats, Floats]:
     """What is modelled, a row of events for each outcome, and the exposure or trials."""
-    sample, name = estimate.sample, estimate.sample.response
-    counts = estimate.counts[..., sample.excerpt.rows].astype(np.float64)
-    if estimate.outcomes:
-        if estimate.family.most_outcomes > 2:
+    sample, name = fit.sample, fit.sample.response
+    counts = fit.counts[..., sample.excerpt.rows].astype(np.float64)
+    if fit.outcomes:
+        if fit.family.shows_each_outcome:
             return "Probability", counts, counts.sum(axis=0)
-        event = name if sample.size_column else f"{name} = {estimate.outcomes[1]}"
+        event = name if sample.size_column else f"{name} = {fit.outcomes[1]}"
         return f"Probability of {event}", counts[1:], counts.sum(axis=0)
     if not (sample.size_column or sample.terms.offsets):
         return f"Mean of {name}", counts[None], np.ones(len(counts))
     unit = "exposure" if sample.terms.offsets else sample.size_column
-    sizes = np.exp(estimate.offset[sample.excerpt.rows])
+    sizes = np.exp(fit.offset[sample.excerpt.rows])
     return f"Rate of {name} per unit of {unit}", counts[None], sizes
 
 

@@ -39,14 +39,14 @@ def forest(
         ax: The axes to draw on; by default new ones.
     """
     require_choice("interval", interval, ("wald", "profile"))
-    estimate = fitted_of(fit)
+    fitted = fitted_of(fit)
     if pair is None:
         names = [terms] if isinstance(terms, str) else terms
-        found = coefficient_ratios(estimate, names, level, interval)
+        found = coefficient_ratios(fitted, names, level, interval)
     elif terms is not None or interval != "wald":
         raise LoglinError("pair= has its own rows, with Wald intervals. Leave out terms, interval.")
     else:
-        found = pair_ratios(estimate, pair, level)
+        found = pair_ratios(fitted, pair, level)
     ratios = found.ratios
     labels = [wrapped(ratio.label, _LABEL_WIDTH) for ratio in ratios]
     heights, headings, depth = _rows(ratios, labels, has_headings=pair is not None)

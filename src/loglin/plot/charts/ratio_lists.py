@@ -39,11 +39,11 @@ class RatioList:
 
 
 def coefficient_ratios(
-    estimate: Fitted, terms: Sequence[str] | None, level: float, interval: str
+    fit: Fitted, terms: Sequence[str] | None, level: float, interval: str
 ) -> RatioList:
     """An infinite estimate has a profile interval, whichever kind is asked for."""
-    every = estimate.effects.terms
-    chosen = [term for term in every if term.name not in estimate.baselines]
+    every = fit.effects.terms
+    chosen = [term for term in every if term.name not in fit.baselines]
     chosen = chosen if terms is None else [_term(every, name) for name in terms]
     if not sum(term.size for term in chosen):
         raise LoglinError("The model has no association or effect to draw. Add a term to it.")
@@ -55,28 +55,28 @@ def coefficient_ratios(
     sizes = np.cumsum([0, *(term.size for term in every)]).tolist()
     starts = dict(zip((term.name for term in every), sizes, strict=False))
     rows = [starts[term.name] + at for term in chosen for at in range(term.size)]
-    columns = coefficient_columns(estimate, level, interval, rows)
-    remarks = _reference_remarks(estimate, chosen)
+    columns = coefficient_columns(fit, level, interval, rows)
+    remarks = _reference_remarks(fit, chosen)
     infinite = np.flatnonzero(np.isinf(columns["estimate"]))
-    if infinite.size and interval == "wald" and estimate.has_profile:
-        limits = coefficient_columns(estimate, level, "profile", [rows[at] for at in infinite])
+    if infinite.size and interval == "wald" and fit.has_profile:
+        limits = coefficient_columns(fit, level, "profile", [rows[at] for at in infinite])
         for side in ("conf_low", "conf_high"):
             columns[side][infinite] = limits[side]
         remarks.append(_ONE_SIDED)
-    has_baselines = estimate.outcome is None or estimate.family.most_outcomes > 2
+    has_baselines = fit.outcome is None or fit.family.shows_each_outcome
     if any(len(term.parts) > 1 + has_baselines for term in chosen):
         remarks.append("The value of a higher-order term is a ratio of such ratios.")
     columns = exponentiated(columns)
     labels = [(term.name, name) for term in chosen for name in term.names()]
     values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
     ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
-    name = estimate.outcome.ratio_name.capitalize() if estimate.outcome else "Odds ratio"
-    return RatioList(name if estimate.coding == "treatment" else "Ratio to mean", ratios, remarks)
+    name = fit.outcome.ratio_name.capitalize() if fit.outcome else "Odds ratio"
+    return RatioList(name if fit.coding == "treatment" else "Ratio to mean", ratios, remarks)
 
 
-def _reference_remarks(estimate: Fitted, terms: Sequence[TermLabels]) -> list[str]:
-    known = {name: labels[0] for name, labels in estimate.levels.items()}
-    known |= estimate.outcome.references if estimate.outcome else {}
+def _reference_remarks(fit: Fitted, terms: Sequence[TermLabels]) -> list[str]:
+    known = {name: labels[0] for name, labels in fit.levels.items()}
+    known |= fit.outcome.references if fit.outcome else {}
     firsts = {
         name: known[name]
         for term in terms
@@ -99,13 +99,13 @@ def _term(terms: Sequence[TermLabels], name: str) -> TermLabels:
 
 def pair_ratios(fitted: Fitted, pair: Sequence[str], level: float) -> RatioList:
     """For each contrast with the first levels, the model's ratios and then the marginal one."""
-    estimate = fitted.require(Margins, "pair=").complete("pair=")
+    fit = fitted.require(Margins, "pair=").complete("pair=")
     if isinstance(pair, str) or len(pair) != 2:
         raise LoglinError('pair takes two variables, as in pair=("a", "b").')
-    table = estimate.observed
+    table = fit.observed
     a, b = (table.variables[axis] for axis in table.axes(pair))
-    found = odds_ratios(estimate, a, b, level)
-    modifiers = modifiers_of(estimate.model, a, b)
+    found = odds_ratios(fit, a, b, level)
+    modifiers = modifiers_of(fit.model, a, b)
     others = listing((name for name in table.variables if name not in (a, b)), most=2)
     usual, ignoring = (
         (f"given {others}", f"ignoring {others}") if others else ("fitted", "observed")
@@ -122,15 +122,15 @@ def pair_ratios(fitted: Fitted, pair: Sequence[str], level: float) -> RatioList:
         group = f"{a} {row[a]}, {b} {row[b]}"
         label = cell_name({name: row[name] for name in modifiers}) or usual
         value, low, high = (row[name] for name in ON_RATIO_SCALE)
-        if value in (0, math.inf) and estimate.has_profile:
-            contrast, infinity = reference_contrasts(estimate, a, b)[at], value or -math.inf
-            low, high = np.exp(one_sided_limits(estimate, contrast, infinity, level))
+        if value in (0, math.inf) and fit.has_profile:
+            contrast, infinity = reference_contrasts(fit, a, b)[at], value or -math.inf
+            low, high = np.exp(one_sided_limits(fit, contrast, infinity, level))
             remarks = [_ONE_SIDED]
         conditional.setdefault(group, []).append(Ratio(group, label, value, low, high))
         low, high = row["marginal_conf_low"], row["marginal_conf_high"]
         marginal[group] = Ratio(group, ignoring, row["marginal"], low, high, is_marginal=True)
     return RatioList(
-        "Ratio of rate ratios" if estimate.cells.has_exposure else "Odds ratio",
+        "Ratio of rate ratios" if fit.cells.has_exposure else "Odds ratio",
         [ratio for group, within in conditional.items() for ratio in (*within, marginal[group])],
         [*of_kind(found.notes, Kind.REVERSAL), *remarks],
     )

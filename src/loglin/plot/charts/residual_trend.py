@@ -24,10 +24,10 @@ class ResidualTrend:
     """Fitted values and the mean residual near each; None if there are too few."""
 
 
-def residual_trend(estimate: Fitted, kind: str) -> ResidualTrend:
-    """Of the rows or cells that have a residual and a positive fitted value."""
+def residual_trend(whole: Fitted, kind: str) -> ResidualTrend:
+    """The trend over the rows or cells that have a residual and a positive fitted value."""
     require_choice("kind", kind, RESIDUAL_KINDS)
-    fit = estimate.require(Observations, "A plot of residuals")
+    fit = whole.require(Observations, "A plot of residuals")
     is_logit = bool(fit.outcomes)
     fitted = np.asarray(fit.probabilities if is_logit else fit.fitted)
     residuals, weights = np.asarray(fit.residuals(kind)), np.ones(fitted.shape)

@@ -47,8 +47,8 @@ def graph(fit_or_model: PublicFit | Model, *, ax: Axes | None = None) -> Axes:
     if isinstance(fit_or_model, Model):
         model, tests = fit_or_model, None
     else:
-        estimate = fitted_of(fit_or_model)
-        model, tests = estimate.model, edge_tests(estimate).parts["edges"].rows
+        fit = fitted_of(fit_or_model)
+        model, tests = fit.model, edge_tests(fit).parts["edges"].rows
     if not model.variables:
         raise LoglinError("The model names no variable, so it has no graph. Add a term to it.")
     is_small = len(model.variables) <= MOST_ON_A_CIRCLE

@@ -1,0 +1,72 @@
+"""What every kind of term must satisfy."""
+
+import json
+
+import numpy as np
+import pytest
+from extensions import Powers
+from pytest import approx
+
+import loglin as ll
+from loglin.terms import TERMS
+
+EXAMPLES = {
+    "variable": "y ~ x + f",
+    "expression": "y ~ log(z) + f",
+    "C": "y ~ C(w)",
+    "powers": "y ~ powers(x, 3)*f",
+    "score": "a + b + score(a):score(b)",
+    "diag": "a + b + diag(a, b)",
+    "symm": "a + b + symm(a, b)",
+}
+
+
+@pytest.fixture(params=[*TERMS, "powers"])
+def case(request, rows, monkeypatch):
+    """The kind, a function that fits its example, and data for it."""
+    monkeypatch.setitem(TERMS, "powers", Powers)
+    formula = EXAMPLES[request.param]
+    if TERMS[request.param].is_for_tables:
+        frame = rows.assign(a=rows.id % 4, b=rows.y % 4)[["a", "b"]]
+        return request.param, lambda data: ll.fit(formula, data), frame
+    return request.param, lambda data: ll.glm(formula, data), rows
+
+
+def test_what_is_learnt_is_plain_data(case):
+    kind, fit, data = case
+    fitted = fit(data)._fitted
+    states = getattr(fitted, "sample", fitted).states
+    assert kind in {atom.kind for atom in states}
+    assert json.loads(json.dumps([*states.values()])) == [*states.values()]
+
+
+def test_new_data_get_the_columns_of_the_fitted_data(case):
+    _, fit, data = case
+    whole = fit(data)
+    few = whole.predict(data.iloc[5:8]).to_numpy()
+    assert few == approx(whole.predict(data).to_numpy()[5:8])
+    if isinstance(whole.fitted, np.ndarray):
+        assert few[:, 0] == approx(whole.fitted[5:8])
+
+
+def test_the_order_of_the_rows_does_not_matter(case):
+    _, fit, data = case
+    one, other = fit(data).coefficients(), fit(data[::-1]).coefficients()
+    assert (list(one.index), one.to_numpy()) == (list(other.index), approx(other.to_numpy()))
+
+
+def test_there_is_a_label_for_each_column_and_one_test_for_the_term(case):
+    _, fit, data = case
+    whole = fit(data)
+    assert whole.coefficients().index.nunique() == whole.n_params
+    last = whole._fitted.effects.terms[-1]
+    assert whole.term_tests().terms.set_index("term").df[last.name] == last.size
+
+
+def test_a_term_of_several_slopes_spans_what_they_do(rows, monkeypatch):
+    monkeypatch.setitem(TERMS, "powers", Powers)
+    fit, rows["c"] = ll.glm("y ~ powers(x, 2)*f", rows), rows.x - rows.x.mean()
+    plain = ll.glm("y ~ (c + I(c^2))*f", rows).coefficients()
+    assert list(fit.coefficients().loc["f[c]:powers(x, 2)[2]"]) == approx(
+        list(plain.loc["I(c^2):f[c]"])
+    )
