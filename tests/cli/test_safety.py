@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import loglin as ll
-from loglin.io.output_file import whole_file
+from loglin.io.write.output_file import whole_file
 
 PROGRAM = Path(sys.executable).with_name("loglin")
 

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import loglin as ll
 from loglin.core.system import limits, parallel
-from loglin.io import engine
+from loglin.io.sources import engine
 
 LONG = 2**20
 

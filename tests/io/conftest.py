@@ -1,6 +1,6 @@
 import pytest
 
-from loglin.io import text_file
+from loglin.io.text import text_file
 
 
 @pytest.fixture(params=["small", "large"])

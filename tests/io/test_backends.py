@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import cells_of, counts_of, refused, rows_of
 
-from loglin.io import text_file
+from loglin.io.text import text_file
 
 RECORD = st.tuples(
     st.sampled_from(["a", "b c", "é", "it's", None]),

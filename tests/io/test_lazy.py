@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from reading import cells_of, counts_of, refused
 
 import loglin as ll
-from loglin.io import lazy
+from loglin.io.sources import lazy
 
 LOOPBACK = "127.0.0.1"
 

@@ -7,7 +7,7 @@ import pytest
 from reading import cells_of, counts_of, refused, rows_of
 
 from loglin import datasets
-from loglin.io import text_file
+from loglin.io.text import text_file
 
 CLEAN = "size,vote,count\ngroß,no,1204\ngroß,yes,14\nklein,no,80\nklein,yes,36\n"
 CELLS = {"groß no": 1204, "groß yes": 14, "klein no": 80, "klein yes": 36}

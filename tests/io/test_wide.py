@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from reading import counts_of, refused
 
-from loglin.io import text_file
+from loglin.io.text import text_file
 
 N_ROWS = 5000
 

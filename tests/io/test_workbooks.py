@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from reading import cells_of, counts_of, refused, rows_of
 
-from loglin.io import text_file
+from loglin.io.text import text_file
 
 VOTES = [["size", "vote", "n"], ["big", "no", 12], ["big", "yes", 5], ["small", "no", 3]]
 CELLS = {"big no": 12, "big yes": 5, "small no": 3}

@@ -11,9 +11,9 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.io.options import ReadOptions
-from loglin.io.output_file import require_not_input
 from loglin.io.source import Source, open_source
-from loglin.io.write_back import write_with_column
+from loglin.io.write.output_file import require_not_input
+from loglin.io.write.write_back import write_with_column
 from loglin.raking import rake as raking
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from loglin.api.fit_result import Fit
 from loglin.api.selection import Search
 from loglin.core.errors import LoglinError
-from loglin.io.output_file import whole_file
+from loglin.io.write.output_file import whole_file
 
 
 def report(fit: Fit | Search, path: str | os.PathLike[str], *, title: str | None = None) -> Path:

@@ -14,8 +14,8 @@ from loglin.core.system.extras import import_extra
 from loglin.display.render.blocks import Block, Bullets
 from loglin.display.render.displayed import Displayed
 from loglin.display.render.flat_layout import flat_layout
-from loglin.io.csv_text import inert, number_field, write_fields
-from loglin.io.output_file import whole_file
+from loglin.io.write.csv_text import inert, number_field, write_fields
+from loglin.io.write.output_file import whole_file
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,13 +12,13 @@ from loglin.core.labels import match_name
 from loglin.core.notes import Kind, Note, of_kind, without_kind
 from loglin.core.records import Records
 from loglin.core.table import Table
-from loglin.io.amounts import NO_SAMPLE_SIZE, SCALED, scale_to
-from loglin.io.arrays import exposure_table, with_levels
-from loglin.io.count_column import guess_count
-from loglin.io.crosstab import unstacked
 from loglin.io.source import Source
+from loglin.io.sources.arrays import exposure_table, with_levels
 from loglin.io.store import Store
 from loglin.io.tabulation import tabulate_store
+from loglin.io.tidy.amounts import NO_SAMPLE_SIZE, SCALED, scale_to
+from loglin.io.tidy.count_column import guess_count
+from loglin.io.tidy.crosstab import unstacked
 
 
 @dataclass(frozen=True, eq=False)

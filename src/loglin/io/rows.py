@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from loglin.core.labels import match_name
 from loglin.core.table import Table
-from loglin.io.arrays import table_rows
-from loglin.io.column import Reading
-from loglin.io.crosstab import unstacked
-from loglin.io.record_totals import records_without_totals
+from loglin.io.columns.column import Reading
 from loglin.io.source import Source
+from loglin.io.sources.arrays import table_rows
 from loglin.io.store import Rows, require_rows
+from loglin.io.tidy.crosstab import unstacked
+from loglin.io.tidy.record_totals import records_without_totals
 
 
 def read_rows(source: Source, names: Sequence[str]) -> Rows:

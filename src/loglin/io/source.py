@@ -7,13 +7,13 @@ from typing import Any
 
 from loglin.core.errors import LoglinError
 from loglin.core.table import Table
-from loglin.io.arrays import as_table
-from loglin.io.column import Reading
-from loglin.io.crosstab import crosstab_columns
-from loglin.io.files import STANDARD_INPUT, file_store
-from loglin.io.frames import frame_store, is_lazy
+from loglin.io.columns.column import Reading
 from loglin.io.options import ReadOptions, Settings, settle
+from loglin.io.sources.arrays import as_table
+from loglin.io.sources.files import STANDARD_INPUT, file_store
+from loglin.io.sources.frames import frame_store, is_lazy
 from loglin.io.store import Store
+from loglin.io.tidy.crosstab import crosstab_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ def open_source(data: Any, options: ReadOptions | Mapping[str, Any] | None = Non
         name = "standard input" if path == STANDARD_INPUT else os.path.basename(path.rstrip("/"))
         store = file_store(path, reading)
     elif is_lazy(data):
-        from loglin.io.lazy import LazyStore
+        from loglin.io.sources.lazy import LazyStore
 
         name, store = None, LazyStore(data, reading)
     else:

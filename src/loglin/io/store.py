@@ -10,8 +10,8 @@ from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, match_name
 from loglin.core.system.memory import require_room
-from loglin.io.cells import ColumnValues
-from loglin.io.column import Column, Reading
+from loglin.io.columns.cells import ColumnValues
+from loglin.io.columns.column import Column, Reading
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
-from loglin.io.amounts import checked_amounts
-from loglin.io.outline import filled_down
-from loglin.io.record_totals import records_without_totals
-from loglin.io.row_order import order_may_matter, rows_in_order
 from loglin.io.store import Rows, Store, require_rows
-from loglin.io.totals import without_totals, without_unnamed_total
+from loglin.io.text.row_order import order_may_matter, rows_in_order
+from loglin.io.tidy.amounts import checked_amounts
+from loglin.io.tidy.outline import filled_down
+from loglin.io.tidy.record_totals import records_without_totals
+from loglin.io.tidy.totals import without_totals, without_unnamed_total
 
 # With fewer records, a label for each may just be a sparse table.
 _MANY_RECORDS = 30

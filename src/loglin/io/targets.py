@@ -13,7 +13,7 @@ from loglin.core.labels import label_of, match_name
 from loglin.core.records import Records
 from loglin.core.table import Table, names_in
 from loglin.core.words import listing
-from loglin.io.cells import code_objects
+from loglin.io.columns.cells import code_objects
 from loglin.io.options import ReadOptions
 from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source

@@ -15,8 +15,8 @@ from loglin.core.table import Table, names_in
 from loglin.core.words import amount, counted, listing
 from loglin.formula.formula import as_formula
 from loglin.formula.model import Model
+from loglin.io.columns.factor import MISSING_LEVEL
 from loglin.io.counts import Counts
-from loglin.io.factor import MISSING_LEVEL
 from loglin.io.options import ReadOptions
 from loglin.models.origin import Origin
 from loglin.models.table.cells import WORKING_COPIES, Cells

@@ -12,7 +12,7 @@ from loglin.core.labels import level_position
 from loglin.core.records import Records
 from loglin.core.table import Table
 from loglin.core.words import amount, cell_name
-from loglin.io.factor import MISSING_LEVEL
+from loglin.io.columns.factor import MISSING_LEVEL
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-9

@@ -16,8 +16,8 @@ from loglin.core.system.parallel import each
 from loglin.core.table import Table
 from loglin.core.words import amount, counted, decimal
 from loglin.inference.findings import Findings, Part, Row
+from loglin.io.columns.factor import MISSING_LEVEL
 from loglin.io.counts import find_counts
-from loglin.io.factor import MISSING_LEVEL
 from loglin.io.options import ReadOptions
 from loglin.io.source import Source
 from loglin.io.targets import read_targets

@@ -9,10 +9,10 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.records import Records
 from loglin.core.words import counted, listing
-from loglin.io.amounts import COUNT_NAMES
-from loglin.io.factor import with_missing_level
+from loglin.io.columns.factor import with_missing_level
 from loglin.io.rows import read_rows
 from loglin.io.source import Source
+from loglin.io.tidy.amounts import COUNT_NAMES
 from loglin.models.regression.sample import RowReader
 
 

@@ -11,7 +11,7 @@ from loglin.cli import options as opt
 from loglin.cli.commands.models import FITTING, fit_from, refuse_options
 from loglin.cli.output import show_written
 from loglin.core.errors import LoglinError, require_choice
-from loglin.io.output_file import require_not_input, whole_file
+from loglin.io.write.output_file import require_not_input, whole_file
 
 _DRAWING = (
     opt.Option(

@@ -10,7 +10,7 @@ from loglin.cli import options as opt
 from loglin.cli.output import Printer, show, show_json
 from loglin.display.render.blocks import Bullets, Fields
 from loglin.display.render.plain_text import as_text
-from loglin.io.output_file import require_not_input
+from loglin.io.write.output_file import require_not_input
 
 _MAX_ORDER = opt.Option("max_order", "K", "The highest order of terms to test.", int)
 _TABULATING = (

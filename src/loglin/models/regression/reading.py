@@ -13,10 +13,10 @@ from loglin.core.table import Table
 from loglin.core.words import listing
 from loglin.families.base import Family
 from loglin.formula.formula import Formula, as_formula
-from loglin.io.amounts import RAKED_WEIGHT
 from loglin.io.options import ReadOptions
 from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
+from loglin.io.tidy.amounts import RAKED_WEIGHT
 from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.offsets import may_want_logarithm
 from loglin.models.regression.sample import RowReader, Sample, on_rows

@@ -11,7 +11,7 @@ from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.labels import level_position, match_name, number_in
 from loglin.inference.prediction import predict
-from loglin.io.times import EPOCH, days_in
+from loglin.io.columns.times import EPOCH, days_in
 from loglin.models.fitted import Fitted
 from loglin.models.observations import Regressors
 

@@ -7,10 +7,10 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.words import amount, counted
-from loglin.io.cells import Numbers, code_objects
-from loglin.io.column import Column
+from loglin.io.columns.cells import Numbers, code_objects
+from loglin.io.columns.column import Column
 from loglin.io.store import Rows
-from loglin.io.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, is_total_word, total_mark
+from loglin.io.tidy.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, is_total_word, total_mark
 
 # In a shorter table, the last count is too often the sum of the others by chance.
 ROWS_FOR_PROOF = 4

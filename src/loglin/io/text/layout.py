@@ -8,11 +8,11 @@ from itertools import zip_longest
 
 from loglin.core.errors import LoglinError
 from loglin.core.words import counted
-from loglin.io.fields import SPACES, WIDE_SPACES, Line, find_separator, sample, split_lines
-from loglin.io.notation import evident_marks, is_number
+from loglin.io.columns.notation import evident_marks, is_number
 from loglin.io.options import Settings
 from loglin.io.store import column_names
-from loglin.io.total_words import is_total_word
+from loglin.io.text.fields import SPACES, WIDE_SPACES, Line, find_separator, sample, split_lines
+from loglin.io.tidy.total_words import is_total_word
 
 # The name of a cross-tab's row variable where its corner is empty.
 UNNAMED_ROWS = "row"

@@ -24,10 +24,10 @@ from loglin.core.arrays import Integers, fraction_floor
 from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import thread_limit
 from loglin.core.system.progress import progress
-from loglin.io.cells import Coded, ColumnValues, code_numbers, code_objects
-from loglin.io.column import Reading
+from loglin.io.columns.cells import Coded, ColumnValues, code_numbers, code_objects
+from loglin.io.columns.column import Reading
 from loglin.io.store import Rows, require_room_for_groups
-from loglin.io.total_words import ORDINARY, ORDINARY_HINT, TOTAL_PATTERN, total_mark
+from loglin.io.tidy.total_words import ORDINARY, ORDINARY_HINT, TOTAL_PATTERN, total_mark
 
 # Below this, Python codes the text of a result sooner than DuckDB builds a dictionary.
 _FEW_ROWS = 4096

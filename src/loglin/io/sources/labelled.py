@@ -12,9 +12,9 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
 from loglin.core.system.extras import import_extra
 from loglin.core.words import listing
-from loglin.io.cells import Coded, ColumnValues, Numbers
-from loglin.io.column import Column, Reading
-from loglin.io.frames import frame_store
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers
+from loglin.io.columns.column import Column, Reading
+from loglin.io.sources.frames import frame_store
 from loglin.io.store import MemoryStore, Rows
 
 

@@ -21,8 +21,8 @@ from python_calamine import (
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, match_name
 from loglin.core.words import listing
-from loglin.io.layout import find_layout
 from loglin.io.options import Settings
+from loglin.io.text.layout import find_layout
 
 _HEAD_ROWS = 200
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from loglin.core.arrays import Integers, Mask
 from loglin.core.errors import LoglinError
-from loglin.io.cells import Numbers
-from loglin.io.column import Column
+from loglin.io.columns.cells import Numbers
+from loglin.io.columns.column import Column
 from loglin.io.store import Rows
-from loglin.io.total_proof import (
+from loglin.io.tidy.total_proof import (
     ROWS_FOR_PROOF,
     addends,
     adds_up,
@@ -20,7 +20,7 @@ from loglin.io.total_proof import (
     strongest_marks,
     without,
 )
-from loglin.io.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, total_mark
+from loglin.io.tidy.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, total_mark
 
 
 def records_without_totals(rows: Rows, names: Sequence[str], hints: Sequence[str]) -> Rows:

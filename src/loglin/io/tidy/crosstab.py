@@ -7,14 +7,14 @@ import numpy as np
 
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
-from loglin.io.amounts import checked_amounts
-from loglin.io.arrays import count_name
-from loglin.io.cells import ColumnValues, Numbers, code_objects
-from loglin.io.headings import found_headings, heading_mark, listed_headings
-from loglin.io.outline import filled_down
+from loglin.io.columns.cells import ColumnValues, Numbers, code_objects
+from loglin.io.sources.arrays import count_name
 from loglin.io.store import MemoryStore, Rows, Store, require_rows
-from loglin.io.total_words import POSSIBLE
-from loglin.io.totals import without_totals, without_unnamed_total
+from loglin.io.tidy.amounts import checked_amounts
+from loglin.io.tidy.headings import found_headings, heading_mark, listed_headings
+from loglin.io.tidy.outline import filled_down
+from loglin.io.tidy.total_words import POSSIBLE
+from loglin.io.tidy.totals import without_totals, without_unnamed_total
 
 
 def crosstab_columns(store: Store) -> tuple[str, ...]:

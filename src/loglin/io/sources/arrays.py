@@ -10,9 +10,9 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels, label_of
 from loglin.core.table import Table
 from loglin.core.words import cell_name
-from loglin.io.cells import Coded, ColumnValues, Numbers, code_type
-from loglin.io.column import Reading
-from loglin.io.factor import declared_positions
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_type
+from loglin.io.columns.column import Reading
+from loglin.io.columns.factor import declared_positions
 from loglin.io.store import Rows
 
 

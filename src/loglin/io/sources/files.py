@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import IO
 
 from loglin.core.errors import LoglinError, suggestion
-from loglin.io.column import Reading
-from loglin.io.formats import (
+from loglin.io.columns.column import Reading
+from loglin.io.options import Settings
+from loglin.io.sources.formats import (
     is_parquet,
     is_workbook,
     labelled_format,
     refuse_unreadable,
     signature_of,
 )
-from loglin.io.options import Settings
-from loglin.io.output_file import writing
 from loglin.io.store import Store
-from loglin.io.text_file import open_text
+from loglin.io.text.text_file import open_text
+from loglin.io.write.output_file import writing
 
 STANDARD_INPUT = "-"
 
@@ -57,11 +57,11 @@ def _store(path: Path, reading: Reading) -> Store:
     if reading.settings.sheet is not None:
         raise LoglinError("The file is not a workbook, so it has no sheets. Leave out sheet=.")
     if is_parquet(signature):
-        from loglin.io.parquet import ParquetStore
+        from loglin.io.sources.parquet import ParquetStore
 
         return ParquetStore([path], False, reading)
     if found := labelled_format(signature):
-        from loglin.io.labelled import labelled_store
+        from loglin.io.sources.labelled import labelled_store
 
         return labelled_store(path, *found, reading)
     return _text_store(path, reading.settings)
@@ -71,13 +71,13 @@ def _text_store(path: Path, settings: Settings) -> Store:
     file = open_text(path, signature_of(path), settings)
     if file.is_small:
         return file.first_rows()
-    from loglin.io.large_text import LargeTextStore
+    from loglin.io.text.large_text import LargeTextStore
 
     return LargeTextStore(file)
 
 
 def _sheet_store(path: Path, settings: Settings) -> Store:
-    from loglin.io.workbook import write_sheet
+    from loglin.io.sources.workbook import write_sheet
 
     as_csv = replace(settings, encoding="utf-8", separator=",", line="row")
 
@@ -126,6 +126,6 @@ def _parts_store(path: Path, reading: Reading) -> Store:
         raise LoglinError(
             f"{others[0]} is not Parquet, and only Parquet is read in parts. Name one file."
         )
-    from loglin.io.parquet import ParquetStore
+    from loglin.io.sources.parquet import ParquetStore
 
     return ParquetStore(parts, True, reading)

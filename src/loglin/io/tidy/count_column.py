@@ -8,11 +8,11 @@ import numpy as np
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
-from loglin.io.amounts import COUNT_NAMES, RAKED_WEIGHT
-from loglin.io.cells import Numbers, code_objects
-from loglin.io.column import Column
+from loglin.io.columns.cells import Numbers, code_objects
+from loglin.io.columns.column import Column
 from loglin.io.store import Rows, Store
-from loglin.io.total_words import CERTAIN, total_mark
+from loglin.io.tidy.amounts import COUNT_NAMES, RAKED_WEIGHT
+from loglin.io.tidy.total_words import CERTAIN, total_mark
 
 # Records nearly always repeat a cell within the first sample, which settles the matter.
 _SAMPLE_SIZES = (1_000, 200_000)

@@ -6,9 +6,9 @@ import numpy as np
 
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
-from loglin.io.notation import is_number
+from loglin.io.columns.notation import is_number
 from loglin.io.store import Rows
-from loglin.io.total_proof import (
+from loglin.io.tidy.total_proof import (
     ROWS_FOR_PROOF,
     addends,
     adds_up,
@@ -17,7 +17,7 @@ from loglin.io.total_proof import (
     proved_totals,
     without,
 )
-from loglin.io.total_words import BLANK, CERTAIN
+from loglin.io.tidy.total_words import BLANK, CERTAIN
 
 # A smaller count is too often the sum of the others by chance.
 _LEAST_PROOF = 50

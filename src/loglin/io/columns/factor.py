@@ -8,7 +8,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import level_position
 from loglin.core.words import listing
-from loglin.io.cells import code_type
+from loglin.io.columns.cells import code_type
 
 MISSING_LEVEL = "(missing)"
 

@@ -13,12 +13,12 @@ from typing import IO
 
 from loglin.core.errors import LoglinError
 from loglin.core.words import counted
-from loglin.io.cells import Coded, ColumnValues, code_objects
-from loglin.io.column import Reading
-from loglin.io.fields import QUOTED, Line
-from loglin.io.layout import Layout, find_layout
+from loglin.io.columns.cells import Coded, ColumnValues, code_objects
+from loglin.io.columns.column import Reading
 from loglin.io.options import Settings
 from loglin.io.store import MemoryStore
+from loglin.io.text.fields import QUOTED, Line
+from loglin.io.text.layout import Layout, find_layout
 
 # Python reads this much in less time than it takes to import DuckDB.
 HEAD_BYTES = 2**19

@@ -10,18 +10,18 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import label_of, natural_key, number_in
-from loglin.io.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
-from loglin.io.factor import declared_positions, look_alikes, with_missing_level
-from loglin.io.notation import evident_marks, is_ambiguous, is_number, parse_number
-from loglin.io.options import Settings
-from loglin.io.times import (
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
+from loglin.io.columns.factor import declared_positions, look_alikes, with_missing_level
+from loglin.io.columns.notation import evident_marks, is_ambiguous, is_number, parse_number
+from loglin.io.columns.times import (
     are_seasons,
     days_in,
     days_in_each,
     is_ambiguous_date,
     is_calendar_date,
 )
-from loglin.io.total_words import is_total_word
+from loglin.io.options import Settings
+from loglin.io.tidy.total_words import is_total_word
 
 # What fixed-width exports and web pages leave around a label, besides ordinary white space.
 _INVISIBLE = "\0\ufeff\u200b"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from loglin.io.cells import Coded
+from loglin.io.columns.cells import Coded
 
 NEEDS_PYARROW = (
     "The file stores an order of categories, which is read only if pyarrow is installed. "

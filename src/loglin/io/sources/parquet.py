@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from loglin.core.errors import LoglinError
-from loglin.io.cells import Coded, ColumnValues, Numbers
-from loglin.io.column import Reading
-from loglin.io.engine import EngineStore, path_literal
-from loglin.io.parquet_categories import (
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers
+from loglin.io.columns.column import Reading
+from loglin.io.sources.engine import EngineStore, path_literal
+from loglin.io.sources.parquet_categories import (
     NEEDS_PYARROW,
     has_categories,
     in_stored_order,

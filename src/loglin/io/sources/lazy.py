@@ -13,12 +13,12 @@ from typing import Any
 import narwhals as nw
 
 from loglin.core.arrays import fraction_floor
-from loglin.io.cells import ColumnValues
-from loglin.io.column import Reading
-from loglin.io.frames import frame_store
+from loglin.io.columns.cells import ColumnValues
+from loglin.io.columns.column import Reading
+from loglin.io.sources.frames import frame_store
 from loglin.io.store import Rows, column_names, numbered_row, require_room_for_groups
 from loglin.io.tabulation import refuse_identifier
-from loglin.io.total_words import ORDINARY_HINT, TOTAL_PATTERN
+from loglin.io.tidy.total_words import ORDINARY_HINT, TOTAL_PATTERN
 
 # Up to this many groups are fetched without first asking the engine how many there are.
 _FEW_GROUPS = 200_000

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from loglin.core.errors import LoglinError
-from loglin.io.cells import Coded, ColumnValues, Numbers
-from loglin.io.engine import EngineStore, literal, path_literal
-from loglin.io.fields import SPACES, WIDE_SPACES, sample
-from loglin.io.output_file import writing
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers
+from loglin.io.sources.engine import EngineStore, literal, path_literal
 from loglin.io.store import Rows
-from loglin.io.text_file import TextFile
+from loglin.io.text.fields import SPACES, WIDE_SPACES, sample
+from loglin.io.text.text_file import TextFile
+from loglin.io.write.output_file import writing
 
 _PLAIN_INTEGER = r"0|-?[1-9]\d*"
 

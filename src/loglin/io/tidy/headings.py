@@ -9,14 +9,14 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.words import amount, listing
-from loglin.io.amounts import COUNT_NAMES, checked_amounts
-from loglin.io.cells import Numbers
-from loglin.io.column import Column
-from loglin.io.notation import is_number
-from loglin.io.outline import filled_down
+from loglin.io.columns.cells import Numbers
+from loglin.io.columns.column import Column
+from loglin.io.columns.notation import is_number
 from loglin.io.store import HEADING_JOINT, Rows, Store
-from loglin.io.total_proof import adds_up, rounding_unit
-from loglin.io.total_words import CERTAIN, POSSIBLE, total_mark
+from loglin.io.tidy.amounts import COUNT_NAMES, checked_amounts
+from loglin.io.tidy.outline import filled_down
+from loglin.io.tidy.total_proof import adds_up, rounding_unit
+from loglin.io.tidy.total_words import CERTAIN, POSSIBLE, total_mark
 
 Headings = dict[str, tuple[str, ...]]
 """The columns of counts, each with its level of each variable that runs across."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from loglin.core.arrays import Mask
 from loglin.core.errors import LoglinError
-from loglin.io.cells import Coded
+from loglin.io.columns.cells import Coded
 from loglin.io.store import Rows
-from loglin.io.total_proof import label_groups, says_total
+from loglin.io.tidy.total_proof import label_groups, says_total
 
 
 def filled_down(rows: Rows, names: Sequence[str]) -> Rows:

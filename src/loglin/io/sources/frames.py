@@ -11,8 +11,8 @@ import numpy as np
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
-from loglin.io.cells import Coded, ColumnValues, Numbers, code_objects, code_type
-from loglin.io.column import Reading
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_objects, code_type
+from loglin.io.columns.column import Reading
 from loglin.io.store import MemoryStore, column_names
 
 # Below this, a Python dict codes strings sooner than a frame's engine starts.

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from loglin.core.system.memory import require_room
-from loglin.io.column import Column
-from loglin.io.layout import FOOTNOTE
+from loglin.io.columns.column import Column
 from loglin.io.store import Rows, Store
-from loglin.io.total_proof import addends, says_total
+from loglin.io.text.layout import FOOTNOTE
+from loglin.io.tidy.total_proof import addends, says_total
 
 # The room that a field takes as a Python string, counted in floats.
 _FIELD_SIZE = 12

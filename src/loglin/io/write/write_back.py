@@ -8,11 +8,11 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
 from loglin.core.table import Table
-from loglin.io.column import Column
-from loglin.io.csv_text import inert, number_field, write_fields
-from loglin.io.output_file import whole_file
+from loglin.io.columns.column import Column
 from loglin.io.rows import read_rows
 from loglin.io.source import Source
+from loglin.io.write.csv_text import inert, number_field, write_fields
+from loglin.io.write.output_file import whole_file
 
 
 def write_with_column(

@@ -1,0 +1,1 @@
+"""What a column of data means, whichever source its cells came from."""

@@ -1,0 +1,1 @@
+"""Delimited text: its encoding, the extent of its table, and its fields."""

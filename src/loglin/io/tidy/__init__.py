@@ -1,0 +1,1 @@
+"""The tidying that every source gets: its counts, cross-tabs, outlines and totals."""

@@ -1,0 +1,1 @@
+"""Results and rows back out to files."""
