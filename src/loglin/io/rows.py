@@ -9,13 +9,16 @@ from loglin.io.columns.column import Reading
 from loglin.io.source import Source
 from loglin.io.sources.arrays import table_rows
 from loglin.io.store import Rows, require_rows
+from loglin.io.tidy.coded_totals import without_coded_totals
 from loglin.io.tidy.crosstab import unstacked
 from loglin.io.tidy.record_totals import records_without_totals
+from loglin.io.tidy.totals import with_telling_columns
 
 
-def read_rows(source: Source, names: Sequence[str]) -> Rows:
-    """These columns, in the order of the input. Only a text file loses rows: its totals.
+def read_rows(source: Source, names: Sequence[str], count: str | None = None) -> Rows:
+    """These columns, in the order of the input.
 
+    A text file loses its totals, and so do any rows that list cells with their `count`.
     A table or a cross-tab gives one row for each cell, with a column `count`.
     """
     store = source.content
@@ -25,11 +28,17 @@ def read_rows(source: Source, names: Sequence[str]) -> Rows:
         folded = {name.casefold() for name in names}
         store = unstacked(store, [name for name in store.columns if name.casefold() in folded])
     wanted = list(dict.fromkeys([match_name(name, store.columns) for name in names]))
-    if store.reading.is_text:
-        rows = store.rows(wanted, [name for name in store.columns if name not in wanted])
-        hints = [name for name in rows.columns if name not in wanted]
-        rows = records_without_totals(rows, wanted, hints)
-    else:
+    if source.settings.across:
+        count = store.columns[-1]
+    if count is None and not store.reading.is_text:
         rows = store.rows(wanted)
+    else:
+        count = count and match_name(count, store.columns)
+        rows = with_telling_columns(store, store.rows, wanted, count, [count] if count else [])
+    if count in rows.columns and count and rows[count].is_numeric:
+        labels = [name for name in store.columns if name in rows.columns and name != count]
+        rows = without_coded_totals(rows, labels, count)
+    if store.reading.is_text:
+        rows = records_without_totals(rows, wanted, [n for n in rows.columns if n not in wanted])
     require_rows(rows)
     return replace(rows, columns={name: rows[name] for name in wanted})

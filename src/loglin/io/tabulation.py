@@ -15,7 +15,7 @@ from loglin.io.text.row_order import order_may_matter, rows_in_order
 from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.outline import filled_down
 from loglin.io.tidy.record_totals import records_without_totals
-from loglin.io.tidy.totals import without_totals, without_unnamed_total
+from loglin.io.tidy.totals import with_telling_columns, without_totals
 
 # With fewer records, a label for each may just be a sparse table.
 _MANY_RECORDS = 30
@@ -37,14 +37,25 @@ def tabulate_store(
     # Records in a frame or in Parquet come from a program, which adds no totals to them.
     may_have_totals = count is not None or store.reading.is_text
     labels = [name for name in store.columns if name not in amounts and may_have_totals]
-    hints = [name for name in labels if name not in variables]
+
+    def grouped(keys: Sequence[str], numbered: bool = False) -> Rows:
+        return store.groups(keys, amounts, (), numbered=numbered)
 
     def tabulated(rows: Rows) -> Tabulation:
-        if may_have_totals:
-            rows = _as_plain_rows(rows, variables, [n for n in labels if n in rows.columns], count)
+        read = [name for name in labels if name in rows.columns]
+        if count is not None:
+            # A faulty count is the cause to name, not the total that it spoils.
+            checked_amounts(rows, count, "count")
+            rows = without_totals(filled_down(rows, read), variables, read, count)
+        elif may_have_totals:
+            rows = records_without_totals(rows, variables, [n for n in read if n not in variables])
         return _tabulate(rows, variables, count, exposure)
 
-    rows = store.groups(variables, amounts, hints, numbered=False)
+    if may_have_totals:
+        rows = with_telling_columns(store, grouped, variables, count, amounts)
+    else:
+        rows = grouped(variables)
+    keys = [name for name in rows.columns if name not in amounts]
     try:
         if order_may_matter(rows, labels, count):
             rows = rows_in_order(store, rows)
@@ -53,21 +64,7 @@ def tabulate_store(
         if rows.repeats is None:
             raise
     # Numbering the rows slows an engine down, so it is done only to say where the fault is.
-    return tabulated(store.groups(variables, amounts, hints, numbered=True))
-
-
-def _as_plain_rows(
-    rows: Rows, variables: Sequence[str], labels: Sequence[str], count: str | None
-) -> Rows:
-    """The rows with every label in place, and no totals."""
-    hints = [name for name in labels if name not in variables]
-    if count is None:
-        return records_without_totals(rows, variables, hints)
-    # A faulty count is the cause to name, not the total that it spoils.
-    checked_amounts(rows, count, "count")
-    rows = filled_down(rows, labels)
-    plain = without_totals(rows, variables, hints, count, is_only_count=True)
-    return without_unnamed_total(rows, labels, [count]) if plain is rows else plain
+    return tabulated(grouped(keys, numbered=True))
 
 
 def _tabulate(

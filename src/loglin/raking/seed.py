@@ -21,7 +21,7 @@ def seed_records(
 ) -> tuple[Records, Mask, list[str]]:
     """The records with their design weights, which rows of the input they are, and notes."""
     column, notes = _weight_column(source, names, weights)
-    rows = read_rows(source, [*names, column] if column else names)
+    rows = read_rows(source, [*names, column] if column else names, column)
     reader = RowReader(rows, [*rows.notes, *notes])
     design = reader.amounts(column, "A weight") if column else np.ones(rows.n_rows)
     if column:
@@ -58,6 +58,8 @@ def _weight_column(
         return None, []
     if weights is not None:
         raise LoglinError("weights must be the name of a column. Add the weights to the data.")
+    if source.weight:
+        return source.weight, [f"The file is weighted by {source.weight}, so raking starts there."]
     for name in source.columns:
         if name.casefold() in COUNT_NAMES and name not in names:
             return name, [f"The column {name} is taken as the weight."]

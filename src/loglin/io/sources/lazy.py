@@ -15,14 +15,12 @@ import narwhals as nw
 from loglin.core.arrays import fraction_floor
 from loglin.io.columns.cells import ColumnValues
 from loglin.io.columns.column import Reading
-from loglin.io.sources.frames import frame_store
+from loglin.io.sources.frames import frame_store, is_row_index
 from loglin.io.store import Rows, column_names, numbered_row, require_room_for_groups
 from loglin.io.tabulation import refuse_identifier
-from loglin.io.tidy.total_words import ORDINARY_HINT, TOTAL_PATTERN
 
 # Up to this many groups are fetched without first asking the engine how many there are.
 _FEW_GROUPS = 200_000
-_TOTAL_OR_BLANK = rf"^(?:{TOTAL_PATTERN}|\s*)$"
 
 
 class LazyStore:
@@ -30,6 +28,7 @@ class LazyStore:
         frame = nw.from_native(data)
         if frame.implementation.is_dask():
             frame = nw.from_native(_with_index_as_column(frame.to_native()))
+        frame = frame.drop([*filter(is_row_index, frame.collect_schema().names())])
         self.columns = column_names(frame.collect_schema().names())
         self.reading = reading
         self._ids = {name: f"c{at}" for at, name in enumerate(self.columns)}
@@ -47,7 +46,7 @@ class LazyStore:
         self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
     ) -> Rows:
         """These rows have no order to number them by, so one answer serves either way."""
-        return self._groups(tuple(keys), tuple(amounts), tuple(hints))
+        return self._groups(tuple(keys), tuple(amounts))
 
     def _rows(self, frame: nw.LazyFrame[Any], names: Sequence[str]) -> Rows:
         fetched = _collected(frame)
@@ -57,11 +56,8 @@ class LazyStore:
         store = frame_store(fetched.to_native(), self.reading)
         return {name: store.cells(self._ids[name], store.n_rows) for name in names}
 
-    def _grouped(self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str]) -> Rows:
+    def _grouped(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
         terms = {name: nw.col(self._ids[name]) for name in (*keys, *amounts)}
-        for name in hints:
-            if self._types[name] in (nw.String, nw.Categorical, nw.Enum):
-                terms[name] = _blurred(nw.col(self._ids[name]))
         addends, sums, fractions = {}, {}, {}
         for name in amounts:
             # What is not a plain amount stays a key, to be read or refused like any cell.
@@ -113,14 +109,6 @@ def _renamed(frame: nw.LazyFrame[Any], ids: Sequence[str]) -> nw.LazyFrame[Any]:
             native.project(", ".join(f"#{at} AS {new}" for at, new in enumerate(ids, 1)))
         )
     return frame.rename(dict(zip(frame.collect_schema(), ids, strict=True)))
-
-
-def _blurred(hint: nw.Expr) -> nw.Expr:
-    """Only the blanks and the words for totals."""
-    text = hint.cast(nw.String)
-    # Spark ignores case in ASCII letters only.
-    is_ordinary = ~hint.is_null() & ~text.str.to_lowercase().str.contains(_TOTAL_OR_BLANK)
-    return nw.when(is_ordinary).then(nw.lit(ORDINARY_HINT)).otherwise(text)
 
 
 def _summed(

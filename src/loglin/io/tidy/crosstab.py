@@ -14,7 +14,7 @@ from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.headings import found_headings, heading_mark, listed_headings
 from loglin.io.tidy.outline import filled_down
 from loglin.io.tidy.total_words import POSSIBLE
-from loglin.io.tidy.totals import without_totals, without_unnamed_total
+from loglin.io.tidy.totals import without_labelled_totals, without_unnamed_total
 
 
 def crosstab_columns(store: Store) -> tuple[str, ...]:
@@ -62,6 +62,8 @@ def unstacked(store: Store, named: Sequence[str]) -> MemoryStore:
 def _without_total_rows(rows: Rows, stub: Sequence[str], counts: Sequence[str]) -> Rows:
     """A row of totals adds up in every column, so the column that drops the fewest decides."""
     with_counts = [name for name in counts if checked_amounts(rows, name, "count").any()]
-    results = [without_totals(rows, stub, (), name, is_only_count=False) for name in with_counts]
+    results = [
+        without_labelled_totals(rows, stub, stub, n, is_only_count=False) for n in with_counts
+    ]
     longest = max(results, key=lambda result: result.n_rows, default=rows)
     return without_unnamed_total(rows, stub, counts) if longest is rows else longest

@@ -14,8 +14,8 @@ from loglin.io.columns.column import Column
 from loglin.io.columns.notation import is_number
 from loglin.io.store import HEADING_JOINT, Rows, Store
 from loglin.io.tidy.amounts import COUNT_NAMES, checked_amounts
+from loglin.io.tidy.level_sums import Precision
 from loglin.io.tidy.outline import filled_down
-from loglin.io.tidy.total_proof import adds_up, rounding_unit
 from loglin.io.tidy.total_words import CERTAIN, POSSIBLE, total_mark
 
 Headings = dict[str, tuple[str, ...]]
@@ -105,7 +105,7 @@ def _total_columns(
     """The columns that are headed as totals and add up."""
     suspects = [n for n in headings if heading_mark(n) >= POSSIBLE or n.casefold() in COUNT_NAMES]
     others = [name for name in headings if name not in suspects]
-    unit = rounding_unit(np.concatenate(list(counts.values())))
+    adds_up = Precision.of(np.concatenate(list(counts.values()))).adds_up
 
     def sum_of(names: Sequence[str]) -> Floats:
         return sum((counts[name] for name in names), np.zeros(rows.n_rows))
@@ -115,7 +115,7 @@ def _total_columns(
         fixed = [(at, level) for at, level in enumerate(headings[name]) if not total_mark(level)]
         group = [other for other in others if set(enumerate(headings[other])).issuperset(fixed)]
         # A grand total that is headed on the lower row only has taken the heading to its left.
-        fits = [adds_up(counts[name], sum_of(parts), len(parts), unit) for parts in (group, others)]
+        fits = [adds_up(counts[name], sum_of(parts), len(parts)) for parts in (group, others)]
         if len(others) > 1 and any(fit.all() for fit in fits):
             totals.append(name)
         elif heading_mark(name) >= CERTAIN:
@@ -129,7 +129,7 @@ def _total_columns(
 
 
 def _possible_variable(rows: Rows, stub: Sequence[str], counts: dict[str, Floats]) -> str | None:
-    """A column that would be taken for counts, but may be a variable, a percentage or a total."""
+    """A column that would be taken for counts, but may be a variable or a percentage."""
     first, *rest = counts
     keys = set(zip(*(rows[name].coded.codes.tolist() for name in stub), strict=True))
     tells_rows_apart = len(keys) < rows.n_rows
@@ -140,9 +140,8 @@ def _possible_variable(rows: Rows, stub: Sequence[str], counts: dict[str, Floats
     whole = np.sum(list(counts.values()), axis=0)
     for name, values in counts.items():
         is_year = values.min() >= 1900 and values.max() <= 2100 and (whole < 1.5 * values).all()
-        is_sum = len(counts) > 2 and rows.n_rows > 1 and (2 * values == whole).all()
         is_share = name.casefold().startswith(_SHARE_PREFIXES) or name.endswith(("(%)", " %"))
-        if is_year or is_sum or is_share or name.casefold() in _NOT_LEVELS:
+        if is_year or is_share or name.casefold() in _NOT_LEVELS:
             return name
     return None
 

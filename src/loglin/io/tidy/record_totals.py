@@ -9,14 +9,13 @@ from loglin.core.errors import LoglinError
 from loglin.io.columns.cells import Numbers
 from loglin.io.columns.column import Column
 from loglin.io.store import Rows
+from loglin.io.tidy.level_sums import Precision
 from loglin.io.tidy.total_proof import (
     ROWS_FOR_PROOF,
     addends,
-    adds_up,
     doubtful_total,
     marks_of,
     proved_totals,
-    rounding_unit,
     strongest_marks,
     without,
 )
@@ -85,7 +84,7 @@ def _stated(rows: Rows, numeric: Sequence[str], row: int) -> list[str]:
 def _is_sum(rows: Rows, name: str, row: int) -> bool:
     values = addends(rows, name)
     others = values.sum() - values[row]
-    return bool(adds_up(values[row], others, rows.n_rows - 1, rounding_unit(values)))
+    return bool(Precision.of(values).adds_up(values[row], others, rows.n_rows - 1))
 
 
 def _lone_total(rows: Rows, marks: dict[str, Integers], names: Sequence[str]) -> Mask:

@@ -10,24 +10,11 @@ from loglin.core.words import amount, counted
 from loglin.io.columns.cells import Numbers, code_objects
 from loglin.io.columns.column import Column
 from loglin.io.store import Rows
+from loglin.io.tidy.level_sums import Precision
 from loglin.io.tidy.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, is_total_word, total_mark
 
 # In a shorter table, the last count is too often the sum of the others by chance.
 ROWS_FOR_PROOF = 4
-
-
-def rounding_unit(values: Floats) -> float:
-    """The last decimal place that the values use, or 0 if they are whole or not rounded."""
-    for places in range(7):
-        scaled = values * 10**places
-        if (np.abs(scaled - np.rint(scaled)) < 1e-6).all():
-            return 10.0**-places if places else 0.0
-    return 0.0
-
-
-def adds_up(totals: Floats, sums: Floats, n_terms: Floats | int, unit: float) -> Mask:
-    """Whether the totals equal the sums, allowing for the rounding of each term."""
-    return np.abs(totals - sums) <= unit * (n_terms + 1) / 2 + 1e-9 * np.abs(sums)
 
 
 def addends(rows: Rows, name: str) -> Floats:
@@ -107,7 +94,7 @@ def _first_wrong_total(
     Marked rows that look the same are added first: they differ in columns that are summed over.
     """
     patterns = np.column_stack(list(marks.values()))
-    parts, unit = rows.weights() * ~marked, rounding_unit(values)
+    parts, precision = rows.weights() * ~marked, Precision.of(values)
     for pattern in dict.fromkeys(map(bytes, patterns[marked])):
         wanted = np.frombuffer(pattern, np.int8)
         alike = marked & (patterns == wanted).all(axis=1)
@@ -119,7 +106,7 @@ def _first_wrong_total(
             np.bincount(group, terms).astype(np.float64)
             for terms in (values * alike, values * ~marked, parts, rows.weights() * alike)
         )
-        proved = adds_up(stated, sums, n_terms, unit)
+        proved = precision.adds_up(stated, sums, n_terms)
         if not is_certain:
             # One row that equals one other row proves nothing, and nor do zeros.
             proved &= (n_terms > n_stated) & stated.any()
@@ -139,11 +126,11 @@ def label_groups(rows: Rows, names: Sequence[str]) -> Integers:
     return group
 
 
-def without(rows: Rows, is_total: Mask) -> Rows:
+def without(rows: Rows, is_total: Mask, which: str = "") -> Rows:
     if not is_total.any():
         return rows
     n_totals = counted(rows.weights()[is_total].sum(), "row")
-    return rows.take(np.flatnonzero(~is_total)).noting(f"Left out {n_totals} of totals.")
+    return rows.take(np.flatnonzero(~is_total)).noting(f"Left out {n_totals} of totals{which}.")
 
 
 def doubtful_total(rows: Rows, row: int, labelled: str, count: str) -> LoglinError:

@@ -1,48 +1,103 @@
-"""Totals among frequency rows."""
+"""The one place where rows of totals are left out, whichever store the rows come from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
+from loglin.io.columns.cells import Numbers
 from loglin.io.columns.notation import is_number
-from loglin.io.store import Rows
+from loglin.io.store import Rows, Store
+from loglin.io.tidy.coded_totals import may_list_cells, n_cells, without_coded_totals
 from loglin.io.tidy.total_proof import (
     ROWS_FOR_PROOF,
     addends,
-    adds_up,
     doubtful_total,
     marks_of,
     proved_totals,
+    says_total,
     without,
 )
 from loglin.io.tidy.total_words import BLANK, CERTAIN
 
 # A smaller count is too often the sum of the others by chance.
 _LEAST_PROOF = 50
+_HEAD_ROWS = 1_000
+# Up to so many rows or cells, reading a column that is not asked for costs little.
+_FEW_ROWS, _FEW_CELLS = 200_000, 1_000
 
 
-def without_totals(
-    rows: Rows, keys: Sequence[str], hints: Sequence[str], count: str, *, is_only_count: bool
+def with_telling_columns(
+    store: Store,
+    read: Callable[[Sequence[str]], Rows],
+    names: Sequence[str],
+    count: str | None,
+    measures: Sequence[str],
 ) -> Rows:
-    """Frequency rows without their totals. A row labelled Total must add up."""
-    marks = marks_of(rows, [*keys, *hints], BLANK)
+    """What `read` gives for these columns, and for any others that may show totals."""
+    labels = [name for name in store.columns if name not in measures]
+    others = [name for name in labels if name not in names]
+    if not others or (head := store.head(_HEAD_ROWS)).n_rows < _HEAD_ROWS:
+        return read([*names, *others])
+    rows = read(names)
+    if not _has_dominant_row(rows, count):
+        others = [name for name in _telling(head, labels, rows, count) if name in others]
+    return read([*names, *others]) if others else rows
+
+
+def _telling(head: Rows, labels: Sequence[str], rows: Rows, count: str | None) -> list[str]:
+    """The columns that have words for totals or, if the rows list cells, tell those apart."""
+    texts = [name for name in labels if not isinstance(head[name].cells, Numbers)]
+    worded = [name for name in texts if says_total(head[name]).any()]
+    if count is None:
+        return worded
+    n_rows = rows.weights().sum()
+    few = [name for name in labels if 2 * len(head[name].coded.values) <= head.n_rows]
+    whole = [n for n in labels if n in few or not (np.nan_to_num(head[n].parsed[0]) % 1).any()]
+    if n_rows <= _FEW_ROWS and may_list_cells(head, whole, n_rows):
+        worded += whole
+    elif may_list_cells(head, few, n_rows) or n_cells(head, few) <= _FEW_CELLS:
+        worded += few
+    return list(dict.fromkeys(worded))
+
+
+def _has_dominant_row(rows: Rows, count: str | None) -> bool:
+    """Whether one row alone is labelled as a total, or holds half of a column's sum."""
+    is_single = rows.weights() == 1
+    for name, column in rows.columns.items():
+        if count in (None, name) and is_single.any() and (count or column.is_numeric):
+            values = np.abs(addends(rows, name))
+            if values.max(where=is_single, initial=0) > 0.45 * values.sum():
+                return True
+        elif not isinstance(column.cells, Numbers) and says_total(column) @ rows.weights() == 1:
+            return True
+    return False
+
+
+def without_totals(rows: Rows, keys: Sequence[str], labels: Sequence[str], count: str) -> Rows:
+    """Frequency rows without their totals. Those of `labels` that are not keys are summed over."""
+    uncoded = without_coded_totals(rows, labels, count)
+    plain = without_labelled_totals(uncoded, keys, labels, count, is_only_count=True)
+    return without_unnamed_total(rows, labels, [count]) if plain is rows else plain
+
+
+def without_labelled_totals(
+    rows: Rows, keys: Sequence[str], labels: Sequence[str], count: str, *, is_only_count: bool
+) -> Rows:
+    """A label such as Total needs less proof than a code, but its rows must add up."""
+    marks = marks_of(rows, labels, BLANK)
     if not marks:
         return rows
     is_total, fault = proved_totals(rows, marks, keys, count, trust_labels=True)
     if fault:
         raise LoglinError(fault)
     if is_only_count and rows.weights()[is_total].sum() == 1:
-        _refuse_chance_sum(rows, marks, int(is_total.argmax()), count)
+        # One small sum does not prove that a label such as `Both`, or a blank, marks a total.
+        row = int(is_total.argmax())
+        name, *others = [name for name in marks if marks[name][row]]
+        if not others and marks[name][row] < CERTAIN and addends(rows, count)[row] < _LEAST_PROOF:
+            raise doubtful_total(rows, row, name, count)
     return without(rows, is_total)
-
-
-def _refuse_chance_sum(rows: Rows, marks: dict[str, Integers], row: int, count: str) -> None:
-    """One small sum does not prove that a label such as `Both`, or a blank, marks a total."""
-    labelled, *others = [name for name in marks if marks[name][row]]
-    if not others and marks[labelled][row] < CERTAIN and addends(rows, count)[row] < _LEAST_PROOF:
-        raise doubtful_total(rows, row, labelled, count)
 
 
 def without_unnamed_total(rows: Rows, labels: Sequence[str], counts: Sequence[str]) -> Rows:
@@ -53,7 +108,7 @@ def without_unnamed_total(rows: Rows, labels: Sequence[str], counts: Sequence[st
     if not rows[counts[0]].reading.is_text:
         return rows
     values = np.column_stack([rows[name].numbers() for name in counts])
-    if not values[last].any() or not adds_up(values[last], values[:last].sum(0), 0, 0).all():
+    if not values[last].any() or not np.allclose(values[last], values[:last].sum(0), 1e-9, 0):
         return rows
     columns = [rows[name] for name in labels if not rows[name].is_declared]
     own = [c for c in columns if c.coded.codes[last] not in c.coded.codes[:last]]

@@ -60,8 +60,14 @@ def read_regression(
         raise LoglinError(f'A regression needs a response. Write it on the left: "y ~ {text}".')
     named = _role_columns(roles, family, formula, columns)
     used = {formula.response, *named.values()}
+    if roles.weights is None and source.weight not in (None, *used):
+        raise LoglinError(
+            f'The file is weighted by {source.weight}. Give weights="{source.weight}" if that is '
+            "how often each row occurred, or weights=False to count each row once."
+        )
     terms = formula.expand(tuple(name for name in columns if name not in used))
-    rows = read_rows(source, [formula.response, *terms.columns, *named.values()])
+    count = named.get("weights") or named.get("trials") or formula.response
+    rows = read_rows(source, [formula.response, *terms.columns, *named.values()], count)
     reader = RowReader(rows, list(rows.notes))
 
     response, is_amount = _response(reader, formula.response, family, named.get("trials"))

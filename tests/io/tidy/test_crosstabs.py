@@ -37,7 +37,7 @@ def test_a_named_numeric_column_is_a_variable(write):
     ("content", "message"),
     [
         ("a,when,u,v\nx,2019,1,2\ny,2020,3,4\n", "when may be a variable"),
-        ("a,u,v,w\nx,1,2,3\ny,30,45,75\n", "w may be a variable or a total"),
+        ("a,u,v,w\nx,1,2,3\ny,30,45,75\n", "b = w may be a total"),
         ("a,u,v,% u\nx,1,3,25\ny,3,1,75\n", "% u may be"),
         ("a,u,v,Total\nx,1,2,3\ny,30,45,76\n", "Total is 76 in line 3"),
         ("a,u,v\nx,1,2\ny,30,45\nTotal,32,46\n", "'Total' in line 4"),

@@ -23,7 +23,7 @@ def test_totals_are_left_out_even_if_labelled_in_a_column_summed_over(write, tot
     assert cells_of(path, "a b") == CELLS
     assert cells_of(path, "a") == {"x": 3, "y": 70}
     assert cells_of(path, "b") == {"u": 31, "v": 42}
-    assert counts_of(path, "a").notes[-1].endswith("of totals.")
+    assert "of totals" in counts_of(path, "a").notes[-1]
 
 
 def test_a_frame_loses_its_totals_too():
