@@ -13,7 +13,7 @@ WITHOUT_EXTRAS = """
 import sys
 
 # A module that is None here cannot be imported.
-sys.modules |= dict.fromkeys(["dask", "openpyxl", "polars", "pyarrow", "pyreadstat", "xarray"])
+sys.modules |= dict.fromkeys(["dask", "openpyxl", "polars", "pyreadstat", "xarray"])
 
 import duckdb
 import pandas as pd
@@ -75,7 +75,7 @@ def test_regressions_need_no_extra(without_extras, source):
 
 @pytest.mark.parametrize(
     ("job", "extra"),
-    [("xarray", "xarray"), ("spss", "stats"), ("stata", "stats"), ("parquet", "parquet")],
+    [("xarray", "xarray"), ("spss", "stats"), ("stata", "stats")],
 )
 def test_a_missing_dependency_names_its_extra(without_extras, job, extra):
     assert f"its {extra} extra" in without_extras[job]

@@ -74,7 +74,7 @@ def test_the_extra_is_named(survey, monkeypatch):
 
 
 @pytest.mark.parametrize("library", ["pandas", "pandas ordered", "polars"])
-def test_parquet_keeps_the_order_of_categories(tmp_path, monkeypatch, library):
+def test_parquet_keeps_the_order_of_categories(tmp_path, library):
     path, doses = tmp_path / "doses.parquet", ["high", "low", None, "high"]
     if library == "polars":
         pl.DataFrame({"dose": pl.Series(doses, dtype=pl.Enum(ORDER))}).write_parquet(path)
@@ -83,8 +83,6 @@ def test_parquet_keeps_the_order_of_categories(tmp_path, monkeypatch, library):
         pd.DataFrame({"dose": column}).to_parquet(path)
     table = counts_of(path).table()
     assert (list(table.levels["dose"]), table.array.tolist()) == (ORDER, [1, 0, 2])
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    assert any("pyarrow" in note for note in counts_of(path).notes)
 
 
 def test_damaged_parquet_metadata_is_refused(tmp_path):

@@ -126,6 +126,11 @@ def find_counts(
         raise LoglinError(f"count must be a column's name, or False to count rows, not {count!r}.")
     named = [match_name(name, source.columns) for name in named]
     if source.settings.across:
+        if source.weight:
+            raise LoglinError(
+                f"The file is weighted by {source.weight}, so it is not a cross-tab. "
+                "Leave out across=."
+            )
         if count is False or exposure is not None:
             raise LoglinError(
                 "The cells of a cross-tab are its counts, and it has no place for an exposure. "
@@ -139,8 +144,13 @@ def find_counts(
     store, notes = source.content, []
     exposure_column = None if exposure is None else match_name(exposure, store.columns)
     count_column = match_name(count, store.columns) if isinstance(count, str) else None
-    if count is None and (count_column := guess_count(store, named, exposure_column)):
+    if count is None and source.weight not in (None, *named, exposure_column):
+        count_column = source.weight
+        notes.append(f"The file is weighted by {count_column}, which is taken as the count.")
+    elif count is None and (count_column := guess_count(store, named, exposure_column)):
         notes.append(f"The column {count_column} is taken as the count.")
+    if source.weight not in (None, count_column):
+        notes.append(f"The file is weighted by {source.weight}, but the counts are not.")
     if count_column is not None and count_column == exposure_column:
         raise LoglinError(
             f"{count_column} cannot be both the count and the exposure. Name two columns."

@@ -27,6 +27,11 @@ class Source:
     name: str | None = None
     """The file's name."""
 
+    @property
+    def weight(self) -> str | None:
+        """The column that the file itself weights its rows by, as SPSS does after WEIGHT BY."""
+        return getattr(self.content, "weight", None)
+
 
 def open_source(data: Any, options: ReadOptions | Mapping[str, Any] | None = None) -> Source:
     """Open a path, a frame, a dict of columns, a Table or a DataArray."""

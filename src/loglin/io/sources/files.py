@@ -59,7 +59,7 @@ def _store(path: Path, reading: Reading) -> Store:
     if is_parquet(signature):
         from loglin.io.sources.parquet import ParquetStore
 
-        return ParquetStore([path], False, reading)
+        return ParquetStore({path: {}}, reading)
     if found := labelled_format(signature):
         from loglin.io.sources.labelled import labelled_store
 
@@ -113,19 +113,21 @@ def _temporary_store(open_copy: Callable[[Path], Store]) -> Store:
 
 
 def _parts_store(path: Path, reading: Reading) -> Store:
-    found = path.rglob("*.parquet") if path.is_dir() else glob.glob(str(path), recursive=True)
-    parts = sorted(part for part in map(Path, found) if part.is_file())
-    if not parts and path.is_dir():
+    from loglin.io.sources.parquet import ParquetStore
+    from loglin.io.sources.parquet_parts import find_parts
+
+    parts = find_parts(path) if path.is_dir() or glob.has_magic(str(path)) else {}
+    others = [part for part in parts if not is_parquet(signature_of(part))]
+    if len(others) == len(parts) and path.is_dir():
         raise LoglinError(f"{path} is a folder with no Parquet files. Give the path of a file.")
     if not parts:
         siblings = [other.name for other in path.parent.glob("*")]
         hint = suggestion(path.name, siblings, "files")
         remedy = hint if hint.endswith("?") else "Check the path."
         raise LoglinError(f"There is no file {str(path)!r}. {remedy}")
-    if others := [part for part in parts if not is_parquet(signature_of(part))]:
+    if others:
         raise LoglinError(
-            f"{others[0]} is not Parquet, and only Parquet is read in parts. Name one file."
+            f"{others[0]} is not Parquet, and only Parquet is read in parts. "
+            "Name one file, or the parts by a pattern such as *.parquet."
         )
-    from loglin.io.sources.parquet import ParquetStore
-
-    return ParquetStore(parts, True, reading)
+    return ParquetStore(parts, reading)

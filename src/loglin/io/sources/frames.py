@@ -1,8 +1,10 @@
 """Stores over data in memory: pandas, Polars and Arrow frames, and dicts of columns."""
 
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from numbers import Real
 from typing import Any
 
@@ -19,6 +21,7 @@ from loglin.io.store import MemoryStore, column_names
 _FEW_ROWS = 256
 # A sample with more labels than this probably lacks some.
 _SAMPLE_ROWS, _FEW_LABELS = 4096, 200
+_ROW_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def frame_store(data: Any, reading: Reading) -> MemoryStore:
@@ -37,13 +40,33 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
             f"The data cannot be of type {type(data).__name__}. Give a file's path, a data frame, "
             "a dict of columns, or for an array of counts a Table."
         )
-    originals = dict(zip(column_names(frame.columns), frame.columns, strict=True))
-    return MemoryStore(
-        tuple(originals),
-        len(frame),
-        lambda name, n_rows: _narwhals_cells(frame[originals[name]].head(n_rows)),
-        reading,
-    )
+    ranges = named_ranges(data.schema) if frame.implementation.is_pyarrow() else {}
+    headings = [*ranges, *(name for name in frame.columns if not is_row_index(name))]
+    originals = dict(zip(column_names(headings), headings, strict=True))
+
+    def cells(name: str, n_rows: int) -> ColumnValues:
+        heading = originals[name]
+        if heading in ranges:
+            return Numbers(ranges[heading].start + ranges[heading].step * np.arange(n_rows))
+        if frame.implementation.is_pyarrow() and extension_of(field := data.field(heading)):
+            return arrow_cells(data[heading][:n_rows], field)
+        return _narwhals_cells(frame[heading].head(n_rows))
+
+    return MemoryStore(tuple(originals), len(frame), cells, reading)
+
+
+def is_row_index(heading: object) -> bool:
+    """Whether it is the name under which pandas or Dask stores a row index that has no name."""
+    return _ROW_INDEX.fullmatch(str(heading)) is not None
+
+
+def named_ranges(schema: Any) -> dict[str, range]:
+    """The named row indexes that pandas left in an Arrow schema as a start and a step."""
+    return {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names)
+    }
 
 
 def is_lazy(data: Any) -> bool:
@@ -63,7 +86,7 @@ def _is_pandas(data: object, *types: str) -> bool:
 def _pandas_store(frame: Any, reading: Reading) -> MemoryStore:
     # A named index holds variables, as after groupby or crosstab.
     in_index = [name for name in frame.index.names if name is not None and name not in frame]
-    headings = [*in_index, *frame.columns.tolist()]
+    headings = [name for name in (*in_index, *frame.columns.tolist()) if not is_row_index(name)]
     originals = dict(zip(column_names(headings), headings, strict=True))
 
     def cells(name: str, n_rows: int) -> ColumnValues:
@@ -81,6 +104,8 @@ def _pandas_cells(array: Any) -> ColumnValues:
         categories = array.categories
         values = categories.to_numpy() if categories.dtype.kind in "iuf" else categories.tolist()
         return Coded(array.codes, values, "ordered" if array.ordered else "categorical")
+    if isinstance(array.dtype, pd.ArrowDtype) and array.dtype.kind not in "iuf":
+        return arrow_cells(array.__arrow_array__())
     if array.dtype.kind in "iuf":
         if isinstance(array, pd.arrays.NumpyExtensionArray):
             return Numbers(np.asarray(array))
@@ -89,6 +114,8 @@ def _pandas_cells(array: Any) -> ColumnValues:
         if array.dtype.kind == "f":
             return Numbers(array.to_numpy(np.float64, na_value=np.nan))
         return Numbers.with_gaps(array.to_numpy(np.int64, na_value=0), array.isna())
+    if isinstance(array.dtype, pd.IntervalDtype):
+        return _pandas_cells(pd.Categorical(array).as_ordered())
     if array.dtype.kind in "mM":
         return Coded(*array.factorize())
     if len(array) <= _FEW_ROWS:
@@ -108,8 +135,13 @@ def _narwhals_cells(series: Any) -> ColumnValues:
         return Numbers.with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if dtype.is_numeric():
         return Numbers((series.cast(nw.Float64) if dtype.is_decimal() else series).to_numpy())
-    if series.implementation.is_pyarrow() and not dtype.is_nested():
-        return _arrow_cells(series.to_native())
+    if series.implementation.is_pyarrow():
+        return arrow_cells(series.to_native())
+    if dtype in (nw.Duration, nw.Unknown):
+        import pyarrow as pa
+
+        table = pa.table(series.to_native().to_frame())
+        return arrow_cells(table[0], table.field(0))
     if dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
         return _object_cells(series.to_list())
     if dtype == nw.Boolean:
@@ -145,15 +177,58 @@ def _physical(series: Any) -> Integers:
     return series.to_physical().cast(int).fill_null(-1).to_numpy()
 
 
-def _arrow_cells(chunks: Any) -> ColumnValues:
-    is_categorical = hasattr(chunks.type, "ordered")
-    array = (chunks.unify_dictionaries() if is_categorical else chunks).combine_chunks()
-    encoded = array if is_categorical else array.dictionary_encode()
-    codes = encoded.indices.cast("int32").fill_null(-1).to_numpy()
-    values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
-    if is_categorical:
-        return Coded(codes, values, "ordered" if chunks.type.ordered else "categorical")
-    return _by_content(Coded(codes, values))
+def extension_of(field: Any) -> tuple[bytes, bytes] | None:
+    """The name and parameters of an Arrow field's type, if that is a period or interval."""
+    kind, tags = field.type, field.metadata or {}
+    name, parameters = tags.get(b"ARROW:extension:name", b""), tags.get(b"ARROW:extension:metadata")
+    if hasattr(kind, "__arrow_ext_serialize__"):
+        name, parameters = kind.extension_name.encode(), kind.__arrow_ext_serialize__()
+    return (name, parameters or b"") if name.startswith(b"pandas.") else None
+
+
+def arrow_cells(chunks: Any, field: Any = None) -> ColumnValues:
+    """The cells of an Arrow column. Times, periods and intervals are as pandas has them."""
+    import pyarrow as pa
+
+    field = pa.field("", chunks.type) if field is None else field
+    if extension_of(field):
+        # Arrow knows pandas' types only in schemas that it reads after this import.
+        import_module("pandas.core.arrays.arrow.extension_types")
+        kind = pa.ipc.read_schema(pa.schema([field]).serialize()).field(0).type
+        return _pandas_cells(chunks.cast(kind).to_pandas().array)
+    if pa.types.is_duration(chunks.type) or pa.types.is_timestamp(chunks.type):
+        return _pandas_cells(chunks.to_pandas().array)
+    if pa.types.is_nested(chunks.type) or isinstance(chunks.type, pa.BaseExtensionType):
+        return _object_cells(chunks.to_pylist())
+    if not pa.types.is_dictionary(chunks.type):
+        encoded = chunks.combine_chunks().dictionary_encode()
+        return _by_content(Coded(_indices(encoded), encoded.dictionary.to_pylist()))
+    levels = merged_dictionaries(chunks.chunks)
+    positions = {level: at for at, level in enumerate(levels)}
+    codes = [np.empty(0, narrow := code_type(len(levels)))]
+    for chunk in chunks.chunks:
+        own = Coded(_indices(chunk), _dictionary(chunk))
+        codes.append(own.spread([positions.get(value, -1) for value in own.values], -1, narrow))
+    return Coded(np.concatenate(codes), levels, "ordered" if chunks.type.ordered else "categorical")
+
+
+def merged_dictionaries(arrays: Sequence[Any]) -> list[Any]:
+    """The categories of Arrow arrays as they first appear, unless an ordered array has them all."""
+    arrays = [array for array in arrays if hasattr(array, "dictionary")]
+    listed = [[value for value in _dictionary(array) if value is not None] for array in arrays]
+    merged = list(dict.fromkeys(value for values in listed for value in values))
+    ordered = (values for values, array in zip(listed, arrays, strict=True) if array.type.ordered)
+    return next((values for values in ordered if len({*values}) == len(merged)), merged)
+
+
+def _dictionary(array: Any) -> list[Any]:
+    values = array.dictionary
+    is_pandas_type = hasattr(values.type, "__arrow_ext_serialize__")
+    return values.to_pandas().tolist() if is_pandas_type else values.to_pylist()
+
+
+def _indices(encoded: Any) -> Integers:
+    return encoded.indices.cast("int32").fill_null(-1).to_numpy()
 
 
 def _dict_store(data: Mapping[Any, Any], reading: Reading) -> MemoryStore:

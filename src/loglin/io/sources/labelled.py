@@ -1,10 +1,12 @@
 """SPSS, Stata and SAS files, whose columns hold codes that may have labels."""
 
+import re
+import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -17,11 +19,18 @@ from loglin.io.columns.column import Column, Reading
 from loglin.io.sources.frames import frame_store
 from loglin.io.store import MemoryStore, Rows
 
+_VARIABLE_RECORD = 2
+_PORTABLE_HEADER_BYTES = 2048
+# The records of the number of variables, the precision, the weight's name and the first variable.
+_PORTABLE_WEIGHT = re.compile(r"4\w+/(?:5\w+/)?6([1-8])/([^/]+)/")
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledStore(MemoryStore):
     cautions: Mapping[str, str] = field(default_factory=dict)
     """By column, a note for the results that use it as a number."""
+    weight: str | None = None
+    """The column that the file weights its cases by."""
 
     def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
         notes = [self.cautions[name] for name in names if name in self.cautions]
@@ -30,12 +39,12 @@ class LabelledStore(MemoryStore):
 
 def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> LabelledStore:
     """The store of a file that pyreadstat's function `reader` reads."""
-    frame, value_labels = _read(path, program, reader, reading.settings.encoding)
+    frame, about = _read(path, program, reader, reading.settings.encoding)
     plain = frame_store(frame, reading)
     rows = plain.rows(plain.columns)
     cells = {name: column.cells for name, column in rows.columns.items()}
     cautions = {}
-    for name, labels in value_labels.items():
+    for name, labels in about.variable_value_labels.items():
         cells[name], labelled = _with_labels(rows[name], labels)
         if labelled and isinstance(cells[name], Numbers):
             cautions[name] = (
@@ -46,13 +55,44 @@ def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> L
     def first_cells(name: str, n_rows: int) -> ColumnValues:
         return cells[name] if n_rows == rows.n_rows else cells[name].take(np.arange(n_rows))
 
-    return LabelledStore(plain.columns, rows.n_rows, first_cells, reading, cautions=cautions)
+    weight = _weight_of(path, reader, about.readstat_variable_types)
+    return LabelledStore(
+        plain.columns, rows.n_rows, first_cells, reading, cautions=cautions, weight=weight
+    )
 
 
-def _read(
-    path: Path, program: str, reader: str, encoding: str | None
-) -> tuple[Any, dict[str, dict[Any, str]]]:
-    """The codes, with NaN for all that the file declares missing, and their labels."""
+def _weight_of(path: Path, reader: str, types: Mapping[str, str]) -> str | None:
+    """The variable of SPSS's WEIGHT BY, which pyreadstat does not report."""
+    with path.open("rb") as file:
+        if reader == "read_sav":
+            numeric = [name for name, kind in types.items() if kind != "string"]
+            place = _weight_among_numbers(file)
+            return numeric[place - 1] if 0 < place <= len(numeric) else None
+        start = re.sub(rb"[\r\n]", b"", file.read(_PORTABLE_HEADER_BYTES)).decode("latin-1")
+    found = _PORTABLE_WEIGHT.search(start) if reader == "read_por" else None
+    return found[2][: int(found[1])] if found else None
+
+
+def _weight_among_numbers(file: IO[bytes]) -> int:
+    """Which numeric variable of a .sav file is the weight, from 1, or 0 if none is.
+
+    The header counts variable records, of which a long text takes several.
+    """
+    header = file.read(176)
+    order = "<" if header[64] else ">"
+    n_numeric = 0
+    for _ in range(struct.unpack_from(f"{order}i", header, 76)[0]):
+        kind, width, has_label, n_missing = struct.unpack(f"{order}4i16x", file.read(32))
+        if kind != _VARIABLE_RECORD:
+            raise LoglinError("The SPSS file is weighted by a variable it lacks. Save it again.")
+        length = struct.unpack(f"{order}i", file.read(4))[0] if has_label else 0
+        file.read(length + -length % 4 + 8 * abs(n_missing))
+        n_numeric += width == 0
+    return n_numeric
+
+
+def _read(path: Path, program: str, reader: str, encoding: str | None) -> tuple[Any, Any]:
+    """The codes, with NaN for all that the file declares missing, and the file's metadata."""
     pyreadstat = import_extra("pyreadstat", "stats")
     # A portable file carries its own character table.
     options = {"encoding": encoding} if encoding and reader != "read_por" else {}
@@ -63,7 +103,7 @@ def _read(
             f"The {program} file cannot be read: {str(error).rstrip('.')}. "
             "Check that it is whole, or give its encoding=."
         ) from None
-    return frame, about.variable_value_labels
+    return frame, about
 
 
 def _with_labels(column: Column, labels: Mapping[Any, str]) -> tuple[ColumnValues, list[str]]:
