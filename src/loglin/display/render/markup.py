@@ -2,7 +2,9 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from loglin.display.render.blocks import Block, Bullets, Fields, Grid, Heading, Paragraph
 
@@ -18,13 +20,14 @@ _LATEX = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    "\n": " ",
-    "\r": " ",
-    "²": "$^2$",
-    "×": r"$\times$",
-    "μ": r"$\mu$",
-    "−": "$-$",
+    "✓": r"\ensuremath{\surd}",
 }
+# The characters for which pylatexenc's commands need no package: Latin, Greek and common signs.
+_IN_PLAIN_LATEX = re.compile(
+    "[\xa0-\u0148\u014a-\u017f\u0391-\u03ce\u2000-\u2010\u2012-\u2030\u2039\u203a\u2070-\u20ac"
+    "\u2032″℃\u2113№™←-↕⇐⇒⇔∀∂∃∆∇∈∉∏∑−∓\u2217√∝∞∧\u2228∩\u222a∫\u223c≃≅≈≠≡≤≥≪≫⊂⊃⊆⊇⊥⋅△○●★]"
+)
+_ONLY_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų\u201a„\u2039\u203a"
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#!]")
 
 
@@ -96,7 +99,24 @@ def as_latex(blocks: Sequence[Block]) -> str:
 
 
 def _typeset(text: str) -> str:
-    return re.sub(r"^-(?=[\d.]+$)", "$-$", "".join(_LATEX.get(c, c) for c in text))
+    # TeX would join two hyphens into a dash, and make other ligatures of quotes and commas.
+    apart = re.sub(r"([-',])(?=\1)|[!?`](?=`)", r"\g<0>{}", "".join(map(_command, text)))
+    return re.sub(r"^-(?=[\d.]+$)", "$-$", apart)
+
+
+@cache
+def _command(character: str) -> str:
+    """LaTeX for a character, or the character itself where a Unicode engine must set it."""
+    if character in _LATEX:
+        return _LATEX[character]
+    if unicodedata.category(character) == "Cc":
+        return " "
+    if not _IN_PLAIN_LATEX.match(character):
+        return character
+    from pylatexenc.latexencode import unicode_to_latex
+
+    command = unicode_to_latex(character, unknown_char_warning=False)
+    return rf"{{\fontencoding{{T1}}\selectfont{command}}}" if character in _ONLY_IN_T1 else command
 
 
 def _latex(block: Block) -> str:

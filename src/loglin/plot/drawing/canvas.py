@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Protocol
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from loglin.core.errors import LoglinError
 from loglin.models.fitted import Fitted
+from loglin.plot.drawing.fonts import supply_fonts
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION = "#0072b2", "#d55e00"
@@ -53,6 +55,10 @@ def detached() -> Iterator[None]:
         _is_detached.reset(token)
 
 
-def plain_text() -> Any:
-    """A context in which new text is taken literally, never as mathematics or TeX."""
-    return mpl.rc_context({"text.parse_math": False, "text.usetex": False})
+@contextmanager
+def lettered_axes(ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
+    """The given axes or new ones, whose new text is literal and gets fonts that can show it."""
+    with mpl.rc_context({"text.parse_math": False, "text.usetex": False}):
+        ax = axes_for(ax, size)
+        yield ax
+        supply_fonts(ax.figure, ax.findobj(Text))

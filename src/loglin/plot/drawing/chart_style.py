@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from loglin.plot.drawing.canvas import GREY, INK, axes_for, plain_text
+from loglin.plot.drawing.canvas import GREY, INK, lettered_axes
 
 SMALL = 9
 _MOST_TICKS = 7
@@ -19,8 +19,7 @@ _MOST_TICKS = 7
 @contextmanager
 def chart(ax: Axes | None, size: tuple[float, float]) -> Iterator[Axes]:
     """The given axes or new ones, in this look, on which all text is taken literally."""
-    with plain_text():
-        ax = axes_for(ax, size)
+    with lettered_axes(ax, size) as ax:
         _tidy(ax)
         yield ax
 
@@ -29,7 +28,7 @@ def _tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL)
-    # Given axes made their labels before `plain_text` could apply.
+    # Given axes made their labels before `lettered_axes` could apply.
     for label in (ax.xaxis.label, ax.yaxis.label):
         label.set(parse_math=False, usetex=False)
 

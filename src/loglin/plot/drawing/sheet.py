@@ -15,6 +15,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from loglin.core.arrays import Floats
+from loglin.plot.drawing.fonts import supply_fonts
 from loglin.plot.drawing.lettering import Type
 
 # On smaller axes the whole drawing shrinks, text and all.
@@ -101,6 +102,7 @@ class _Painting(Artist):
         if (width, height) != self._size:
             sheet = Sheet(self._ax, width, height)
             self._paint(sheet)
+            supply_fonts(self._ax.figure, sheet.artists)
             self._size, self._artists = (width, height), sheet.artists
         return self._artists
 

@@ -19,9 +19,8 @@ from loglin.plot.drawing.canvas import (
     INK,
     VERMILION,
     PublicFit,
-    axes_for,
     fitted_of,
-    plain_text,
+    lettered_axes,
 )
 from loglin.plot.drawing.chart_style import SMALL, wrapped
 from loglin.plot.drawing.lettering import Type
@@ -65,8 +64,7 @@ def graph(fit_or_model: PublicFit | Model, *, ax: Axes | None = None) -> Axes:
         high[0] += _KEY_SIZE[0]
         spare = max(_KEY_SIZE[1] - (high[1] - low[1]), 0) / 2
         low[1], high[1] = low[1] - spare, high[1] + spare
-    with plain_text():
-        ax = axes_for(ax, tuple(high - low + 0.1))
+    with lettered_axes(ax, tuple(high - low + 0.1)) as ax:
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         ax.set_axis_off()
         # On axes that are too small, the text shrinks with the layout and so stays apart.
