@@ -24,7 +24,7 @@ def test_latex_compiles_with_booktabs_alone(tmp_path):
 
 
 def test_other_scripts_are_left_to_a_unicode_engine():
-    assert as_latex([Paragraph("Киев 東京 a--b")]) == "Киев 東京 a-{}-b\n"
+    assert as_latex([Paragraph("Киев 東京 a--b")]) == "Киев 東京 a-\\/-b\n"
 
 
 @pytest.mark.parametrize(("family", "name"), [("poisson", "z"), ("quasipoisson", "t")])

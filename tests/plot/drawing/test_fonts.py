@@ -18,13 +18,14 @@ def warnings_of(kind, label):
 
 
 @pytest.mark.parametrize("kind", ["mosaic", "heatmap", "forest", "graph", "residuals"])
-def test_another_font_stands_in(kind):
+def test_another_font_stands_in(kind, caplog):
     """The letter is in STIX, which comes with Matplotlib, but not in DejaVu Sans."""
     assert warnings_of(kind, "\N{SCRIPT SMALL G}") == []
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("kind", ["mosaic", "heatmap", "forest", "graph"])
-def test_a_missing_font_is_named_once(kind):
+def test_a_missing_font_is_named_once(kind, caplog):
     """No font has a character that Unicode has not assigned."""
     [message] = warnings_of(kind, "\u0378\u0379")
-    assert "Noto" in message
+    assert "Noto" in message and not caplog.records

@@ -27,7 +27,9 @@ _IN_PLAIN_LATEX = re.compile(
     "[\xa0-\u0148\u014a-\u017f\u0391-\u03ce\u2000-\u2010\u2012-\u2030\u2039\u203a\u2070-\u20ac"
     "\u2032″℃\u2113№™←-↕⇐⇒⇔∀∂∃∆∇∈∉∏∑−∓\u2217√∝∞∧\u2228∩\u222a∫\u223c≃≅≈≠≡≤≥≪≫⊂⊃⊆⊇⊥⋅△○●★]"
 )
+# The default encoding of pdfLaTeX lacks these. The Unicode engines, with \Umathcode, have them.
 _ONLY_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų\u201a„\u2039\u203a"
+_USE_T1 = r"\ifdefined\Umathcode\else\fontencoding{T1}\selectfont\fi"
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#!]")
 
 
@@ -100,7 +102,7 @@ def as_latex(blocks: Sequence[Block]) -> str:
 
 def _typeset(text: str) -> str:
     # TeX would join two hyphens into a dash, and make other ligatures of quotes and commas.
-    apart = re.sub(r"([-',])(?=\1)|[!?`](?=`)", r"\g<0>{}", "".join(map(_command, text)))
+    apart = re.sub(r"([-',])(?=\1)|[!?`](?=`)", r"\g<0>\\/", "".join(map(_command, text)))
     return re.sub(r"^-(?=[\d.]+$)", "$-$", apart)
 
 
@@ -116,7 +118,7 @@ def _command(character: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex
 
     command = unicode_to_latex(character, unknown_char_warning=False)
-    return rf"{{\fontencoding{{T1}}\selectfont{command}}}" if character in _ONLY_IN_T1 else command
+    return f"{{{_USE_T1}{command}}}" if character in _ONLY_IN_T1 else command
 
 
 def _latex(block: Block) -> str:

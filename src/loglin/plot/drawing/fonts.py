@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cache
 from weakref import WeakSet
 
-import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 from matplotlib.text import Text
@@ -16,14 +15,20 @@ from matplotlib.text import Text
 _BOXES = "Last Resort High-Efficiency"
 # Matplotlib's fonts for mathematics put other shapes under some characters' codes.
 _NOT_FOR_TEXT = (_BOXES, "cm", "STIXNon", "STIXSize")
+_REGULAR = (400, "normal")
 _EAST_ASIAN = ("Cjk", "Hangul", "Hiragana", "Katakana", "Ideographic", "Fullwidth", "Halfwidth")
 
 _warned: WeakSet[Artist] = WeakSet()
 
 
-def families_for(text: str) -> list[str]:
-    """The usual font families, and after them any that the text needs."""
-    return list(dict.fromkeys([*mpl.rcParams["font.family"], *_stand_ins(text).values()]))
+def able_to_show(text: str, font: FontProperties) -> FontProperties:
+    """The font, followed by any other families that the text needs."""
+    if stand_ins := _stand_ins(text):
+        font = font.copy()
+        font.set_family(list(dict.fromkeys([*font.get_family(), *stand_ins.values()])))
+        # Many have no bold, of which Matplotlib would complain at every size.
+        font.set_weight("normal")
+    return font
 
 
 def supply_fonts(figure: Artist, artists: Iterable[Artist]) -> None:
@@ -31,7 +36,7 @@ def supply_fonts(figure: Artist, artists: Iterable[Artist]) -> None:
     wanted = set()
     for text in artists:
         if isinstance(text, Text) and (stand_ins := _stand_ins(text.get_text())):
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *stand_ins.values()])))
+            text.set_fontproperties(able_to_show(text.get_text(), text.get_fontproperties()))
             wanted |= {_wanted_for(c) for c, family in stand_ins.items() if family == _BOXES}
     if wanted and figure not in _warned:
         _warned.add(figure)
@@ -59,7 +64,7 @@ def _family_with(character: str) -> str:
 
 @cache
 def _has(family: str, character: str) -> bool:
-    return bool(get_font(findfont(FontProperties([family]))).get_char_index(ord(character)))
+    return bool(get_font(findfont(FontProperties(family=[family]))).get_char_index(ord(character)))
 
 
 @cache
@@ -69,7 +74,8 @@ def _families() -> list[str]:
     for path in set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}:
         with suppress(OSError, RuntimeError):
             fontManager.addfont(path)
-    names = {font.name for font in fontManager.ttflist if not font.name.startswith(_NOT_FOR_TEXT)}
+    regular = {font.name for font in fontManager.ttflist if (font.weight, font.style) == _REGULAR}
+    names = [name for name in regular if not name.startswith(_NOT_FOR_TEXT)]
     return sorted(names, key=lambda name: ("Sans" not in name, "Mono" in name, name))
 
 

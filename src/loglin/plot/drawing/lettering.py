@@ -8,7 +8,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from loglin.plot.drawing.canvas import INK
-from loglin.plot.drawing.fonts import families_for
+from loglin.plot.drawing.fonts import able_to_show
 
 # Hinting makes text on a screen a little wider than its outlines.
 _HINTING_ALLOWANCE = 1.05
@@ -28,7 +28,7 @@ class Type:
         return 1.3 * self.size
 
     def width(self, text: str) -> float:
-        font = FontProperties(families_for(text), size=self.size, weight=self.weight)
+        font = able_to_show(text, FontProperties(size=self.size, weight=self.weight))
         return max(_line_width(line, font) for line in text.split("\n"))
 
     def height(self, text: str) -> float:
