@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
+CORE_TESTS := tests/cli tests/core tests/display tests/io tests/plot tests/solvers
 
-.PHONY: demo test lint bench docs dist check-wheel
+.PHONY: demo test test-lowest lint bench docs dist check-wheel
 # All targets install into one environment.
 .NOTPARALLEL:
 
@@ -10,6 +12,15 @@ demo: .venv/installed
 
 test: .venv/installed-test
 	$(BIN)/pytest
+
+# The tools of the tests come at any version that suits the oldest dependencies. Dask's do not.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[stats]"
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt \
+		hypothesis openpyxl polars pytest statsmodels xarray
+	$(LOWEST)/bin/pytest $(CORE_TESTS) --ignore tests/io/test_lazy.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
