@@ -11,6 +11,7 @@ import typer
 
 import loglin
 from loglin.cli.output import closest_ascii, show
+from loglin.cli.remedies import with_flags
 
 # The commands in each module of `commands`.
 _MODULES = {
@@ -60,7 +61,7 @@ def run() -> None:
     try:
         application(*sys.argv[1:2])(prog_name="loglin")
     except loglin.LoglinError as error:
-        _fail(str(error))
+        _fail(with_flags(str(error)))
     except MemoryError:
         _fail("Out of memory. Use fewer variables, or a smaller model.")
     except OSError as error:

@@ -17,7 +17,7 @@ from loglin.io.sources.arrays import exposure_table, with_levels
 from loglin.io.store import Store
 from loglin.io.tabulation import tabulate_store
 from loglin.io.tidy.amounts import NO_SAMPLE_SIZE, SCALED, scale_to
-from loglin.io.tidy.count_column import guess_count
+from loglin.io.tidy.count_column import explaining_guess, guess_count, guess_note
 from loglin.io.tidy.crosstab import unstacked
 
 
@@ -64,7 +64,8 @@ class Counting:
         if isinstance(self.content, Table):
             return self._of_table(self.content, summed_over)
         exposure = self.exposure if isinstance(self.exposure, str) else None
-        found = tabulate_store(self.content, names, self.count, exposure)
+        with explaining_guess(self.count, self.notes):
+            found = tabulate_store(self.content, names, self.count, exposure)
         notes, size_note = (*self.notes, *found.notes), None if found.is_whole else NO_SAMPLE_SIZE
         return self._counts(found.counts, found.exposure, summed_over, notes, size_note)
 
@@ -148,7 +149,7 @@ def find_counts(
         count_column = source.weight
         notes.append(f"The file is weighted by {count_column}, which is taken as the count.")
     elif count is None and (count_column := guess_count(store, named, exposure_column)):
-        notes.append(f"The column {count_column} is taken as the count.")
+        notes.append(guess_note(count_column))
     if source.weight not in (None, count_column):
         notes.append(f"The file is weighted by {source.weight}, but the counts are not.")
     if count_column is not None and count_column == exposure_column:

@@ -1,8 +1,10 @@
 """The known margins of a raking, from dicts, frames, tables and files."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -22,21 +24,35 @@ Entry = tuple[tuple[str, ...], float]
 _FORM = 'Give each target by label, as in targets={"sex": {"F": 510, "M": 490}}.'
 
 
-def read_targets(targets: Any, columns: Sequence[str], options: ReadOptions) -> list[Records]:
-    """`columns` are those of the data. Targets that come without a key name their own."""
+def read_targets(targets: Any, columns: Sequence[str], options: ReadOptions) -> dict[Records, Any]:
+    """Each margin, with what it was read from. Those without a key name their own `columns`."""
+    found: dict[Records, Any] = {}
     if isinstance(targets, Mapping):
-        keyed = [
-            (tuple(match_name(label_of(n), columns) for n in names_in(key)), t)
-            for key, t in targets.items()
-        ]
-        found = [_target(names, target, options) for names, target in keyed]
+        for key, given in targets.items():
+            names = tuple(match_name(label_of(name), columns) for name in names_in(key))
+            with naming_files(given):
+                found[_target(names, given, options)] = given
     elif isinstance(targets, list | tuple):
-        found = [target for given in targets for target in read_targets(given, columns, options)]
+        for given in targets:
+            found |= read_targets(given, columns, options)
     else:
-        found = list(_self_naming(_opened(targets, options), columns))
+        with naming_files(targets):
+            found = dict.fromkeys(_self_naming(_opened(targets, options), columns), targets)
     if not found:
         raise LoglinError(f"There are no targets. {_FORM}")
     return found
+
+
+@contextmanager
+def naming_files(*given: Any) -> Iterator[None]:
+    """Have a refusal name those of these targets that are files, lest the data get the blame."""
+    try:
+        yield
+    except LoglinError as error:
+        files = dict.fromkeys(os.fsdecode(g) for g in given if isinstance(g, str | os.PathLike))
+        if not files:
+            raise
+        raise LoglinError(f"In the targets of {listing(files)}: {error}") from None
 
 
 def _opened(target: Any, options: ReadOptions) -> Source:
@@ -109,8 +125,8 @@ def _checked(value: Any, where: str) -> float:
 
 
 def _rows_of(source: Source, names: Sequence[str]) -> list[Entry]:
-    rows = read_rows(source, source.columns)
     left_over = [name for name in source.columns if name not in names]
+    rows = read_rows(source, source.columns, left_over[-1] if left_over else None)
     if len(left_over) > 1:
         left_over = [name for name in left_over if rows[name].is_numeric]
     if len(left_over) != 1:
@@ -138,13 +154,14 @@ def _self_naming(source: Source, columns: Sequence[str]) -> Iterator[Records]:
     if own[:1] == [source.columns[0]]:
         yield _records([match_name(name, columns) for name in own], _rows_of(source, own))
         return
-    if len(source.columns) != 3:
+    entries = _rows_of(source, source.columns[:2]) if len(source.columns) == 3 else []
+    if not any(labels[0].casefold() in known for labels, _ in entries):
         raise LoglinError(
-            f"The targets' columns are {listing(source.columns, most=8)}. Give variables of the "
-            "data "
-            "and then the target, or three columns: variable, level and target."
+            f"The targets' columns are {listing(source.columns, most=8)}, but the data have no "
+            f"{source.columns[0]}. Give variables of the data and then the target, or three "
+            "columns: variable, level and target."
         )
     by_variable: dict[str, list[Entry]] = {}
-    for (variable, level), value in _rows_of(source, source.columns[:2]):
+    for (variable, level), value in entries:
         by_variable.setdefault(match_name(variable, columns), []).append(((level,), value))
     yield from (_records([name], entries) for name, entries in by_variable.items())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from loglin.core.errors import LoglinError
 from loglin.io.counts import Counts
+from loglin.io.tidy.count_column import explaining_guess
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Origin:
     def require_sample_size(self) -> None:
         if not self.has_sample_size:
             which = f"The values of {self.count_column}" if self.count_column else "The counts"
-            raise LoglinError(
-                f"{which} are not whole numbers, so they are shares or weights, and nothing can "
-                "be tested. Give the sample size as total=."
-            )
+            with explaining_guess(self.count_column, self.notes):
+                raise LoglinError(
+                    f"{which} are not whole numbers, so they are shares or weights, and nothing "
+                    "can be tested. Give the sample size as total=."
+                )

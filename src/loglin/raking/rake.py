@@ -1,6 +1,6 @@
 """From data and targets to raked weights, and a summary of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -20,7 +20,7 @@ from loglin.io.columns.factor import MISSING_LEVEL
 from loglin.io.counts import find_counts
 from loglin.io.options import ReadOptions
 from loglin.io.source import Source
-from loglin.io.targets import read_targets
+from loglin.io.targets import naming_files, read_targets
 from loglin.raking.adjustment import rake_records, rake_table
 from loglin.raking.margins import Bounds, Margin, margin_of, reconciled, require_feasible
 from loglin.raking.seed import seed_records
@@ -81,19 +81,21 @@ def rake(
 
 
 def _margins(
-    seed: Table | Records, targets: Sequence[Records], rules: Rules
+    seed: Table | Records, targets: Mapping[Records, Any], rules: Rules
 ) -> tuple[list[Margin], list[str]]:
     size = seed.n_rows if isinstance(seed, Records) else 0
-    margins, befores = [], each(lambda target: seed.margin(*target.variables), targets, size)
+    margins, befores = [], each(lambda target: seed.margin(*target.variables), [*targets], size)
     for target, before in zip(targets, befores, strict=True):
         is_exempt = np.zeros(before.shape, bool)
         for name, labels in before.levels.items():
             if rules.incomplete == "keep" and MISSING_LEVEL in labels:
                 is_exempt[before.index({name: MISSING_LEVEL})] = True
-        margins.append(margin_of(target, before, is_exempt, rules.rescale))
-    margins, notes = reconciled(margins, seed.total, rules.rescale)
-    for margin in margins:
-        require_feasible(margin, rules.bounds)
+        with naming_files(targets[target]):
+            margins.append(margin_of(target, before, is_exempt, rules.rescale))
+    with naming_files(*targets.values()):
+        margins, notes = reconciled(margins, seed.total, rules.rescale)
+        for margin in margins:
+            require_feasible(margin, rules.bounds)
     return margins, notes
 
 

@@ -13,6 +13,7 @@ from loglin.io.columns.factor import with_missing_level
 from loglin.io.rows import read_rows
 from loglin.io.source import Source
 from loglin.io.tidy.amounts import COUNT_NAMES
+from loglin.io.tidy.count_column import explaining_guess, guess_note
 from loglin.models.regression.sample import RowReader
 
 
@@ -23,9 +24,10 @@ def seed_records(
     column, notes = _weight_column(source, names, weights)
     rows = read_rows(source, [*names, column] if column else names, column)
     reader = RowReader(rows, [*rows.notes, *notes])
-    design = reader.amounts(column, "A weight") if column else np.ones(rows.n_rows)
-    if column:
-        reader.refuse(np.isnan(design), column, design, "Every record needs a weight.")
+    with explaining_guess(column, notes, "weight"):
+        design = reader.amounts(column, "A weight") if column else np.ones(rows.n_rows)
+        if column:
+            reader.refuse(np.isnan(design), column, design, "Every record needs a weight.")
     factors = {name: reader.factor(name) for name in names}
     missing = ((name, int((factor.codes < 0).sum())) for name, factor in factors.items())
     if incomplete != "drop" and (gaps := listing(f"{name} in {n:,}" for name, n in missing if n)):
@@ -42,7 +44,8 @@ def seed_records(
     kept = reader.finish() if incomplete == "drop" else np.ones(rows.n_rows, bool)
     at = slice(None) if kept.all() else kept
     if not design[at].any():
-        raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
+        with explaining_guess(column, notes, "weight"):
+            raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
     levels = {name: factor.levels for name, factor in factors.items()}
     codes = {name: factor.codes[at] for name, factor in factors.items()}
     ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
@@ -62,7 +65,7 @@ def _weight_column(
         return source.weight, [f"The file is weighted by {source.weight}, so raking starts there."]
     for name in source.columns:
         if name.casefold() in COUNT_NAMES and name not in names:
-            return name, [f"The column {name} is taken as the weight."]
+            return name, [guess_note(name, "weight")]
     return None, [
         "Every record starts with a weight of 1. To start from design weights, give weights=."
     ]

@@ -1,4 +1,4 @@
-"""Totals under any label, such as sex 0 or county 000, among rows that list the cells of a table."""
+"""Totals under any label, such as sex 0 or county 000, among rows that list a table's cells."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,81 +7,121 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
-from loglin.core.labels import natural_key
 from loglin.core.words import listing
+from loglin.io.columns.cells import Numbers
 from loglin.io.columns.column import Column
+from loglin.io.columns.notation import is_number
 from loglin.io.store import Rows
 from loglin.io.tidy.level_sums import LevelSum, level_sums, multipliers
-from loglin.io.tidy.total_proof import addends, without
+from loglin.io.tidy.total_proof import LEAST_PROOF, addends, without
 from loglin.io.tidy.total_words import BLANK, CERTAIN, POSSIBLE, total_mark
 
-# A long table is first searched in whole groups that hold about so many rows.
-_SAMPLE_ROWS = 20_000
+HEAD_ROWS = 1_000
+# A long table is first searched in whole groups: about so many rows, and at least so many groups.
+_SAMPLE_ROWS, _SAMPLE_GROUPS = 20_000, 30
 # A table lists at least one in so many combinations of its labels.
 _SPARSEST = 100
 
 
 def without_coded_totals(rows: Rows, labels: Sequence[str], count: str) -> Rows:
     """The rows without the levels that are sums of others. `labels` may include measures."""
-    keys, values = cell_keys(rows, labels), np.abs(addends(rows, count))
-    if not keys:
+    if rows.n_rows > HEAD_ROWS and rows.repeats is None:
+        head = rows.take(np.arange(HEAD_ROWS))
+        labels = possible_labels(head, labels)
+        if not may_list_cells(head, labels, rows.n_rows):
+            return rows
+    if all(len(rows[name].coded.values) < 3 for name in labels):
         return rows
-    is_total, named = np.zeros(rows.n_rows, bool), []
-    for name, groups, levels in _arrangements(rows, keys, labels):
+    hashes, values = _hashes(rows, labels), np.abs(addends(rows, count))
+    keys, cells = _cell_keys(rows, hashes)
+    at = _sampled(cells)
+    times = np.bincount(np.unique(cells[at], return_inverse=True)[1], rows.weights()[at])
+    # Records fill their cells unevenly.
+    if len(times) < 4 or np.mean(times == np.median(times)) < 0.9:
+        return rows
+    is_total = np.zeros(rows.n_rows, bool)
+    named, doubts = list[str](), list[str]()
+    for name, groups, ranks in _arrangements(rows, keys, hashes, cells, values):
         column, at = rows[name], np.flatnonzero(~is_total)
-        sample = at[_sampled(groups[at], int(levels.max()) + 1)]
+        levels = column.coded.codes.astype(np.intp) + 1 if ranks is None else ranks
+        sample = at[_sampled(groups[at])]
         if len(sample) < len(at) and not _sums(column, groups, levels, values, sample):
             continue
         for total in _sums(column, groups, levels, values, at):
+            if ranks is not None and not total.is_of_all:
+                continue
             is_level = (levels == total.level) & ~is_total
             label = column.label_at(int(is_level.argmax()))
-            if _is_left_out(column, label, total, count):
-                _require_parts(column, is_level, groups, values * ~is_total)
+            is_sure = total.is_proved and _has_parts(is_level, groups, values * ~is_total)
+            if (verdict := _is_total(column, label, is_sure, total.is_of_all)) is not False:
                 is_total |= is_level
-                named.append(f"{name} = {label or '(empty)'}")
+                which = f"{name} = {label or '(empty)'}{'' if ranks is None else ' or its like'}"
+                (named if verdict else doubts).append(which)
+    if doubts:
+        besides = f" So does {listing(named, most=6)}, which is a total." if named else ""
+        raise LoglinError(
+            f"{listing(doubts, most=6)} may be a total: its {count} repeats that of other levels."
+            f"{besides} List the variable's levels in levels=: with that one if it is a level, "
+            "and without it if it is a total."
+        )
     return without(rows, is_total, f": {listing(named, most=6)}")
 
 
-def cell_keys(rows: Rows, labels: Sequence[str]) -> list[str]:
-    """The fewest columns that tell the cells apart; none if the rows are records."""
-    keys = dict(zip(labels, _hashes(rows, labels), strict=True))
-    cells = sum(keys.values(), np.zeros(rows.n_rows, np.uint64))
-    # Measures and identifiers have the most values, and measures stand to the right.
-    for name in sorted(reversed(labels), key=lambda name: -len(rows[name].coded.values)):
-        merged = cells - keys[name]
-        at = _sampled(merged, len(rows[name].coded.values))
-        if _n_distinct(merged[at]) == _n_distinct(cells[at]):
-            cells = merged
-            del keys[name]
-    at = _sampled(cells, 1)
-    times = np.bincount(np.unique(cells[at], return_inverse=True)[1], rows.weights()[at])
-    is_table = len(times) > 3 and ((times == 1).mean() > 0.9 or times.min() == times.max())
-    return list(keys) if is_table else []
+def possible_labels(head: Rows, names: Sequence[str]) -> list[str]:
+    """All but the columns of measurements, which have fractions and seldom repeat."""
+    return [name for name in names if repeats_labels(head, name) or not _has_fractions(head[name])]
+
+
+def _has_fractions(column: Column) -> bool:
+    if isinstance(column.cells, Numbers):
+        return bool((np.nan_to_num(column.cells.array) % 1).any())
+    return any(is_number(label) and "." in label for label in column.labels if label)
+
+
+def repeats_labels(rows: Rows, name: str) -> bool:
+    return 2 * _n_distinct(rows[name].coded.codes) <= rows.n_rows
 
 
 def may_list_cells(head: Rows, labels: Sequence[str], n_rows: float) -> bool:
     """Whether these first rows could be those of a table with so many rows in all."""
-    keys = cell_keys(head, labels)
-    return bool(keys) and n_cells(head, keys) <= _SPARSEST * n_rows
+    keys, cells = _cell_keys(head, _hashes(head, labels))
+    _, times = np.unique(cells[cells != cells[-1]], return_counts=True)
+    is_even = not len(times) or np.mean(np.abs(times - np.median(times)) <= 1) > 0.9
+    n_cells = math.prod(_n_distinct(head[name].coded.codes) for name in keys)
+    return bool(is_even and n_cells <= _SPARSEST * n_rows)
 
 
-def n_cells(rows: Rows, names: Sequence[str]) -> int:
-    return math.prod(max(len(rows[name].coded.values), 1) for name in names)
-
-
-def _hashes(rows: Rows, names: Sequence[str]) -> Iterator[Integers]:
+def _hashes(rows: Rows, names: Sequence[str]) -> dict[str, Integers]:
     """A number for each label, such that the sum over some columns identifies a combination."""
+    hashes = {}
     for name, multiplier in zip(names, multipliers(len(names)), strict=True):
         spread = np.arange(1, len(rows[name].coded.values) + 1, dtype=np.uint64) * multiplier
-        yield rows[name].coded.spread((spread ^ spread >> np.uint64(29)) * multiplier, 0, np.uint64)
+        hashes[name] = rows[name].coded.spread((spread ^ spread >> 29) * multiplier, 0, np.uint64)
+    return hashes
 
 
-def _sampled(groups: Integers, group_size: int) -> Integers:
+def _cell_keys(rows: Rows, hashes: dict[str, Integers]) -> tuple[list[str], Integers]:
+    """The fewest columns that tell the cells apart, the finest first, and each row's cell."""
+    keys, cells = [], sum(hashes.values(), np.zeros(rows.n_rows, np.uint64))
+    # Measures and identifiers have the most values, and measures stand to the right.
+    for name in sorted(hashes, key=lambda name: len(rows[name].coded.values))[::-1]:
+        at = _sampled(merged := cells - hashes[name])
+        if _n_distinct(merged[at]) == _n_distinct(cells[at]):
+            cells = merged
+        else:
+            keys.append(name)
+    return keys, cells
+
+
+def _sampled(groups: Integers) -> Integers:
     """The rows of some whole groups, chosen by their hashes."""
-    share = max(_SAMPLE_ROWS, 64 * group_size) / max(len(groups), 1)
-    if share > 0.5:
-        return np.arange(len(groups))
-    return np.flatnonzero(groups < np.uint64(share * 2**64))
+    share = _SAMPLE_ROWS / max(len(groups), 1)
+    while share < 0.5:
+        at = np.flatnonzero(groups < np.uint64(share * 2**64))
+        if _n_distinct(groups[at]) >= _SAMPLE_GROUPS:
+            return at
+        share *= 4
+    return np.arange(len(groups))
 
 
 def _n_distinct(numbers: Integers) -> int:
@@ -89,23 +129,30 @@ def _n_distinct(numbers: Integers) -> int:
 
 
 def _arrangements(
-    rows: Rows, keys: Sequence[str], labels: Sequence[str]
-) -> Iterator[tuple[str, Integers, Integers]]:
-    """Each key, with every row's group and level."""
-    hashes = dict(zip(labels, _hashes(rows, labels), strict=True))
-    cells = sum((hashes[name] for name in keys), np.zeros(rows.n_rows, np.uint64))
+    rows: Rows, keys: Sequence[str], hashes: dict[str, Integers], cells: Integers, values: Floats
+) -> Iterator[tuple[str, Integers, Integers | None]]:
+    """Each key with every row's group and, if no label is common to the groups, its rank there.
+
+    The totals of the states 01 and 02 may be the counties 01000 and 02000, each the first in size.
+    """
+    finest = rows[keys[0]].coded
+    for name in hashes:
+        parent = rows[name].coded
+        if not 1 < len(parent.values) <= len(finest.values) / 3:
+            continue
+        # A label that stands under every parent shows that the columns are crossed.
+        common = np.bincount(finest.codes.astype(np.intp) + 1).argmax() - 1
+        if _n_distinct(parent.codes[finest.codes == common]) >= max(len(parent.values) - 1, 2):
+            continue
+        groups = cells - hashes[keys[0]] + hashes[name]
+        order = np.lexsort((-values, groups))
+        ranks = np.empty(rows.n_rows, np.intp)
+        ranks[order] = np.arange(rows.n_rows) - np.searchsorted(groups[order], groups[order])
+        if np.median(values[ranks == 0]) >= LEAST_PROOF:
+            yield keys[0], groups, ranks
     for name in keys:
-        yield name, cells - hashes[name], rows[name].coded.codes.astype(np.intp) + 1
-    if len(keys) > 1:
-        return
-    # Codes such as 01000 and 02000 occur once each, as the first or last level of their state.
-    for parent in (name for name in labels if 1 < len(rows[name].coded.values) <= rows.n_rows / 3):
-        order = np.argsort(hashes[parent], kind="stable")
-        for listed in (order, order[::-1]):
-            _, starts, at = np.unique(hashes[parent][listed], True, True)
-            places = np.empty(rows.n_rows, np.intp)
-            places[listed] = np.arange(rows.n_rows) - starts[at]
-            yield keys[0], hashes[parent], np.where(places, places + 1, 0)
+        if len(rows[name].coded.values) > 1:
+            yield name, cells - hashes[name], None
 
 
 def _sums(
@@ -116,41 +163,31 @@ def _sums(
     if shape[0] < 2 or shape[1] < 3 or math.prod(shape) > _SPARSEST * len(at):
         return []
     cell = group * shape[1] + levels[at]
-    matrix = np.bincount(cell, values[at], math.prod(shape)).reshape(shape)
+    matrix = np.bincount(cell, values[at], math.prod(shape)).astype(float).reshape(shape)
     present = np.bincount(cell, None, math.prod(shape)).reshape(shape) > 0
     first = np.full(shape[1], len(levels))
     np.minimum.at(first, levels[at], at)
     listed = np.argsort(first)[: np.count_nonzero(first < len(levels))]
-    by_label = sorted(listed, key=lambda level: natural_key(column.label_at(first[level]) or ""))
+    by_label = sorted(listed)
+    if not isinstance(column.cells, Numbers):
+        by_label.sort(key=lambda level: column.label_at(first[level]) or "")
     return level_sums(matrix, present, [listed, np.array(by_label)])
 
 
-def _is_left_out(column: Column, label: str | None, total: LevelSum, count: str) -> bool:
-    """Whether a sum is a total, given its label and what the user has said. Doubts are refused."""
+def _is_total(column: Column, label: str | None, is_proved: bool, is_of_all: bool) -> bool | None:
+    """Whether a sum is a total, given its label and what the user has said; None if in doubt."""
     settings, mark = column.reading.settings, total_mark(label)
     if column.name in settings.levels and label:
         return label not in settings.levels[column.name]
     if mark == BLANK:
-        return total.is_proved and not settings.blank_is_missing
-    if mark >= CERTAIN or (mark == POSSIBLE and total.is_of_all):
+        return is_proved and not settings.blank_is_missing
+    if mark >= CERTAIN or (mark == POSSIBLE and is_of_all):
         # A Total of some levels only is a fault, which the check of labelled totals names.
-        return total.is_of_all
-    if total.is_proved:
-        return True
-    raise _doubt(column, label, f"its {count} is the sum of other levels in every group")
+        return is_of_all
+    return is_proved or None
 
 
-def _require_parts(column: Column, is_level: Mask, groups: Integers, values: Floats) -> None:
-    """Where a total has no parts, it must be the total of all the rest, as a nation's row is."""
-    is_alone = is_level & ~np.isin(groups, groups[~is_level])
-    if (alone := values[is_alone].sum()) and not np.isclose(alone, values[~is_level].sum(), 1e-4):
-        row = int(is_alone.argmax())
-        reason = f"it is the sum of other levels, but in {column.row_name(row)} it stands alone"
-        raise _doubt(column, column.label_at(row), reason)
-
-
-def _doubt(column: Column, label: str | None, reason: str) -> LoglinError:
-    return LoglinError(
-        f"{column.name} = {label} may be a total: {reason}. List the levels of {column.name} in "
-        f"levels=, with {label} if it is a level and without it if it is a total; or remove it."
-    )
+def _has_parts(is_level: Mask, groups: Integers, values: Floats) -> bool:
+    """Where a total stands alone in its group, it must sum all the rest, as a nation's row does."""
+    alone = values[is_level & ~np.isin(groups, groups[~is_level])].sum()
+    return bool(not alone or np.isclose(alone, values[~is_level].sum(), 1e-4))

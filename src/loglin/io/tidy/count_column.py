@@ -1,7 +1,9 @@
 """Which column holds the counts, if any does."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -33,6 +35,28 @@ def guess_count(store: Store, named: Sequence[str], exposure: str | None) -> str
     if not found and unused:
         _refuse_unnamed_counts(store, named, unused)
     return found[0] if found else None
+
+
+def guess_note(column: str | None, role: str = "count") -> str:
+    return f"The column {column} is taken as the {role}."
+
+
+@contextmanager
+def explaining_guess(
+    column: str | None, notes: Sequence[str], role: str = "count"
+) -> Iterator[None]:
+    """If the notes say that the column's role was guessed, a refusal about it says so too."""
+    try:
+        yield
+    except LoglinError as error:
+        is_about = re.search(rf"\b({re.escape(column or '')}|{role})\b", str(error))
+        if guess_note(column, role) not in notes or not is_about:
+            raise
+        option = "count" if role == "count" else "weights"
+        raise LoglinError(
+            f"{error} The column {column} was taken as the {role} because of its name. If it is "
+            f"not, name another with {option}=, or give {option}=False to count each row once."
+        ) from None
 
 
 def _refuse_unnamed_counts(store: Store, named: Sequence[str], unused: Sequence[str]) -> None:

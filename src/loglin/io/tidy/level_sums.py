@@ -6,13 +6,17 @@ The matrix has a row for each group and a column for each level.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 
 # A sum is proved, or else in doubt, if chance would give fewer than so many like it.
-_PROOF, _DOUBT = 1e-4, 0.02
+_PROOF, _DOUBT = 1e-3, 0.02
+# A sum that needs rounding or lacks some groups must be much less likely than that.
+_LOOSE = 1e-8
 # Sums are sought in so many groups, and then checked in all.
 _SEARCHED_GROUPS = 200
 # So many of the largest levels are tried as sums of any others, and as the parts of such a sum.
@@ -38,7 +42,8 @@ class Precision:
     def slack(self, totals: Floats, n_terms: Floats | int) -> Floats:
         """How far rounding may part totals from their sums. Small counts are seldom rounded."""
         share = min(0.005 * self.step, 0.05) if self.is_whole else 0.05
-        return np.minimum(self.step * (n_terms + 1) / 2, share * abs(totals)) + 1e-9 * abs(totals)
+        rounding = np.minimum(self.step * (n_terms + 1) / 2, share * np.abs(totals).max(initial=0))
+        return rounding + 1e-9 * np.abs(totals)
 
     def adds_up(self, totals: Floats, sums: Floats, n_terms: Floats | int) -> Mask:
         return np.abs(totals - sums) <= self.slack(totals, n_terms)
@@ -56,21 +61,25 @@ def level_sums(matrix: Floats, present: Mask, orders: list[Integers]) -> list[Le
     """The levels that are sums of others. `orders` are ways in which the levels may be listed."""
     precision, sizes = Precision.of(matrix), matrix.sum(0)
     fullest = np.argsort(-np.count_nonzero(matrix, axis=1), kind="stable")[:_SEARCHED_GROUPS]
+    present = present & (present.sum(1, keepdims=True) > 1)
     sample, seen = matrix[fullest], present[fullest]
-    seen &= seen.sum(1, keepdims=True) > 1
-    live, found = sizes > 0, []
-    may_be_sum = np.count_nonzero(sample * seen, axis=0) > 1
-    while True:
+    live = sizes > 0
+    found: list[LevelSum] = []
+    # In two groups at least, a total has two parts, and so is twice the smallest count or more.
+    least = np.where(sample > 0, sample, np.inf).min(1, keepdims=True) - precision.step
+    is_mixed = seen & (np.count_nonzero(sample, axis=1) > 2)[:, None]
+    may_be_sum = np.count_nonzero(is_mixed & (sample >= 2 * least), axis=0) > 1
+    while may_be_sum.any():
         runs = [_runs(sample, order[live[order]], precision) for order in orders]
-        largest = np.flatnonzero(live)[np.argsort(-sizes[live])[:_SEARCHED_TOTALS]]
-        tried = np.array(list({*largest.tolist(), *(level for run in runs for level in run)}), int)
+        top = set(np.flatnonzero(live)[np.argsort(-sizes[live])[:_SEARCHED_TOTALS]].tolist())
+        tried = np.array(sorted(top.union(*runs)), int)
         n_found = len(found)
         # A subtotal goes first, so that the total above it is the sum of what is left.
         for level in sorted(tried[may_be_sum[tried]].tolist(), key=lambda level: sizes[level]):
-            n_live = int(live.sum())
+            n_live = int(np.count_nonzero(live))
             near = [(run[level], 2.0 * n_live**2) for run in runs if level in run]
-            free = _subsets(sample[seen[:, level]], level, live, precision)
-            for parts, n_ways in (*near, *(free if level in largest else ())):
+            free = _subsets(sample[seen[:, level]], level, live, precision) if level in top else ()
+            for parts, n_ways in chain(near, free):
                 is_of_all = len(parts) == n_live - 1
                 if len(parts) < 2 or not live[parts].all():
                     continue
@@ -81,7 +90,8 @@ def level_sums(matrix: Floats, present: Mask, orders: list[Integers]) -> list[Le
                     live[level] = False
                     break
         if len(found) == n_found:
-            return found + _overlaps(matrix, live, found)
+            break
+    return found + _overlaps(matrix, live, found)
 
 
 def _runs(sample: Floats, order: Integers, precision: Precision) -> dict[int, Integers]:
@@ -133,6 +143,7 @@ def _all_sums(hashes: list[Integers]) -> Integers:
     return sums
 
 
+@lru_cache
 def multipliers(length: int) -> Integers:
     """Fixed, scattered odd numbers, by which several whole numbers are hashed to one."""
     return np.random.default_rng(0).integers(2**64, size=length, dtype=np.uint64) | np.uint64(1)
@@ -149,7 +160,7 @@ def _verdict(
 ) -> bool | None:
     """True if the level is proved to be the sum of the parts, False if in doubt, else None."""
     totals, terms = matrix[:, level], matrix[:, parts]
-    compared = present[:, level] & (present.sum(1) > 1)
+    compared = present[:, level]
     is_in_every_group = not (totals + terms.sum(1))[~compared].any()
     totals, terms = totals[compared & (totals + terms.sum(1) > 0)], terms[compared]
     terms = terms[terms.any(1)]
@@ -166,11 +177,11 @@ def _verdict(
     # Counts hit a sum most often if they are Poisson about it, and least often if widely spread.
     at_most = n_ways * np.minimum(window / np.sqrt(4 * np.pi * steps), 1).prod()
     at_least = n_ways * np.minimum(window / (steps + 1), 1).prod()
-    if at_most < (_PROOF if is_exact else _PROOF**2):
+    if at_most < (_PROOF if is_exact else _LOOSE):
         return True
     if is_exact and is_in_every_group:
         return False if is_of_all or at_least < _DOUBT else None
-    return False if at_least < _PROOF**2 else None
+    return False if at_least < _LOOSE else None
 
 
 def _overlaps(matrix: Floats, live: Mask, found: list[LevelSum]) -> list[LevelSum]:

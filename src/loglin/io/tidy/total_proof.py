@@ -15,6 +15,8 @@ from loglin.io.tidy.total_words import BLANK, CERTAIN, ORDINARY, POSSIBLE, is_to
 
 # In a shorter table, the last count is too often the sum of the others by chance.
 ROWS_FOR_PROOF = 4
+# And so is a smaller count.
+LEAST_PROOF = 50
 
 
 def addends(rows: Rows, name: str) -> Floats:

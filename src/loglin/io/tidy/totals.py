@@ -1,6 +1,7 @@
 """The one place where rows of totals are left out, whichever store the rows come from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,8 +9,15 @@ from loglin.core.errors import LoglinError
 from loglin.io.columns.cells import Numbers
 from loglin.io.columns.notation import is_number
 from loglin.io.store import Rows, Store
-from loglin.io.tidy.coded_totals import may_list_cells, n_cells, without_coded_totals
+from loglin.io.tidy.coded_totals import (
+    HEAD_ROWS,
+    may_list_cells,
+    possible_labels,
+    repeats_labels,
+    without_coded_totals,
+)
 from loglin.io.tidy.total_proof import (
+    LEAST_PROOF,
     ROWS_FOR_PROOF,
     addends,
     doubtful_total,
@@ -20,11 +28,10 @@ from loglin.io.tidy.total_proof import (
 )
 from loglin.io.tidy.total_words import BLANK, CERTAIN
 
-# A smaller count is too often the sum of the others by chance.
-_LEAST_PROOF = 50
-_HEAD_ROWS = 1_000
-# Up to so many rows or cells, reading a column that is not asked for costs little.
-_FEW_ROWS, _FEW_CELLS = 200_000, 1_000
+# Up to so many rows, reading a column that is not asked for costs little.
+_FEW_ROWS = 200_000
+# In so many rows, even a column of counties repeats its labels.
+_LONG_HEAD_ROWS = 20_000
 
 
 def with_telling_columns(
@@ -37,28 +44,24 @@ def with_telling_columns(
     """What `read` gives for these columns, and for any others that may show totals."""
     labels = [name for name in store.columns if name not in measures]
     others = [name for name in labels if name not in names]
-    if not others or (head := store.head(_HEAD_ROWS)).n_rows < _HEAD_ROWS:
+    if not others or (head := store.head(HEAD_ROWS)).n_rows < HEAD_ROWS:
         return read([*names, *others])
     rows = read(names)
     if not _has_dominant_row(rows, count):
-        others = [name for name in _telling(head, labels, rows, count) if name in others]
+        cells = _cell_columns(store, head, labels, rows.weights().sum()) if count else []
+        texts = [name for name in others if not isinstance(head[name].cells, Numbers)]
+        worded = [name for name in texts if says_total(head[name]).any()]
+        others = [name for name in others if name in cells or name in worded]
     return read([*names, *others]) if others else rows
 
 
-def _telling(head: Rows, labels: Sequence[str], rows: Rows, count: str | None) -> list[str]:
-    """The columns that have words for totals or, if the rows list cells, tell those apart."""
-    texts = [name for name in labels if not isinstance(head[name].cells, Numbers)]
-    worded = [name for name in texts if says_total(head[name]).any()]
-    if count is None:
-        return worded
-    n_rows = rows.weights().sum()
-    few = [name for name in labels if 2 * len(head[name].coded.values) <= head.n_rows]
-    whole = [n for n in labels if n in few or not (np.nan_to_num(head[n].parsed[0]) % 1).any()]
-    if n_rows <= _FEW_ROWS and may_list_cells(head, whole, n_rows):
-        worded += whole
-    elif may_list_cells(head, few, n_rows) or n_cells(head, few) <= _FEW_CELLS:
-        worded += few
-    return list(dict.fromkeys(worded))
+def _cell_columns(store: Store, head: Rows, labels: Sequence[str], n_rows: float) -> list[str]:
+    """The columns that may tell the cells apart; none if the rows are records."""
+    labels = possible_labels(head, labels)
+    if n_rows > _FEW_ROWS and not all(repeats_labels(head, name) for name in labels):
+        head = store.head(_LONG_HEAD_ROWS)
+        labels = [name for name in labels if repeats_labels(head, name)]
+    return labels if may_list_cells(head, labels, n_rows) else []
 
 
 def _has_dominant_row(rows: Rows, count: str | None) -> bool:
@@ -66,9 +69,11 @@ def _has_dominant_row(rows: Rows, count: str | None) -> bool:
     is_single = rows.weights() == 1
     for name, column in rows.columns.items():
         if count in (None, name) and is_single.any() and (count or column.is_numeric):
-            values = np.abs(addends(rows, name))
-            if values.max(where=is_single, initial=0) > 0.45 * values.sum():
-                return True
+            # Labels such as 1,204 need not be readable as numbers.
+            with suppress(LoglinError):
+                values = np.abs(addends(rows, name))
+                if values.max(where=is_single, initial=0) > 0.45 * values.sum():
+                    return True
         elif not isinstance(column.cells, Numbers) and says_total(column) @ rows.weights() == 1:
             return True
     return False
@@ -95,7 +100,7 @@ def without_labelled_totals(
         # One small sum does not prove that a label such as `Both`, or a blank, marks a total.
         row = int(is_total.argmax())
         name, *others = [name for name in marks if marks[name][row]]
-        if not others and marks[name][row] < CERTAIN and addends(rows, count)[row] < _LEAST_PROOF:
+        if not others and marks[name][row] < CERTAIN and addends(rows, count)[row] < LEAST_PROOF:
             raise doubtful_total(rows, row, name, count)
     return without(rows, is_total)
 

@@ -66,7 +66,8 @@ def read_regression(
             "how often each row occurred, or weights=False to count each row once."
         )
     terms = formula.expand(tuple(name for name in columns if name not in used))
-    count = named.get("weights") or named.get("trials") or formula.response
+    events = named.get("trials") if family.most_outcomes else formula.response
+    count = named.get("weights") or events
     rows = read_rows(source, [formula.response, *terms.columns, *named.values()], count)
     reader = RowReader(rows, list(rows.notes))
 

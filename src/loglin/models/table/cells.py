@@ -15,6 +15,7 @@ from loglin.core.table import Table, names_in
 from loglin.core.words import amount, cell_name, counted, listing
 from loglin.families.poisson import saturated_logliks
 from loglin.io.counts import Counts
+from loglin.io.tidy.count_column import explaining_guess
 from loglin.models.origin import Origin
 from loglin.models.table.cell_properties import refuse_cell_properties
 
@@ -95,11 +96,12 @@ def cells_of(
     exposure: object = None,
     fixed: tuple[str, ...] | None = None,
 ) -> Cells:
-    if structural_zeros is None and counts.exposure is None:
-        refuse_cell_properties(counts)
-    require_room_for_table(counts.counts.levels, WORKING_COPIES)
-    observed = counts.table()
-    require_some_count(observed.total)
+    with explaining_guess(counts.count_column, counts.notes):
+        if structural_zeros is None and counts.exposure is None:
+            refuse_cell_properties(counts)
+        require_room_for_table(counts.counts.levels, WORKING_COPIES)
+        observed = counts.table()
+        require_some_count(observed.total)
     seed, notes = None, []
     if structural_zeros is not None:
         impossible = _impossible_cells(observed, structural_zeros)
