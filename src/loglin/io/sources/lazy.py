@@ -124,8 +124,7 @@ def _summed(
 def _collected(frame: nw.LazyFrame[Any]) -> nw.DataFrame[Any]:
     if frame.implementation.is_polars():
         return frame.collect(engine="streaming")
-    # DuckDB would choose Arrow, which need not be installed.
-    return frame.collect("pandas" if frame.implementation.is_duckdb() else None)
+    return frame.collect()
 
 
 def _some_row(row: int) -> str:
