@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,29 +17,34 @@ from loglin.io.tidy.level_sums import LevelSum, level_sums, multipliers
 from loglin.io.tidy.total_proof import LEAST_PROOF, addends, without
 from loglin.io.tidy.total_words import BLANK, CERTAIN, POSSIBLE, total_mark
 
-HEAD_ROWS = 1_000
+# In the second, even a column of counties repeats its labels.
+HEAD_ROWS, LONG_HEAD_ROWS = 1_000, 20_000
 # A long table is first searched in whole groups: about so many rows, and at least so many groups.
 _SAMPLE_ROWS, _SAMPLE_GROUPS = 20_000, 30
-# A table lists at least one in so many combinations of its labels.
-_SPARSEST = 100
+# A table lists at least one in so many combinations of its labels. Among more than the second
+# number of them, the first rows of records would not repeat a cell either.
+_SPARSEST, _MOST_CELLS = 100, 10**7
 
 
 def without_coded_totals(rows: Rows, labels: Sequence[str], count: str) -> Rows:
     """The rows without the levels that are sums of others. `labels` may include measures."""
+    # Numbers are told apart by value, since a large file would have to fetch them as typed.
+    typed, columns = rows, {name: _by_value(column) for name, column in rows.columns.items()}
+    rows = replace(rows, columns=columns)
     if rows.n_rows > HEAD_ROWS and rows.repeats is None:
-        head = rows.take(np.arange(HEAD_ROWS))
-        labels = possible_labels(head, labels)
-        if not may_list_cells(head, labels, rows.n_rows):
-            return rows
+        for size in (HEAD_ROWS, min(LONG_HEAD_ROWS, rows.n_rows)):
+            labels = possible_labels(head := rows.take(np.arange(size)), labels)
+            if not may_list_cells(head, labels, rows.n_rows):
+                return typed
     if all(len(rows[name].coded.values) < 3 for name in labels):
-        return rows
+        return typed
     hashes, values = _hashes(rows, labels), np.abs(addends(rows, count))
     keys, cells = _cell_keys(rows, hashes)
     at = _sampled(cells)
     times = np.bincount(np.unique(cells[at], return_inverse=True)[1], rows.weights()[at])
     # Records fill their cells unevenly.
     if len(times) < 4 or np.mean(times == np.median(times)) < 0.9:
-        return rows
+        return typed
     is_total = np.zeros(rows.n_rows, bool)
     named, doubts = list[str](), list[str]()
     for name, groups, ranks in _arrangements(rows, keys, hashes, cells, values):
@@ -51,7 +57,7 @@ def without_coded_totals(rows: Rows, labels: Sequence[str], count: str) -> Rows:
             if ranks is not None and not total.is_of_all:
                 continue
             is_level = (levels == total.level) & ~is_total
-            label = column.label_at(int(is_level.argmax()))
+            label = typed[name].label_at(int(is_level.argmax()))
             is_sure = total.is_proved and _has_parts(is_level, groups, values * ~is_total)
             if (verdict := _is_total(column, label, is_sure, total.is_of_all)) is not False:
                 is_total |= is_level
@@ -64,7 +70,12 @@ def without_coded_totals(rows: Rows, labels: Sequence[str], count: str) -> Rows:
             f"{besides} List the variable's levels in levels=: with that one if it is a level, "
             "and without it if it is a total."
         )
-    return without(rows, is_total, f": {listing(named, most=6)}")
+    return without(typed, is_total, f": {listing(named, most=6)}")
+
+
+def _by_value(column: Column) -> Column:
+    is_fetched = isinstance(column.cells, Numbers) and column.cells.as_typed
+    return replace(column, cells=Numbers(column.parsed[0])) if is_fetched else column
 
 
 def possible_labels(head: Rows, names: Sequence[str]) -> list[str]:
@@ -78,17 +89,17 @@ def _has_fractions(column: Column) -> bool:
     return any(is_number(label) and "." in label for label in column.labels if label)
 
 
-def repeats_labels(rows: Rows, name: str) -> bool:
-    return 2 * _n_distinct(rows[name].coded.codes) <= rows.n_rows
+def repeats_labels(rows: Rows, name: str, times: float = 2) -> bool:
+    return times * _n_distinct(_by_value(rows[name]).coded.codes) <= rows.n_rows
 
 
 def may_list_cells(head: Rows, labels: Sequence[str], n_rows: float) -> bool:
     """Whether these first rows could be those of a table with so many rows in all."""
     keys, cells = _cell_keys(head, _hashes(head, labels))
     _, times = np.unique(cells[cells != cells[-1]], return_counts=True)
-    is_even = not len(times) or np.mean(np.abs(times - np.median(times)) <= 1) > 0.9
+    is_even = (times > 1).sum() <= 2 or (times.min() > 1 and np.ptp(times) <= 1)
     n_cells = math.prod(_n_distinct(head[name].coded.codes) for name in keys)
-    return bool(is_even and n_cells <= _SPARSEST * n_rows)
+    return bool(is_even and n_cells <= min(_SPARSEST * n_rows, _MOST_CELLS))
 
 
 def _hashes(rows: Rows, names: Sequence[str]) -> dict[str, Integers]:
@@ -171,7 +182,7 @@ def _sums(
     by_label = sorted(listed)
     if not isinstance(column.cells, Numbers):
         by_label.sort(key=lambda level: column.label_at(first[level]) or "")
-    return level_sums(matrix, present, [listed, np.array(by_label)])
+    return level_sums(matrix, present, [listed] + [np.array(by_label)] * (by_label != [*listed]))
 
 
 def _is_total(column: Column, label: str | None, is_proved: bool, is_of_all: bool) -> bool | None:

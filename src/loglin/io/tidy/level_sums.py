@@ -21,6 +21,8 @@ _LOOSE = 1e-8
 _SEARCHED_GROUPS = 200
 # So many of the largest levels are tried as sums of any others, and as the parts of such a sum.
 _SEARCHED_TOTALS, _SEARCHED_PARTS = 64, 24
+# Among more levels than this, only the very largest are, since each try takes a pass.
+_MANY_LEVELS = 2_000
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,13 @@ def level_sums(matrix: Floats, present: Mask, orders: list[Integers]) -> list[Le
     least = np.where(sample > 0, sample, np.inf).min(1, keepdims=True) - precision.step
     is_mixed = seen & (np.count_nonzero(sample, axis=1) > 2)[:, None]
     may_be_sum = np.count_nonzero(is_mixed & (sample >= 2 * least), axis=0) > 1
+    if len(sizes) <= _SEARCHED_TOTALS:
+        limits = np.where(seen, sample + precision.step, np.inf)
+        may_be_sum &= (sample[:, None, live] <= limits[:, :, None]).all(0).sum(1) > 2
+    n_top = _SEARCHED_TOTALS if len(sizes) <= _MANY_LEVELS else 4
     while may_be_sum.any():
         runs = [_runs(sample, order[live[order]], precision) for order in orders]
-        top = set(np.flatnonzero(live)[np.argsort(-sizes[live])[:_SEARCHED_TOTALS]].tolist())
+        top = set(np.flatnonzero(live)[np.argsort(-sizes[live])[:n_top]].tolist())
         tried = np.array(sorted(top.union(*runs)), int)
         n_found = len(found)
         # A subtotal goes first, so that the total above it is the sum of what is left.
@@ -122,7 +128,7 @@ def _subsets(
     sets = [smaller]
     if 2 < len(smaller) <= len(sample):
         sets.append(smaller[np.linalg.lstsq(values, totals)[0] > 0.5])
-    if len(smaller) > 2:
+    if len(smaller) > 2 and n_live**3 * (1 / (totals / precision.step + 1)).prod() < _DOUBT:
         # Meet in the middle, with each level's counts in all groups hashed to one number.
         largest = smaller[np.argsort(-values.sum(0), kind="stable")[:_SEARCHED_PARTS]]
         steps = np.rint(sample[:, [level, *largest]] / precision.step).astype(np.uint64)

@@ -7,10 +7,12 @@ import numpy as np
 
 from loglin.core.errors import LoglinError
 from loglin.io.columns.cells import Numbers
+from loglin.io.columns.column import Column
 from loglin.io.columns.notation import is_number
-from loglin.io.store import Rows, Store
+from loglin.io.store import MemoryStore, Rows, Store
 from loglin.io.tidy.coded_totals import (
     HEAD_ROWS,
+    LONG_HEAD_ROWS,
     may_list_cells,
     possible_labels,
     repeats_labels,
@@ -26,12 +28,10 @@ from loglin.io.tidy.total_proof import (
     says_total,
     without,
 )
-from loglin.io.tidy.total_words import BLANK, CERTAIN
+from loglin.io.tidy.total_words import BLANK, CERTAIN, is_total_word
 
 # Up to so many rows, reading a column that is not asked for costs little.
 _FEW_ROWS = 200_000
-# In so many rows, even a column of counties repeats its labels.
-_LONG_HEAD_ROWS = 20_000
 
 
 def with_telling_columns(
@@ -44,24 +44,30 @@ def with_telling_columns(
     """What `read` gives for these columns, and for any others that may show totals."""
     labels = [name for name in store.columns if name not in measures]
     others = [name for name in labels if name not in names]
-    if not others or (head := store.head(HEAD_ROWS)).n_rows < HEAD_ROWS:
+    is_short = isinstance(store, MemoryStore) and store.n_rows < HEAD_ROWS
+    if not others or is_short or (head := store.head(HEAD_ROWS)).n_rows < HEAD_ROWS:
         return read([*names, *others])
     rows = read(names)
     if not _has_dominant_row(rows, count):
         cells = _cell_columns(store, head, labels, rows.weights().sum()) if count else []
-        texts = [name for name in others if not isinstance(head[name].cells, Numbers)]
-        worded = [name for name in texts if says_total(head[name]).any()]
-        others = [name for name in others if name in cells or name in worded]
+        others = [name for name in others if name in cells or _has_total_word(head[name])]
     return read([*names, *others]) if others else rows
 
 
 def _cell_columns(store: Store, head: Rows, labels: Sequence[str], n_rows: float) -> list[str]:
     """The columns that may tell the cells apart; none if the rows are records."""
     labels = possible_labels(head, labels)
-    if n_rows > _FEW_ROWS and not all(repeats_labels(head, name) for name in labels):
-        head = store.head(_LONG_HEAD_ROWS)
+    if n_rows > _FEW_ROWS:
+        if not may_list_cells(head, [n for n in labels if repeats_labels(head, n, 1.01)], n_rows):
+            return []
+        head = store.head(LONG_HEAD_ROWS)
         labels = [name for name in labels if repeats_labels(head, name)]
     return labels if may_list_cells(head, labels, n_rows) else []
+
+
+def _has_total_word(column: Column) -> bool:
+    labels = () if isinstance(column.cells, Numbers) else column.labels
+    return any(map(is_total_word, filter(None, labels)))
 
 
 def _has_dominant_row(rows: Rows, count: str | None) -> bool:
@@ -74,7 +80,7 @@ def _has_dominant_row(rows: Rows, count: str | None) -> bool:
                 values = np.abs(addends(rows, name))
                 if values.max(where=is_single, initial=0) > 0.45 * values.sum():
                     return True
-        elif not isinstance(column.cells, Numbers) and says_total(column) @ rows.weights() == 1:
+        elif _has_total_word(column) and rows.weights()[says_total(column)].sum() == 1:
             return True
     return False
 
