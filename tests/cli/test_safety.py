@@ -113,12 +113,10 @@ def test_a_write_that_fails_part_way(words, name, command, death_penalty, tmp_pa
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
 
 
-@pytest.mark.parametrize("words", ["table -", "compare n~1 n~a - --family poisson", "table FILE"])
-def test_a_temporary_file_that_cannot_be_written(words, command, tmp_path):
+@pytest.mark.parametrize("words", ["table -", "compare n~1 n~a - --family poisson"])
+def test_a_temporary_file_that_cannot_be_written(words, command):
     text = "a,n\n" + "é,1\n" * 200_000
-    (path := tmp_path / "large.csv").write_text(text, encoding="utf-16")
-    arguments = [path if word == "FILE" else word for word in words.split()]
-    done = command(*arguments, input=text, preexec_fn=allow_only_tiny_files)
+    done = command(*words.split(), input=text, preexec_fn=allow_only_tiny_files)
     [line] = done.stderr.splitlines()
     assert done.returncode == 2
     assert "File too large" in line

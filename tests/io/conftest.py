@@ -1,18 +1,19 @@
 import pytest
 
-from loglin.io.text import text_file
+from loglin.io.text import decoding, text_file
 
 
 @pytest.fixture(params=["small", "large"])
 def write(request, tmp_path, monkeypatch):
-    """Writes a file. A "large" one does not fit in the head, and so goes through DuckDB."""
+    """Writes a file. A "large" one is read in several blocks, and its end is kept apart."""
 
     def write(content, name="data.csv"):
         data = content.encode() if isinstance(content, str) else content
         path = tmp_path / name
         path.write_bytes(data)
         if request.param == "large":
-            monkeypatch.setattr(text_file, "HEAD_BYTES", max(len(data) - 2, 1))
+            monkeypatch.setattr(decoding, "BLOCK_BYTES", len(data) // 10 * 2 + 4)
+            monkeypatch.setattr(text_file, "TAIL_BYTES", len(data) * 2 // 3 + 1)
         return path
 
     return write

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import cells_of, counts_of, refused, rows_of
 
-from loglin.io.text import text_file
+from loglin.io.text import decoding
 
 RECORD = st.tuples(
     st.sampled_from(["a", "b c", "é", "it's", None]),
@@ -48,7 +48,7 @@ def test_every_backend_gives_the_same_table(tmp_path_factory, records, repeats):
         if s is not None and i is not None:
             expected[f"{s} {i}"] += w
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_file, "HEAD_BYTES", 1000)
+        patch.setattr(decoding, "BLOCK_BYTES", 1000)
         for data in backends(columns, tmp_path_factory.mktemp("backends")):
             assert cells_of(data, "s i", count="w") == +expected
             rows = rows_of(data, "s w")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from reading import counts_of, refused
 
-from loglin.io.text import text_file
+from loglin.io.text import decoding
 
 N_ROWS = 5000
 
@@ -24,7 +24,7 @@ def frame():
 
 @pytest.fixture(params=["csv", "parquet"])
 def saved(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", 10_000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 10_000)
 
     def save(frame):
         frame = frame.drop("flag") if request.param == "csv" else frame

@@ -14,7 +14,7 @@ from loglin.core.system.extras import import_extra
 from loglin.display.render.blocks import Block, Bullets
 from loglin.display.render.displayed import Displayed
 from loglin.display.render.flat_layout import flat_layout
-from loglin.io.write.csv_text import inert, number_field, write_fields
+from loglin.io.write.csv_text import number_field, text_field, write_fields
 from loglin.io.write.output_file import whole_file
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ class Table(core.Table, Displayed):
 
     def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
         """Write to `path`, whole or not at all, a row for each cell with its value under `name`."""
-        keys = product(*(map(inert, labels) for labels in self._levels.values()))
+        keys = product(*(map(text_field, labels) for labels in self._levels.values()))
         cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)
         with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-            write_fields(stream, [map(inert, [*self._levels, self._unused(name)])])
+            write_fields(stream, [map(text_field, [*self._levels, self._unused(name)])])
             write_fields(stream, ([*labels, value] for labels, value in cells))
 
     def _unused(self, name: str) -> str:

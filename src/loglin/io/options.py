@@ -49,8 +49,6 @@ class Settings:
     missing: frozenset[str] | None = None
     keep_missing: bool = False
     case: str | None = None
-    line: str = "line"
-    """What messages call a line of the file. In a workbook it is a row."""
 
     @property
     def blank_is_missing(self) -> bool:

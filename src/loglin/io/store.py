@@ -71,11 +71,7 @@ class Rows:
 
 
 class Store(Protocol):
-    """A source's columns. A new format or engine is a new store.
-
-    `hints` are columns that matter only where they mark a total. A store may skip those that
-    cannot, and blur their other labels.
-    """
+    """A source's columns. A new format or engine is a new store."""
 
     @property
     def columns(self) -> tuple[str, ...]: ...
@@ -86,12 +82,10 @@ class Store(Protocol):
     def head(self, n_rows: int) -> Rows:
         """The first rows, with all columns."""
 
-    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+    def rows(self, names: Sequence[str]) -> Rows:
         """All rows, in order."""
 
-    def groups(
-        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
-    ) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
         """Rows, merged or not where their keys are equal.
 
         Only if `numbered` must they be in order and know their names, which can be slow.
@@ -125,13 +119,11 @@ class MemoryStore:
     def head(self, n_rows: int) -> Rows:
         return self._first(min(n_rows, self.n_rows), self.columns)
 
-    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
-        return self._first(self.n_rows, [*names, *hints])
+    def rows(self, names: Sequence[str]) -> Rows:
+        return self._first(self.n_rows, names)
 
-    def groups(
-        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
-    ) -> Rows:
-        return self.rows([*keys, *amounts], hints)
+    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
+        return self.rows([*keys, *amounts])
 
     def _first(self, n_rows: int, names: Sequence[str]) -> Rows:
         cells = {name: self.cells(name, n_rows) for name in names}

@@ -39,7 +39,7 @@ def tabulate_store(
     labels = [name for name in store.columns if name not in amounts and may_have_totals]
 
     def grouped(keys: Sequence[str], numbered: bool = False) -> Rows:
-        return store.groups(keys, amounts, (), numbered=numbered)
+        return store.groups(keys, amounts, numbered=numbered)
 
     def tabulated(rows: Rows) -> Tabulation:
         read = [name for name in labels if name in rows.columns]

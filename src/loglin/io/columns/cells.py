@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Any, Literal
 
 import numpy as np
@@ -79,6 +80,15 @@ def code_objects(objects: Sequence[Any]) -> Coded:
     positions.update(zip(values, range(len(values)), strict=True))
     codes = np.fromiter(map(positions.__getitem__, objects), code_type(len(values)), len(objects))
     return Coded(codes, values)
+
+
+def joined(parts: Sequence[Coded]) -> Coded:
+    """The rows of several parts, one after the other, with the values that occur in them."""
+    seen = [list(compress(part.values, part.occurring().tolist())) for part in parts]
+    positions = {value: at for at, value in enumerate(dict.fromkeys(chain(*seen)))}
+    narrow = code_type(len(positions))
+    codes = [part.spread([positions.get(v, -1) for v in part.values], -1, narrow) for part in parts]
+    return Coded(np.concatenate([np.empty(0, narrow), *codes]), list(positions))
 
 
 def code_numbers(array: NDArray[Any]) -> Coded:

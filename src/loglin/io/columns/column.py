@@ -12,7 +12,13 @@ from loglin.core.factor import Factor
 from loglin.core.labels import label_of, natural_key, number_in
 from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
 from loglin.io.columns.factor import declared_positions, look_alikes, with_missing_level
-from loglin.io.columns.notation import evident_marks, is_ambiguous, is_number, parse_number
+from loglin.io.columns.notation import (
+    evident_marks,
+    is_ambiguous,
+    is_number,
+    may_list_codes,
+    parse_number,
+)
 from loglin.io.columns.times import (
     are_seasons,
     days_in,
@@ -43,6 +49,15 @@ class Reading:
     separator: str = ","
     """Of a text file's fields."""
 
+    @classmethod
+    def of_text(cls, settings: Settings, marks: set[str], separator: str = ",") -> "Reading":
+        """Of a file whose first numbers show these decimal marks. Commas suggest the point."""
+        if separator == ",":
+            agreed = None if "," in marks else "."
+        else:
+            agreed = min(marks) if len(marks) == 1 else None
+        return cls(settings, True, settings.decimal or agreed, separator)
+
     @cached_property
     def missing(self) -> frozenset[str]:
         if self.settings.missing is not None:
@@ -53,9 +68,20 @@ class Reading:
         """A cell's label, or None if it stands for a missing value."""
         text = label_of(value)
         label = text.strip().strip(_INVISIBLE).strip().replace("\N{NO-BREAK SPACE}", " ")
-        # A text file's reader has already blanked the exact words, unless they were in quotes.
-        is_quoted = self.is_text and text == label
+        # By default, the reader of a file has already taken out each bare NA.
+        is_quoted = self.is_text and self.settings.missing is None and text == label
         return None if not label or (label in self.missing and not is_quoted) else label
+
+    def without_missing(self, numbers: Floats) -> Floats:
+        """The numbers, with NaN for those that stand for a missing value."""
+        codes = [code for code in map(number_in, self.missing) if code is not None]
+        return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
+
+    def certain_number(self, text: str) -> float:
+        """The number that a cell spells whatever else is in its column, or else NaN."""
+        is_certain = (self.decimal or text.isdecimal()) and text.strip() not in self.missing
+        number = parse_number(text.strip(), self.decimal or ".") if is_certain else None
+        return np.nan if number is None else number
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,15 +224,16 @@ class Column:
         """The values with NaN for all but numbers, and the rows that hold words, if any do."""
         if isinstance(self.cells, Numbers):
             numbers = self.cells.array.astype(np.float64, copy=False)
-            codes = [code for code in map(number_in, self.reading.missing) if code is not None]
-            return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers, None
+            return self.reading.without_missing(numbers), None
         if self.cells.kind == "boolean":
             return self.cells.spread(self.cells.values, np.nan, np.float64), None
         mark = self.reading.decimal or self._own_decimal_mark()
         # A quoted NA is a label, but among numbers it can only mean a missing one.
         values = [
-            np.nan if label is None or label in self.reading.missing else parse_number(label, mark)
-            for label in self.labels
+            np.nan
+            if label is None or label in self.reading.missing
+            else parse_number(label, "." if isinstance(value, float) else mark)
+            for label, value in zip(self.labels, self.cells.values, strict=True)
         ]
         numbers = self.cells.spread(np.array(values, np.float64), np.nan, np.float64)
         is_word = self.cells.spread([value is None for value in values], False, bool)
@@ -285,7 +312,14 @@ class Column:
             )
 
     def _own_decimal_mark(self) -> str:
-        labels = [label for label in self.labels if label is not None]
+        pairs = zip(self.labels, self.coded.values, strict=True)
+        labels = [label for label, value in pairs if label and isinstance(value, str)]
+        listed = [label for label in labels if "," in label]
+        if self.reading.separator == "," and listed and all(map(may_list_codes, listed)):
+            raise LoglinError(
+                f"{self.name} is {listed[0]!r} in {self._place(listed[0])}, which may be a number "
+                f'or a list of codes. Give decimal="," for numbers, or write C({self.name}).'
+            )
         if evident := evident_marks(labels):
             return max(evident)
         if unclear := next(filter(is_ambiguous, labels), None):

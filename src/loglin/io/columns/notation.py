@@ -17,6 +17,7 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_CODES = re.compile(r"(0|[1-9]\d?)(,[1-9]\d?)+", re.ASCII)
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
 
@@ -47,6 +48,11 @@ def evident_marks(texts: Iterable[str]) -> set[str]:
             if len(fitting) == 1:
                 evident.add(fitting[0])
     return evident
+
+
+def may_list_codes(text: str) -> bool:
+    """Whether the text could be several codes, like `1,2`, as well as one number."""
+    return bool(_CODES.fullmatch(text)) and len(set(text.split(","))) > 1
 
 
 def is_ambiguous(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Large files, which DuckDB scans and groups so that only the counts come back.
+"""Parquet files, which DuckDB scans and groups so that only the counts come back.
 
 Columns are `c0`, `c1`, ... in SQL, so no name from the data is ever part of a query.
 """
@@ -8,7 +8,7 @@ import os
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache, cached_property
@@ -26,15 +26,14 @@ from loglin.core.system.parallel import thread_limit
 from loglin.core.system.progress import progress
 from loglin.io.columns.cells import Coded, ColumnValues, code_numbers, code_objects
 from loglin.io.columns.column import Reading
-from loglin.io.store import Rows, require_room_for_groups
-from loglin.io.tidy.total_words import ORDINARY, ORDINARY_HINT, TOTAL_PATTERN, total_mark
+from loglin.io.store import Rows, numbered_row, require_room_for_groups
 
 # Below this, Python codes the text of a result sooner than DuckDB builds a dictionary.
 _FEW_ROWS = 4096
 _SAMPLE_ROWS = 500
 # With more keys than this, rows may be too varied for grouping to merge any.
 _FEW_KEYS = 30
-# Up to this many labels, comparing a cell with each is quicker than a regular expression.
+# A sample with up to this many labels probably shows them all.
 _FEW_LABELS = 50
 _PROGRESS_SECONDS = 0.25
 _AS_ROWS, _AS_ARRAYS = methodcaller("fetchall"), methodcaller("fetchnumpy")
@@ -65,13 +64,12 @@ def _database(process: int) -> Any:
 
 
 class EngineStore(ABC):
-    """The queries that all formats share."""
+    """The queries, whatever the layout of the files."""
 
     columns: tuple[str, ...]
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self._notes: tuple[str, ...] = ()
         self._table_names = (f"result{number}" for number in count())
         self._connection = _database(os.getpid()).cursor()
         self._run(f"SET threads = {thread_limit()}")
@@ -85,13 +83,6 @@ class EngineStore(ABC):
         """The rows, as SQL that can follow FROM."""
 
     @abstractmethod
-    def _row_name(self, row: int) -> str: ...
-
-    @abstractmethod
-    def _holds_words(self, name: str) -> bool:
-        """Whether the column could hold the label of a total."""
-
-    @abstractmethod
     def _number(self, name: str) -> str:
         """SQL for a cell's number where it is beyond doubt, and NULL elsewhere."""
 
@@ -99,28 +90,17 @@ class EngineStore(ABC):
     def _cells(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, ColumnValues]:
         """Fetch columns from a table of rows."""
 
-    def _selected(self, name: str) -> str:
-        """SQL for what `_cells` needs of a column."""
-        return self._id(name)
-
-    def _labels(self, table: str, n_rows: int, names: Sequence[str]) -> dict[str, ColumnValues]:
-        """Fetch columns that are wanted only as labels."""
-        return self._cells(table, n_rows, names)
-
     @cached_property
     def _sample(self) -> Rows:
         return self.head(_SAMPLE_ROWS)
 
-    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
-        return self._coded_rows(names, [*filter(self._has_few_labels, names)], hints)
+    def rows(self, names: Sequence[str]) -> Rows:
+        return self._coded_rows(names, [*filter(self._has_few_labels, names)])
 
-    def groups(
-        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
-    ) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
         if not self._may_merge(keys):
-            return self._coded_rows([*keys, *amounts], [*filter(self._is_plain_text, keys)], hints)
-        blurred = self._blurred(hints)
-        terms = [*map(self._id, keys), *blurred.values(), "count(*)::DOUBLE AS repeats"]
+            return self._coded_rows([*keys, *amounts], [*filter(self._is_plain_text, keys)])
+        terms = [*map(self._id, keys), "count(*)::DOUBLE AS repeats"]
         for name in amounts:
             # What is not a plain amount stays a key, to be read or refused like any cell.
             column, number = self._id(name), self._number(name)
@@ -144,20 +124,18 @@ class EngineStore(ABC):
                 lambda scan: f"SELECT {', '.join(terms)} FROM {scan} GROUP BY ALL"
             )
         require_room_for_groups(n_rows, len(terms))
-        cells = self._labels(table, n_rows, keys)
-        cells |= self._hints(table, n_rows, blurred)
+        cells = self._cells(table, n_rows, keys)
         cells |= self._texts(table, n_rows, {name: f"odd_{self._id(name)}" for name in amounts})
         sums = [f"sum_{self._id(name)}" for name in amounts]
         repeats, *others = self._arrays(table, ["repeats", *sums, *["first_place"] * numbered])
 
         def row_name(row: int) -> str:
-            return self._row_name(int(others[-1][row])) if numbered else "a row"
+            return numbered_row(int(others[-1][row])) if numbered else "a row"
 
         rows = Rows.of(cells, n_rows, self.reading, row_name)
         fractions = self._arrays(table, [f"fractions_{self._id(name)}" for name in amounts])
         return replace(
             rows,
-            notes=self._notes,
             repeats=repeats,
             sums=dict(zip(amounts, others, strict=False)),
             fractional=frozenset(n for n, f in zip(amounts, fractions, strict=True) if f.any()),
@@ -182,7 +160,7 @@ class EngineStore(ABC):
         n_runs = 1 + int(np.count_nonzero(np.diff(column.coded.codes)))
         return len(column.labels) <= _FEW_LABELS < n_runs
 
-    def _coded_rows(self, names: Sequence[str], texts: Sequence[str], hints: Sequence[str]) -> Rows:
+    def _coded_rows(self, names: Sequence[str], texts: Sequence[str]) -> Rows:
         """All rows, with `texts` coded during the scan by the labels that the sample shows."""
         seen = {v for name in texts for v in self._sample[name].coded.values if v.isprintable()}
         values = sorted(seen | {""})
@@ -191,39 +169,23 @@ class EngineStore(ABC):
             name: f"enum_code(try_cast(coalesce({self._id(name)}::VARCHAR, '') AS {enum}))"
             for name in texts
         }
-        others, blurred = [name for name in names if name not in texts], self._blurred(hints)
+        others = [name for name in names if name not in texts]
         terms = [f"{code} AS {self._id(name)}" for name, code in codes.items()]
-        table, n_rows = self._select([*terms, *map(self._selected, others), *blurred.values()])
+        table, n_rows = self._select([*terms, *map(self._id, others)])
         require_room_for_groups(n_rows, len(names))
-        cells = self._cells(table, n_rows, others) | self._hints(table, n_rows, blurred)
+        cells = self._cells(table, n_rows, others)
         arrays = self._arrays(table, [*map(self._id, texts)])
         for name, array in zip(texts, arrays, strict=True):
             if not np.ma.is_masked(array):
                 cells[name] = _with_own_values(np.asarray(array), values)
         if with_new_labels := [name for name in texts if name not in cells]:
             table, _ = self._select([*map(self._id, with_new_labels)])
-            cells |= self._labels(table, n_rows, with_new_labels)
-        in_order = {name: cells[name] for name in (*names, *blurred)}
-        return Rows.of(in_order, n_rows, self.reading, self._row_name).noting(*self._notes)
+            cells |= self._cells(table, n_rows, with_new_labels)
+        in_order = {name: cells[name] for name in names}
+        return Rows.of(in_order, n_rows, self.reading, numbered_row)
 
     def _id(self, name: str) -> str:
         return f"c{self.columns.index(name)}"
-
-    def _blurred(self, hints: Sequence[str]) -> dict[str, str]:
-        """SQL for each hint that keeps only blanks and the words for totals."""
-        return {name: self._blur(name) for name in hints if self._holds_words(name)}
-
-    def _blur(self, name: str) -> str:
-        column, pattern = self._id(name), literal(rf"{TOTAL_PATTERN}|\s*")
-        labels = [label for label in self._sample[name].labels if total_mark(label) == ORDINARY]
-        known = [literal(label) for label in labels if label and label.isprintable()]
-        tests = [f"{column} IN ({', '.join(known)})"] if 0 < len(known) <= _FEW_LABELS else []
-        tests.append(f"NOT regexp_full_match({column}, {pattern})")
-        branches = " ".join(f"WHEN {test} THEN '{ORDINARY_HINT}'" for test in tests)
-        return f"CASE {branches} ELSE {column} END AS hint_{column}"
-
-    def _hints(self, table: str, n_rows: int, names: Iterable[str]) -> dict[str, Coded]:
-        return self._texts(table, n_rows, {name: f"hint_{self._id(name)}" for name in names})
 
     def _select(self, terms: Sequence[str], limit: str = "") -> tuple[str, int]:
         listed = ", ".join(terms) or "NULL"

@@ -5,15 +5,13 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from loglin.core.errors import LoglinError, suggestion
 from loglin.io.columns.column import Reading
-from loglin.io.options import Settings
 from loglin.io.sources.formats import (
+    is_gzip,
     is_parquet,
     is_workbook,
     labelled_format,
@@ -21,7 +19,6 @@ from loglin.io.sources.formats import (
     signature_of,
 )
 from loglin.io.store import Store
-from loglin.io.text.text_file import open_text
 from loglin.io.write.output_file import writing
 
 STANDARD_INPUT = "-"
@@ -53,7 +50,9 @@ def _store(path: Path, reading: Reading) -> Store:
     signature = signature_of(path)
     refuse_unreadable(signature)
     if is_workbook(signature):
-        return _sheet_store(path, reading.settings)
+        from loglin.io.sources.workbook import sheet_store
+
+        return sheet_store(path, reading.settings)
     if reading.settings.sheet is not None:
         raise LoglinError("The file is not a workbook, so it has no sheets. Leave out sheet=.")
     if is_parquet(signature):
@@ -64,47 +63,19 @@ def _store(path: Path, reading: Reading) -> Store:
         from loglin.io.sources.labelled import labelled_store
 
         return labelled_store(path, *found, reading)
-    return _text_store(path, reading.settings)
+    from loglin.io.text.text_file import TextStore
 
-
-def _text_store(path: Path, settings: Settings) -> Store:
-    file = open_text(path, signature_of(path), settings)
-    if file.is_small:
-        return file.first_rows()
-    from loglin.io.text.large_text import LargeTextStore
-
-    return LargeTextStore(file)
-
-
-def _sheet_store(path: Path, settings: Settings) -> Store:
-    from loglin.io.sources.workbook import write_sheet
-
-    as_csv = replace(settings, encoding="utf-8", separator=",", line="row")
-
-    def open_copy(copy: Path) -> Store:
-        write_sheet(path, copy, as_csv)
-        return _text_store(copy, as_csv)
-
-    return _temporary_store(open_copy)
+    return TextStore(path, is_gzip(signature), reading.settings)
 
 
 def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
-    """A stream can be read only once, so it is copied."""
-
-    def open_copy(copy: Path) -> Store:
-        with writing("a temporary copy of the data"), copy.open("wb") as target:
-            shutil.copyfileobj(stream, target)
-        return _store(copy, reading)
-
-    return _temporary_store(open_copy)
-
-
-def _temporary_store(open_copy: Callable[[Path], Store]) -> Store:
-    """The store that `open_copy` makes in a temporary file, which lasts as long as the store."""
+    """A stream can be read only once, so it is copied to a file that lasts as long as the store."""
     with tempfile.NamedTemporaryFile(prefix="loglin-", delete=False) as copy:
         path = Path(copy.name)
     try:
-        store = open_copy(path)
+        with writing("a temporary copy of the data"), path.open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        store = _store(path, reading)
     except BaseException:
         path.unlink()
         raise

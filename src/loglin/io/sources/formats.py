@@ -33,6 +33,10 @@ def is_parquet(signature: bytes) -> bool:
     return _starts(signature, _PARQUET)
 
 
+def is_gzip(signature: bytes) -> bool:
+    return signature.startswith(b"\x1f\x8b")
+
+
 def is_workbook(signature: bytes) -> bool:
     return _starts(signature, _WORKBOOK)
 

@@ -32,9 +32,9 @@ class LabelledStore(MemoryStore):
     weight: str | None = None
     """The column that the file weights its cases by."""
 
-    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+    def rows(self, names: Sequence[str]) -> Rows:
         notes = [self.cautions[name] for name in names if name in self.cautions]
-        return super().rows(names, hints).noting(*notes)
+        return super().rows(names).noting(*notes)
 
 
 def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> LabelledStore:

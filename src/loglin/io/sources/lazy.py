@@ -39,12 +39,10 @@ class LazyStore:
     def head(self, n_rows: int) -> Rows:
         return self._rows(self._frame.head(n_rows), self.columns)
 
-    def rows(self, names: Sequence[str], hints: Sequence[str] = ()) -> Rows:
+    def rows(self, names: Sequence[str]) -> Rows:
         return self._rows(self._frame.select([self._ids[name] for name in names]), names)
 
-    def groups(
-        self, keys: Sequence[str], amounts: Sequence[str], hints: Sequence[str], numbered: bool
-    ) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
         """These rows have no order to number them by, so one answer serves either way."""
         return self._groups(tuple(keys), tuple(amounts))
 

@@ -83,13 +83,10 @@ class ParquetStore(EngineStore):
     def head(self, n_rows: int) -> Rows:
         table, n_rows = self._select([*map(self._id, self.columns)], f"LIMIT {n_rows}")
         cells = self._cells(table, n_rows, self.columns)
-        return Rows.of(cells, n_rows, self.reading, self._row_name)
+        return Rows.of(cells, n_rows, self.reading, numbered_row)
 
     def _scan(self) -> str:
         return f"({self._query})"
-
-    def _row_name(self, row: int) -> str:
-        return numbered_row(row)
 
     def _holds_words(self, name: str) -> bool:
         return self._types[name] == "VARCHAR"

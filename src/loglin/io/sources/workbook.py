@@ -1,11 +1,8 @@
-"""Excel and OpenDocument workbooks. A sheet is written out as CSV, and read like a text file."""
+"""Excel and OpenDocument workbooks, whose table is found as in a text file."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
 
 from python_calamine import (
     CalamineError,
@@ -21,30 +18,52 @@ from python_calamine import (
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of, match_name
 from loglin.core.words import listing
+from loglin.io.columns.cells import Coded, code_objects
+from loglin.io.columns.column import Reading
 from loglin.io.options import Settings
-from loglin.io.text.layout import find_layout
+from loglin.io.store import MemoryStore
+from loglin.io.text.dialect import IDLE, Line
+from loglin.io.text.layout import HEAD_LINES, find_layout
 
-_HEAD_ROWS = 200
 
-
-def write_sheet(path: Path, target: Path, settings: Settings) -> None:
-    """Write the chosen sheet as UTF-8 CSV, whose lines have the numbers of its rows."""
+def sheet_store(path: Path, settings: Settings) -> MemoryStore:
+    """The table in the chosen sheet. Its cells are numbers, or the text that a person sees."""
     sheet = _read_sheet(path, settings.sheet)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     _, left = sheet.start or (0, 0)
+    grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows = [[*map(_value, row[left:])] for row in grid]
+    lines = [*map(_as_line, range(1, len(rows) + 1), rows)]
+    layout = find_layout(lines[:HEAD_LINES], settings, "row", lambda name: False)
+    footer = layout.pattern.footer(lines[layout.body_line - 1 :]) or []
+    body = [n for n, fields in lines[layout.body_line - 1 :] if fields]
+    del body[len(body) - len(footer) :]
+    for number in body:
+        if any(lines[number - 1][1][layout.pattern.width :]):
+            raise layout.misfit(number, len(rows[0]))
+    for top, bottom, column in _vertical_merges(sheet):
+        # A merged label holds for each of its rows, but a merged count must not be repeated.
+        for row in rows[top + 1 : bottom + 1] if top + 1 >= layout.body_line else ():
+            if column == left or isinstance(rows[top][column - left], str):
+                row[column - left] = rows[top][column - left]
 
-    def lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-        return (_csv_line(row[left:], settings.decimal or ".") for row in rows)
+    def cells(name: str, n_rows: int) -> Coded:
+        column = [rows[number - 1][layout.positions[name]] for number in body[:n_rows]]
+        is_default = settings.missing is None
+        return code_objects([None if is_default and cell == "NA" else cell for cell in column])
 
-    if merges := _vertical_merges(sheet):
-        header_line = find_layout(list(lines(rows[:_HEAD_ROWS])), settings).header_line
-        for top, bottom, column in merges:
-            # A merged label holds for each of its rows, but a merged count must not be repeated.
-            for row in rows[top + 1 : bottom + 1] if top >= header_line else ():
-                if column == left or isinstance(rows[top][column], str):
-                    row[column] = rows[top][column]
-    with target.open("w", encoding="utf-8", newline="") as stream:
-        stream.writelines(lines(rows))
+    return MemoryStore(
+        tuple(layout.positions),
+        len(body),
+        cells,
+        Reading.of_text(settings, layout.marks),
+        lambda row: f"row {body[row]:,}",
+        (*layout.notes, *layout.pattern.note(footer)),
+    )
+
+
+def _as_line(number: int, row: Sequence[float | str]) -> Line:
+    fields = [label_of(cell).strip() for cell in row]
+    return number, [] if IDLE.fullmatch(" ".join(fields)) else fields
 
 
 def _vertical_merges(sheet: CalamineSheet) -> list[tuple[int, int, int]]:
@@ -55,12 +74,6 @@ def _vertical_merges(sheet: CalamineSheet) -> list[tuple[int, int, int]]:
         return []
     _, last = sheet.end or (0, -1)
     return [(top, bottom, left) for (top, left), (bottom, right) in ranges if left == right <= last]
-
-
-def _csv_line(cells: Sequence[object], decimal: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([_as_shown(cell, decimal) for cell in cells])
-    return line.getvalue()
 
 
 def _read_sheet(path: Path, wanted: str | int | None) -> CalamineSheet:
@@ -110,16 +123,16 @@ def _sheet_name(wanted: str | int, names: Sequence[str]) -> str:
     return match_name(str(wanted), names, "sheet")
 
 
-def _as_shown(cell: object, decimal: str) -> str:
+def _value(cell: object) -> float | str:
     match cell:
         case bool():
             return str(cell).upper()
         case float():
             # A spreadsheet shows 15 digits, which hides the rounding errors of its formulas.
-            return label_of(float(f"{cell:.15g}")).replace(".", decimal)
+            return float(f"{cell:.15g}")
         case datetime():
             day = cell.date().isoformat()
-            return day if cell.time() == time() else f"{day} {_as_shown(cell.time(), decimal)}"
+            return day if cell.time() == time() else f"{day} {_value(cell.time())}"
         case time():
             return _clock(
                 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6

@@ -1,8 +1,8 @@
-"""Where the table is in a text file: its separator, header, columns and decimal mark."""
+"""Where the table is among the rows of a text file or a sheet: its header and columns."""
 
-import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -11,120 +11,105 @@ from loglin.core.words import counted
 from loglin.io.columns.notation import evident_marks, is_number
 from loglin.io.options import Settings
 from loglin.io.store import column_names
-from loglin.io.text.fields import SPACES, WIDE_SPACES, Line, find_separator, sample, split_lines
+from loglin.io.text import questionnaire
+from loglin.io.text.dialect import Line
+from loglin.io.text.footer import RowPattern
 from loglin.io.tidy.total_words import is_total_word
 
 # The name of a cross-tab's row variable where its corner is empty.
 UNNAMED_ROWS = "row"
+# The layout is found from so many lines.
+HEAD_LINES = 200
 
 _MAX_TITLE_LINES = 20
-FOOTNOTE = re.compile(r"(source|note|quelle)s? ?:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
     header_line: int
-    """The number of the header's last line."""
-    width: int
-    """The number of fields in a line, without any empty ones at its end."""
+    body_line: int
+    """The number of the first line of data."""
     positions: dict[str, int]
     """Each column's field. Row names and empty columns are not listed."""
-    decimal: str | None
+    sample: list[list[str]]
+    """The first rows of data."""
+    pattern: RowPattern
+    marks: set[str]
+    """The decimal marks that their numbers show."""
     notes: tuple[str, ...]
-    first_labels: frozenset[str]
-    """How the first rows start. A line with only such a label is cut short, not a footnote."""
-    line: str
-    """What messages call a line."""
 
-    def data_lines(
-        self, lines: Iterable[str], missing: Iterable[str], footnotes: list[int]
-    ) -> Iterator[Line]:
-        """The lines that hold data. The numbers of those below the table go into `footnotes`."""
-        for number, fields in split_lines(lines, self.separator, tuple(missing)):
-            if number <= self.header_line or not fields:
-                continue
-            if not fields[-1] and FOOTNOTE.match(fields[0]) and not any(fields[1:]):
-                footnotes.append(number)
-            elif len(fields) == self.width or self._has_empty_excess(fields):
-                if footnotes:
-                    raise self._misfit(footnotes[0], 1)
-                yield number, fields
-            elif self._may_be_footnote(fields):
-                footnotes.append(number)
-            else:
-                raise self._misfit(number, len(fields))
-
-    def _has_empty_excess(self, fields: list[str]) -> bool:
-        return len(fields) > self.width and not "".join(fields[self.width :]).strip()
-
-    def _may_be_footnote(self, fields: list[str]) -> bool:
-        if self.separator in (SPACES, WIDE_SPACES):
-            return fields[0].endswith(":") or fields[0] in ("#", "*")
-        text = fields[0].strip()
-        return len(fields) == 1 and " " in text and text not in self.first_labels
-
-    def _misfit(self, number: int, n_fields: int) -> LoglinError:
+    def misfit(self, number: int, n_fields: int) -> LoglinError:
+        unit = self.pattern.unit
         return LoglinError(
-            f"{self.line.title()} {number:,} has {counted(n_fields, 'field')}, but the header on "
-            f"{self.line} {self.header_line} has {self.width}. Fill in what is missing, put quotes "
-            "around any value that holds the separator, or give separator=."
+            f"{unit.title()} {number:,} has {counted(n_fields, 'field')}, but the header on "
+            f"{unit} {self.header_line} has {self.pattern.width}. Fill in what is missing, put "
+            "quotes around any value that holds the separator, or give separator=."
         )
 
 
-def find_layout(lines: Sequence[str], settings: Settings) -> Layout:
-    """The layout, from the first lines of a file."""
-    separator = settings.separator or find_separator(lines)
-    if settings.separator == SPACES:
-        separator = find_separator(lines, (SPACES, WIDE_SPACES))
-    rows = [(n, [field.strip() for field in fields]) for n, fields in sample(lines, separator)]
-    filled = [row for row in rows if row[1]]
+def find_layout(
+    rows: list[Line], settings: Settings, unit: str, is_row_name: Callable[[str], bool]
+) -> Layout:
+    """The layout of the first rows. `unit` is what messages call one: a line or a row."""
+    filled = _down_to_last_data([row for row in rows if row[1]])
     if not filled:
         raise LoglinError("The file is empty. It needs a header and at least one row.")
-
-    is_row_name = _row_name_test(lines, separator, bool(settings.across))
     depth = max(len(settings.across), 1)
-    first, last = _header_span(filled, _first_header_row(filled, depth, is_row_name), depth)
+    full = _first_header_row(filled, depth, is_row_name, bool(settings.across))
+    first, last = _header_span(filled, full, depth)
     header = [fields for _, fields in filled[first : last + 1]]
-    if settings.across and last + 1 < len(filled):
-        header, is_used = _with_stub_names(header, filled[last + 1][1], settings.across)
-        last += is_used
-    body = [fields for _, fields in filled[last + 1 :]]
+    skipped = [f"{unit} {n}" for n, row in filled[:first] if sum(map(bool, row)) > 1]
+    place = f"{unit} {filled[first][0]}"
+    notes = [f"The header is on {place}; the {unit}s above it are left out."] if skipped else []
+
+    below = [row for row in rows if row[0] > filled[last][0] and row[1]]
+    body = [fields for _, fields in below]
+    if settings.across and body:
+        header, n_more = _with_stub_names(header, body[0], settings.across)
+    elif questionnaire.lists_options(header[0], body[: len(filled) - last - 1]):
+        header.append([x if x not in questionnaire.PLAIN_ANSWER else "" for x in body[0]])
+        n_more = 1
+    elif n_more := questionnaire.count_wording_rows(header[0], body):
+        notes.append(
+            f"Left out {counted(n_more, unit)} of wording under the column names, "
+            f"from {unit} {below[0][0]}."
+        )
+    body_line = below[n_more][0] if below[n_more:] else sys.maxsize
+    rows = [row for row in rows if row[0] >= body_line]
+    width = max(map(_reach, header))
+    footer = RowPattern.of(rows, width, unit).footer(rows) or []
+    body = body[n_more : len(body) - len(footer)]
+
     headings = _headings(header, body, is_row_name)
-    header_place = f"{settings.line} {filled[first][0]}"
     columns = list(zip_longest(*body, fillvalue="")) if body else []
     columns += [()] * (len(headings) - len(columns))
-    skipped = [f"{settings.line} {n}" for n, row in filled[:first] if sum(map(bool, row)) > 1]
     if not settings.across:
-        _require_names(headings, columns, header_place, skipped)
+        _require_names(headings, columns, place, skipped)
     if body and not settings.levels and settings.missing is None:
-        _refuse_second_header(columns, f"{settings.line} {filled[last + 1][0]}")
+        questionnaire.refuse_second_header(body, f"{unit} {body_line}")
     positions = _positions(headings, columns, bool(settings.across))
-    is_spaced = separator in (SPACES, WIDE_SPACES)
-    return Layout(
-        separator,
-        filled[last][0],
-        max(positions.values(), default=0) + 1,
-        positions,
-        settings.decimal or _decimal_mark(columns, separator),
-        (f"The header is on {header_place}; the {settings.line}s above it are left out.",)
-        if skipped and not is_spaced
-        else (),
-        frozenset(row[0] for row in body if len(row) > 1),
-        settings.line,
-    )
+    pattern = RowPattern.of(rows, max(width, max(positions.values(), default=0) + 1), unit)
+    marks = {mark for c in columns if (m := evident_marks(c)) and _is_numeric(c) for mark in m}
+    return Layout(filled[last][0], body_line, positions, body, pattern, marks, tuple(notes))
 
 
-def _row_name_test(
-    lines: Sequence[str], separator: str, is_crosstab: bool
-) -> Callable[[str], bool]:
-    """What may be a row's name, rather than half of a label or number that the separator cut."""
-    if is_crosstab or all(line.startswith('"') for line in lines[:2]):
-        return bool
-    return lambda name: name.isdigit() and separator != ","
+def _reach(row: list[str]) -> int:
+    """The number of fields, without any empty ones at the end."""
+    return max((at for at, field in enumerate(row, 1) if field), default=0)
 
 
-def _first_header_row(rows: list[Line], depth: int, is_row_name: Callable[[str], bool]) -> int:
+def _down_to_last_data(rows: list[Line]) -> list[Line]:
+    """The rows without the last ones that a long footer could fill, which would hide the header."""
+    reaches = {n: _reach(row) for n, row in rows if any(map(is_number, row[1:]))}
+    shared = [reach for reach, n_rows in Counter(reaches.values()).items() if n_rows > 1]
+    ends = [n for n, reach in reaches.items() if shared and reach >= max(shared)]
+    ends = ends or [n for n, row in rows if _reach(row) > 1][1:]
+    return [row for row in rows if not ends or row[0] <= ends[-1]]
+
+
+def _first_header_row(
+    rows: list[Line], depth: int, is_row_name: Callable[[str], bool], is_crosstab: bool
+) -> int:
     """The first row that has a name for each column in use, unless a clearer header follows."""
     body = [fields for _, fields in rows[len(rows) // 2 :]]
     width = _usual_width([*(fields for _, fields in rows), *body])
@@ -132,12 +117,16 @@ def _first_header_row(rows: list[Line], depth: int, is_row_name: Callable[[str],
     in_use = [at for at, n_rows in uses.items() if at and 2 * n_rows >= len(body)]
 
     def is_full(at: int) -> bool:
-        fields = rows[at][1]
-        if _lacks_corner(fields, [row for _, row in rows[at + 1 :]], is_row_name):
+        fields, below = rows[at][1], [row for _, row in rows[at + 1 :]]
+        if _lacks_corner(fields, below, is_row_name):
             return True
         is_title = width > 1 and not any(fields[1:])
         # In a header of several rows, a column of labels may be named on an upper one.
         header = [row for _, row in rows[max(at - depth + 1, 0) : at + 1]]
+        # The next row may name the row variables, or the options of a question.
+        names_stub = is_crosstab and below and _reach(below[0]) < _reach(fields) - 1
+        if names_stub or (any(fields[1:2]) and questionnaire.lists_options(fields, below)):
+            header.append(below[0])
         covers = all(any(row[column:] and row[column] for row in header) for column in in_use)
         return covers and not is_title and not any(fields[width:])
 
@@ -197,17 +186,22 @@ def _header_span(rows: list[Line], full: int, depth: int) -> tuple[int, int]:
 
 def _with_stub_names(
     header: list[list[str]], below: list[str], variables: Iterable[str]
-) -> tuple[list[list[str]], bool]:
-    """The header without the names of the variables that run across, which pandas writes in it.
+) -> tuple[list[list[str]], int]:
+    """The header without the names of the variables that run across, which R and pandas write.
 
     The row variables may then be named in the row `below`; the result says whether they are.
     """
     folded = {name.casefold() for name in variables}
     cleared = [["" if field.casefold() in folded else field for field in row] for row in header]
     pairs = list(zip_longest(cleared[-1], below, fillvalue=""))
-    if any(heading and name for heading, name in pairs):
+    n_stub = _reach(below)
+    names_more = any(name and not heading for heading, name in pairs[1:])
+    is_stub = names_more and n_stub < _reach(header[-1]) - 1
+    if not is_stub and any(heading and name for heading, name in pairs):
         return cleared if len(header) > 1 else header, False
-    return [*cleared[:-1], [heading or name for heading, name in pairs]], True
+    if is_stub:
+        cleared = [[""] * n_stub + row[n_stub:] for row in cleared]
+    return [*cleared[:-1], [name or heading for heading, name in pairs]], True
 
 
 def _headings(
@@ -253,23 +247,12 @@ def _require_names(
         )
 
 
-def _refuse_second_header(columns: Sequence[Sequence[str]], place: str) -> None:
-    """Refuse a first row with words in all the numeric columns: units, or more headings."""
-    tops = [column[0] for column in columns if len(column) > 2 and _is_numeric(column[1:])]
-    if len(tops) > 1 and all(top not in ("", "NA") and not is_number(top) for top in tops):
-        raise LoglinError(
-            f"{place.title()} has {tops[0]!r} and other words where the rows below have numbers. "
-            "Remove a row of units; for a second header row, name a variable for each in across=; "
-            "for labels, give levels=."
-        )
-
-
 def _positions(
     headings: list[tuple[str, ...]], columns: Sequence[Sequence[str]], is_crosstab: bool
 ) -> dict[str, int]:
     named: dict[int, object] = {}
     for at, (heading, column) in enumerate(zip(headings, columns, strict=False)):
-        if any(heading):
+        if any(heading) and (any(column) or not is_crosstab or not column):
             named[at] = heading
         elif any(column) and at == 0 and is_crosstab:
             named[at] = UNNAMED_ROWS
@@ -284,12 +267,3 @@ def _positions(
 def _is_numeric(column: Sequence[str]) -> bool:
     values = set(column) - {"", "NA"}
     return bool(values) and all(map(is_number, values))
-
-
-def _decimal_mark(columns: Sequence[Sequence[str]], separator: str) -> str | None:
-    """The mark that the file's numbers agree on. With commas between fields, it is the point."""
-    marked = [set(column) for column in columns if any("," in v or "." in v for v in column)]
-    evident = set().union(*(evident_marks(c) for c in marked if _is_numeric(list(c))))
-    if separator == ",":
-        return None if "," in evident else "."
-    return evident.pop() if len(evident) == 1 else None

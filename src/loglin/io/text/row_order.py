@@ -8,7 +8,6 @@ import numpy as np
 from loglin.core.system.memory import require_room
 from loglin.io.columns.column import Column
 from loglin.io.store import Rows, Store
-from loglin.io.text.layout import FOOTNOTE
 from loglin.io.tidy.total_proof import addends, says_total
 
 # The room that a field takes as a Python string, counted in floats.
@@ -16,12 +15,10 @@ _FIELD_SIZE = 12
 
 
 def order_may_matter(groups: Rows, labels: Sequence[str], count: str | None) -> bool:
-    """Whether the groups could hide a footnote, an outline or a last row of totals."""
+    """Whether the groups could hide an outline or a last row of totals."""
     columns = [groups[name] for name in labels if name in groups.columns]
     if groups.repeats is None or not columns or not columns[0].reading.is_text:
         return False
-    if _has_footnote(groups, columns):
-        return True
     return count is not None and (
         _may_be_outline(groups, columns) or _may_have_total(groups, columns, count)
     )
@@ -35,12 +32,6 @@ def rows_in_order(store: Store, groups: Rows) -> Rows:
         "Remove those rows, and write out every label.",
     )
     return store.head(sys.maxsize)
-
-
-def _has_footnote(groups: Rows, columns: Sequence[Column]) -> bool:
-    first = columns[0]
-    is_note = [bool(label and FOOTNOTE.match(label)) for label in first.labels]
-    return bool((groups.weights()[first.coded.spread(is_note, False, bool)] == 1).any())
 
 
 def _may_be_outline(groups: Rows, columns: Sequence[Column]) -> bool:

@@ -11,11 +11,7 @@ _POSSIBLE = (
 )
 _PADDING = " \t:*."
 
-# Written in the syntax that Python and the engines share.
-TOTAL_PATTERN = rf"(?i:[{_PADDING}]*(?:{'|'.join(_CERTAIN)}|{_POSSIBLE})[{_PADDING}]*)"
-_TOTAL = re.compile(TOTAL_PATTERN)
-# What an engine puts for every label that cannot mark a total, in a column that is summed over.
-ORDINARY_HINT = "(other)"
+_TOTAL = re.compile(rf"(?i)[{_PADDING}]*(?:{'|'.join(_CERTAIN)}|{_POSSIBLE})[{_PADDING}]*")
 
 ORDINARY, BLANK, POSSIBLE, CERTAIN = range(4)
 

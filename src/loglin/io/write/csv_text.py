@@ -1,6 +1,5 @@
 """CSV that a spreadsheet opens as text and numbers, never as formulas."""
 
-import csv
 import math
 import re
 from collections.abc import Iterable
@@ -19,9 +18,16 @@ def inert(text: str) -> str:
     return f"'{text}" if is_formula else text
 
 
+def text_field(text: str, separator: str = ",") -> str:
+    """`inert` text, in quotes where it needs them. A bare NA would read back as missing."""
+    text = inert(text)
+    is_plain = text != "NA" and not any(mark in text for mark in (separator, '"', "\r", "\n"))
+    return text if is_plain else '"' + text.replace('"', '""') + '"'
+
+
 def write_fields(stream: TextIO, rows: Iterable[Iterable[object]], separator: str = ",") -> None:
-    """Write rows whose text has been made `inert`, and whose floats are each a `number_field`."""
-    csv.writer(stream, delimiter=separator, lineterminator="\n").writerows(rows)
+    """Write rows of `text_field` and `number_field`."""
+    stream.writelines(separator.join(map(str, row)) + "\n" for row in rows)
 
 
 def number_field(value: float) -> float | str:

@@ -1,6 +1,7 @@
 """Write the input's rows out again, with a new column."""
 
 import os
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +9,9 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
 from loglin.core.table import Table
-from loglin.io.columns.column import Column
 from loglin.io.rows import read_rows
 from loglin.io.source import Source
-from loglin.io.write.csv_text import inert, number_field, write_fields
+from loglin.io.write.csv_text import inert, number_field, text_field, write_fields
 from loglin.io.write.output_file import whole_file
 
 
@@ -30,28 +30,22 @@ def write_with_column(
         rows = read_rows(source, source.columns)
     if rows.n_rows != len(values):
         raise LoglinError("Some rows of the data look like totals. Remove them, and try again.")
-    typed = {column: _as_typed(rows[column]) for column in source.columns}
+    separator = store.reading.separator if store.reading.separator in ";|" else ","
+    separator = "\t" if os.fspath(path).lower().endswith(".tsv") else separator
+    field = partial(text_field, separator=separator)
+    # In a file, only a bare NA has no value at all.
+    absent = "NA" if store.reading.is_text else ""
+    typed = {column: [*map(label_of, rows[column].coded.values)] for column in source.columns}
     columns = [
-        np.array([*map(inert, texts), ""], object)[rows[column].coded.codes].tolist()
+        np.array([*map(field, texts), absent], object)[rows[column].coded.codes].tolist()
         for column, texts in typed.items()
     ]
     new = list(map(number_field, values.tolist()))
     if store.reading.decimal == ",":
-        new = [str(value).replace(".", ",") for value in new]
-    separator = store.reading.separator if store.reading.separator in ";|" else ","
-    separator = "\t" if os.fspath(path).lower().endswith(".tsv") else separator
+        new = [field(str(value).replace(".", ",")) for value in new]
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        write_fields(stream, [map(inert, [*source.columns, name])], separator)
+        write_fields(stream, [map(field, [*source.columns, name])], separator)
         write_fields(stream, zip(*columns, new, strict=True), separator)
     risky = [column for column, texts in typed.items() if any(inert(t) != t for t in texts)]
     note = "Cells that a spreadsheet would run as formulas are written after an apostrophe, in "
     return [f"{note}{', '.join(risky)}."] if risky else []
-
-
-def _as_typed(column: Column) -> list[str]:
-    """The text of each distinct value."""
-    texts = [value if isinstance(value, str) else label_of(value) for value in column.coded.values]
-    if not column.reading.is_text:
-        return texts
-    # The reader pads a bare word for "missing", to tell it from a quoted one.
-    return [t[1:] if t[:1] == " " and t[1:] in column.reading.missing else t for t in texts]

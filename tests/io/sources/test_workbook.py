@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from reading import cells_of, counts_of, refused, rows_of
 
-from loglin.io.text import text_file
+from loglin.io.text import decoding
 
 VOTES = [["size", "vote", "n"], ["big", "no", 12], ["big", "yes", 5], ["small", "no", 3]]
 CELLS = {"big no": 12, "big yes": 5, "small no": 3}
@@ -31,7 +31,7 @@ def book(tmp_path):
 
 @pytest.mark.parametrize("head", [60, 1000])
 def test_titles_margins_and_totals_are_passed_over(book, monkeypatch, head):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", head)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", head)
     rows = [[], ["Votes"], [], *VOTES, ["Total", None, 20], [], ["Source: a poll"]]
     assert cells_of(book([[None, *row] for row in rows])) == CELLS
 

@@ -7,7 +7,7 @@ import pytest
 from reading import cells_of, counts_of, refused, rows_of
 
 from loglin import datasets
-from loglin.io.text import text_file
+from loglin.io.text import decoding
 
 CLEAN = "size,vote,count\ngroß,no,1204\ngroß,yes,14\nklein,no,80\nklein,yes,36\n"
 CELLS = {"groß no": 1204, "groß yes": 14, "klein no": 80, "klein yes": 36}
@@ -70,7 +70,7 @@ def test_no_layout_adds_a_variable(write, variant):
 
 @pytest.mark.parametrize("head", [len(CLEAN) - 2, 1000])
 def test_gzip(tmp_path, monkeypatch, head):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", head)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", head)
     path = tmp_path / "data.bin"
     path.write_bytes(gzip.compress(CLEAN.encode()))
     assert cells_of(path) == CELLS
@@ -129,7 +129,7 @@ def test_a_broken_file_is_refused_with_the_cause(write, content, message):
 
 
 def test_a_fault_far_below_the_head_is_named_by_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", 200)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 200)
     path = tmp_path / "long.csv"
     for last, message in [("y,<5,", "'<5' in line 6,003"), ("y,1,204", "Line 6,003 has 3 fields")]:
         path.write_text("a,n,\n\n" + "x,1,\ny,2,\n" * 3000 + last + "\nx,-1,\n")
@@ -188,7 +188,7 @@ def test_a_small_file_needs_no_heavy_library():
 
 @pytest.mark.parametrize(("first", "later"), [("\n", "\r\n"), ("\r\n", "\n"), ("\n", "\r")])
 def test_line_ends_may_change_below_the_head(tmp_path, monkeypatch, first, later):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", 100)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 100)
     path = tmp_path / "joined.csv"
     path.write_bytes(f"a,b{first}{f'x,u{first}' * 500}{f'y,u{later}' * 500}".encode())
     assert cells_of(path) == {"x u": 500, "y u": 500}
@@ -198,4 +198,4 @@ def test_a_footnote_from_a_spreadsheet(tmp_path):
     path = tmp_path / "sheet.csv"
     path.write_text(CLEAN + ",,\nSource: a poll,,\n")
     assert cells_of(path) == CELLS
-    assert "Left out 1 line of text below the table." in counts_of(path).notes
+    assert "below the table, from 'Source: a poll' in line 7." in counts_of(path).notes[-1]
