@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from loglin.api.tables import fit, table
     from loglin.core.errors import LoglinError
     from loglin.formula.model import Model
+    from loglin.survey.spec import Survey
 
 __version__ = "0.1.0"
 __all__ = [
     "Fit",
     "LoglinError",
     "Model",
+    "Survey",
     "Table",
     "compare",
     "datasets",
@@ -41,6 +43,7 @@ _HOMES = {
     "Fit": "api.fit_result",
     "LoglinError": "core.errors",
     "Model": "formula.model",
+    "Survey": "survey.spec",
     "Table": "api.table",
     "fit": "api.tables",
     "glm": "api.regression",

@@ -8,7 +8,12 @@ from pytest import approx
 import loglin as ll
 from loglin import covariance
 
-OPTIONS = {"ModelBased": {}, "Sandwich": {"robust": True}, "Clustered": {"cluster": "id"}}
+OPTIONS = {
+    "ModelBased": {},
+    "Sandwich": {"robust": True},
+    "Clustered": {"cluster": "id"},
+    "DesignBased": {"survey": ll.Survey(cluster="id")},
+}
 
 
 @pytest.fixture(params=[*covariance.COVARIANCES, HC1], ids=lambda kind: kind.__name__)

@@ -142,7 +142,7 @@ def test_a_bare_table_is_shaded_against_independence(figure):
     wafers = ll.Table([[320, 14], [80, 36]], {"quality": ["good", "bad"], "dust": ["no", "yes"]})
     heading, test, *_ = words(figure(wafers))
     assert heading == "Independence: quality + dust"
-    assert test.startswith("G² = 54.03, df = 1, p < 0.0001.")
+    assert test.startswith("G² = 54.03 on 1 df, p < 0.0001.")
 
 
 def test_shares_are_not_tested():

@@ -15,6 +15,7 @@ from loglin.io.source import Source, open_source
 from loglin.io.write.output_file import require_not_input
 from loglin.io.write.write_back import write_with_column
 from loglin.raking import rake as raking
+from loglin.survey.spec import Survey
 
 
 class Raking(Result):
@@ -35,6 +36,13 @@ class Raking(Result):
         """The raked table; for records, their new weights summed by the raking variables."""
         result = self._raked.result
         return public(result.margin(*result.variables))
+
+    @property
+    def survey(self) -> Survey:
+        """The design after raking, to give with the same data. Its errors allow for the raking."""
+        if self._raked.survey is None:
+            raise LoglinError("This raking was given no design. Give it survey=.")
+        return self._raked.survey
 
     def __getstate__(self) -> dict[str, Any]:
         """An open source cannot be pickled, so a copy has the results but not the input's rows."""
@@ -60,6 +68,7 @@ def rake(
     targets: Any,
     weights: str | bool | None = None,
     count: str | None = None,
+    survey: Survey | None = None,
     bounds: tuple[float, float] | None = None,
     rescale: bool = False,
     incomplete: str | None = None,
@@ -72,6 +81,7 @@ def rake(
         targets: For each variable, or tuple of them, the totals or proportions by label: a dict,
             a frame, a `Table` or a path. Or a list of frames, tables and paths that name their own.
         weights: The column of design weights. `count` is the same, for frequency rows.
+        survey: In their place, a `Survey`, which the result has as `.survey` after raking.
         bounds: The least and the greatest multiple of its design weight that a record may get.
         rescale: Whether to scale targets whose totals differ to the first one's.
         incomplete: For records that lack a raking variable: `"drop"` them, or let them `"keep"`
@@ -85,7 +95,9 @@ def rake(
     if weights is not None and count is not None:
         raise LoglinError("weights and count both name the column to adjust. Give only one.")
     chosen = count if weights is None else weights
+    if survey is not None and chosen is not None:
+        raise LoglinError("A survey names its own weights, one for each record. Give only survey=.")
     source = open_source(data, options)
     given = list(targets.values()) if isinstance(targets, Mapping) else targets
     inputs = [data, *given] if isinstance(given, list | tuple) else [data, given]
-    return Raking(raking.rake(source, targets, chosen, rules, options), source, inputs)
+    return Raking(raking.rake(source, targets, chosen, rules, options, survey), source, inputs)

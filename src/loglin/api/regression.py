@@ -8,8 +8,10 @@ from loglin.core.errors import LoglinError, require_choice
 from loglin.design.coding import CODINGS, Coding
 from loglin.families import family_named
 from loglin.io.options import ReadOptions
+from loglin.io.subset import Where
 from loglin.models.regression.estimation import fit_regression
 from loglin.models.regression.reading import Roles, read_regression
+from loglin.survey.spec import Survey
 
 
 def glm(
@@ -23,6 +25,8 @@ def glm(
     coding: Coding = "treatment",
     robust: bool | None = None,
     cluster: str | None = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a regression for counts, rates or categories, in which each row is an observation.
@@ -38,7 +42,7 @@ def glm(
         coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
         robust: Whether to give sandwich (HC0) errors; by default, if the response is not whole.
         cluster: The column within whose values rows may be correlated.
-        options: How to read the data, as for `table`.
+        survey, where, options: The design, the rows to keep and how to read them, as for `table`.
 
     Returns:
         The `Fit`, which prints a summary.
@@ -48,7 +52,9 @@ def glm(
     require_choice("coding", coding, CODINGS)
     if robust not in (True, False, None):
         raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
-    found = read_regression(
-        formula, data, distribution, Roles(exposure, weights, trials, cluster), options
-    )
+    if survey is not None and (cluster or robust is not None):
+        option = "cluster=, and name it in the survey" if cluster else "robust="
+        raise LoglinError(f"A survey's design sets the errors. Leave out {option}.")
+    roles = Roles(exposure, weights, trials, cluster)
+    found = read_regression(formula, data, distribution, roles, options, survey, where)
     return Fit(fit_regression(found, distribution, coding, call.arguments), call)

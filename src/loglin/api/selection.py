@@ -9,12 +9,14 @@ from loglin.core.errors import LoglinError
 from loglin.inference.findings import Findings
 from loglin.inference.hypotheses import comparison, homogeneity
 from loglin.io.options import ReadOptions
+from loglin.io.subset import Where
 from loglin.models.table.cells import StructuralZeros, cells_of, fixed_margin
 from loglin.models.table.reading import ModelLike, Names, read_counts
 from loglin.models.table_models import fit_models
 from loglin.selection import screening
 from loglin.selection.choice import search_counts
 from loglin.selection.plan import Plan
+from loglin.survey.spec import Survey
 from loglin.terms.score import Scores
 
 
@@ -36,10 +38,14 @@ def compare_models(
     scores: Scores | None = None,
     sampling: str = "poisson",
     fixed: Names = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
     """Compare models of one table, over all the variables that they name."""
-    found, counts = read_counts(data, models, variables, count, exposure, options, fixed)
+    found, counts = read_counts(
+        data, models, variables, count, exposure, options, fixed, survey, where
+    )
     totals = fixed_margin(counts, sampling, fixed)
     fits = fit_models(found, counts, structural_zeros, exposure, totals, "treatment", scores)
     return Result(comparison.compare(fits))
@@ -53,18 +59,20 @@ def screen(
     count: str | bool | None = None,
     exposure: Any = None,
     structural_zeros: StructuralZeros | None = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
     """Test each order of interaction, and each term's partial and marginal association.
 
     Args:
         max_order: The most variables in a tested term. By default, as many as are quick to fit.
-        data, variables, count, exposure, structural_zeros, options: As for `fit`.
+        data, variables, count, exposure, structural_zeros, survey, where, options: As for `fit`.
 
     Returns:
         The tests, in the tables `orders` and `terms`.
     """
-    _, counts = read_counts(data, [], variables, count, exposure, options)
+    _, counts = read_counts(data, [], variables, count, exposure, options, None, survey, where)
     return Result(screening.screen(cells_of(counts, structural_zeros, exposure), max_order))
 
 
@@ -73,13 +81,15 @@ def marginal_homogeneity(
     variables: Names = None,
     *,
     count: str | bool | None = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Result:
     """Test that the two variables of a square table have the same distribution.
 
     The arguments are those of `table`. The result holds the `tests`.
     """
-    _, counts = read_counts(data, [], variables, count, None, options)
+    _, counts = read_counts(data, [], variables, count, None, options, None, survey, where)
     return Result(homogeneity.marginal_homogeneity(cells_of(counts)))
 
 
@@ -111,6 +121,8 @@ def search(
     structural_zeros: StructuralZeros | None = None,
     sampling: str = "poisson",
     fixed: Names = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Search:
     """Search for the model that describes a table best. Every model has all main effects.
@@ -120,10 +132,12 @@ def search(
         start: The model to start from.
         direction: `forward`, `backward` or `both`, which tries every model if they are few.
         criterion: `bic`, `aic`, `ebic` (the extended BIC), or `test` for likelihood-ratio tests at
-            the level `alpha`. By default `bic`, but `ebic` among many variables.
+            the level `alpha`. By default `bic`, but `ebic` among many variables. A survey
+            takes `test`, its default, or `aic`.
         keep: Terms that every model must have, as a formula or a list of them.
         max_clique: The most variables in any one term.
-        data, variables, count, exposure, structural_zeros, sampling, fixed, options: As for `fit`.
+        data, variables, count, exposure, structural_zeros, sampling, fixed: As for `fit`.
+        survey, where, options: As for `table`.
 
     Returns:
         The `best` fit, the `steps` that led to it, and the `runners_up`.
@@ -133,7 +147,9 @@ def search(
     if isinstance(keep, list | tuple) and all(isinstance(term, str) for term in keep):
         keep = " + ".join(map(str, keep)) or None
     given = {role: model for role, model in (("start", start), ("keep", keep)) if model is not None}
-    found, counts = read_counts(data, [".", *given.values()], variables, count, exposure, options)
+    found, counts = read_counts(
+        data, [".", *given.values()], variables, count, exposure, options, None, survey, where
+    )
     models = dict(zip(given, found[1:], strict=True))
     if not all(model.is_hierarchical for model in found):
         raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")

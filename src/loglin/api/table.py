@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from loglin.core import table as core
+from loglin.core.arrays import Floats
 from loglin.core.records import Records
 from loglin.core.system.extras import import_extra
 from loglin.display.render.blocks import Block, Bullets
@@ -16,6 +18,7 @@ from loglin.display.render.displayed import Displayed
 from loglin.display.render.flat_layout import flat_layout
 from loglin.io.write.csv_text import number_field, text_field, write_fields
 from loglin.io.write.output_file import whole_file
+from loglin.survey.weighted_table import WeightedTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,11 +45,14 @@ class Table(core.Table, Displayed):
 
     def to_csv(self, path: str | os.PathLike[str], name: str = "count") -> None:
         """Write to `path`, whole or not at all, a row for each cell with its value under `name`."""
+        self._write(path, {name: self._array})
+
+    def _write(self, path: str | os.PathLike[str], columns: Mapping[str, Floats]) -> None:
         keys = product(*(map(text_field, labels) for labels in self._levels.values()))
-        cells = zip(keys, map(number_field, map(float, self._array.flat)), strict=True)
+        values = (map(number_field, map(float, column.flat)) for column in columns.values())
         with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-            write_fields(stream, [map(text_field, [*self._levels, self._unused(name)])])
-            write_fields(stream, ([*labels, value] for labels, value in cells))
+            write_fields(stream, [map(text_field, [*self._levels, *map(self._unused, columns)])])
+            write_fields(stream, ([*key, *rest] for key, *rest in zip(keys, *values, strict=True)))
 
     def _unused(self, name: str) -> str:
         return self._unused(name + "_") if name in self._levels else name
@@ -74,6 +80,15 @@ class Table(core.Table, Displayed):
 
 def public(value: Any) -> Any:
     """Convert a core table, or each in a list, to the public `Table`; pass anything else on."""
+    if isinstance(value, WeightedTable):
+        from loglin.api.survey_table import SurveyTable
+
+        return SurveyTable.of(
+            Table.wrap(value.array, value.levels, value.ordered, value.notes),
+            value._records,
+            value._deviations,
+            value._facts,
+        )
     if isinstance(value, core.Table):
         return Table.wrap(value.array, value.levels, value.ordered, value.notes)
     return list(map(public, value)) if isinstance(value, list) else value

@@ -8,9 +8,11 @@ from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
 from loglin.design.coding import CODINGS, Coding
 from loglin.io.options import ReadOptions
+from loglin.io.subset import Where
 from loglin.models.table.cells import StructuralZeros, fixed_margin
 from loglin.models.table.reading import ModelLike, Names, read_counts
 from loglin.models.table_models import fit_models
+from loglin.survey.spec import Survey
 from loglin.terms.score import Scores
 
 
@@ -19,6 +21,8 @@ def table(
     variables: Names = None,
     *,
     count: str | bool | None = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Table:
     """Tabulate records or frequency rows, and return the `Table` of counts.
@@ -27,12 +31,15 @@ def table(
         data: A path, a frame, a dict of columns, a `Table` or an xarray `DataArray`.
         variables: The columns to classify by. By default, all but the count.
         count: The column of counts, or False if each row is one record.
+        survey: The `Survey` that the records come from. The table then has weighted totals, with
+            their errors.
+        where: The rows to keep, by a label or a list of them, as in `{"sex": "F"}`.
         options: How to read the data. `levels`: some variables' labels, in order. `across`: the
             variables that head a cross-tab's columns. `total`: the sample size, if the counts are
             shares. `missing`: what stands for a missing value; `keep_missing` makes it a level.
             For a file, also `sheet`, `encoding`, `separator`, `decimal` and `case`.
     """
-    _, counts = read_counts(data, [], variables, count, None, options)
+    _, counts = read_counts(data, [], variables, count, None, options, None, survey, where)
     return public(counts.table())
 
 
@@ -48,6 +55,8 @@ def fit(
     scores: Scores | None = None,
     sampling: str = "poisson",
     fixed: Names = None,
+    survey: Survey | None = None,
+    where: Where | None = None,
     **options: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a log-linear model to a contingency table, and return the `Fit`.
@@ -63,11 +72,13 @@ def fit(
         scores: For `score()` terms, a list or a dict of scores for each variable.
         sampling: `"poisson"`, or `"multinomial"` if the design fixed the total.
         fixed: The variables whose joint totals the design fixed.
-        options: How to read the data, as for `table`.
+        survey, where, options: The design, the rows to keep and how to read them, as for `table`.
     """
     call = Call.of("fit", locals())
     require_choice("coding", coding, CODINGS)
-    found, counts = read_counts(data, [model], variables, count, exposure, options, fixed)
+    found, counts = read_counts(
+        data, [model], variables, count, exposure, options, fixed, survey, where
+    )
     totals = fixed_margin(counts, sampling, fixed)
     [fitted] = fit_models(found, counts, structural_zeros, exposure, totals, coding, scores)
     return Fit(fitted, call)

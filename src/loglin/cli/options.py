@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from loglin.core.errors import LoglinError
+from loglin.core.errors import LoglinError, require_choice
 
 Command = Callable[..., None]
 # For annotations that are put together at run time.
@@ -24,6 +24,7 @@ Variables = Annotated[
 Interval = Annotated[
     str, typer.Option(metavar="wald|profile", help="The kind of confidence interval.")
 ]
+TARGETS = "FILE|A=X:510,Y:490"
 
 
 def flag(name: str) -> str:
@@ -67,6 +68,34 @@ def _cells(texts: Sequence[str]) -> list[dict[str, str]]:
 def one_cell(texts: Sequence[str]) -> dict[str, str]:
     """From options like `dose=low,age=40`."""
     return {name: label for cell in _cells(texts) for name, label in cell.items()}
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
+
+
+def survey_from(texts: Sequence[str]) -> Any:
+    """From options like `weights=pw,strata=region,urban`, where a bare name continues a list."""
+    from loglin.survey.spec import Survey
+
+    known = [name for name in inspect.signature(Survey).parameters if name[0] != "_"]
+    given: dict[str, list[str]] = {}
+    for item in (item for text in texts for item in split(text)):
+        name, equals, value = item.partition("=")
+        if equals:
+            require_choice("A part of --survey", name.strip(), known)
+            given[name.strip()] = [value.strip()]
+        elif given:
+            given[next(reversed(given))].append(item)
+        else:
+            raise LoglinError(f"Say what {item} is, as in --survey weights={item}.")
+    parts: dict[str, Any] = {name: own if own[1:] else own[0] for name, own in given.items()}
+    for name in given.keys() & {"fay", "scale", "df"}:
+        parts[name] = number(",".join(given[name]))
+    return Survey(**parts)
 
 
 @dataclass(frozen=True)
@@ -135,6 +164,19 @@ READING = (
     Option("decimal", ".|,", "The decimal mark."),
     Option("encoding", "NAME", "The encoding of a text file."),
 )
+SURVEYING = (
+    Option(
+        "survey",
+        "weights=W,strata=S,cluster=C",
+        "The survey's design. Also fpc, lonely, replicates, method, fay, scale and df.",
+        list[str],
+        survey_from,
+    ),
+    Option("targets", TARGETS, "Rake the survey to these first. Repeatable.", list[str]),
+    Option(
+        "where", "A=X,Y", "Keep the rows with these labels. Repeatable.", list[str], lists_by_name
+    ),
+)
 COUNT = (
     Option("count", "COLUMN", "The column of counts."),
     Option("no_count", None, "Count each row once.", bool, lambda _: False, "count"),
@@ -143,6 +185,7 @@ COUNTING = (
     *COUNT,
     Option("total", "N", "The sample size, if the counts are shares or weights.", float),
     Option("variables", "A,B", "The variables of the table.", convert=split),
+    *SURVEYING,
     *READING,
 )
 EXPOSURE = Option("exposure", "COLUMN", "The time or population at risk, not logged.")

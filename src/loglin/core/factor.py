@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from loglin.core.arrays import Integers
+from loglin.core.arrays import Integers, Mask
 from loglin.core.labels import label_of
 
 
@@ -49,8 +49,38 @@ class Grouping:
     @classmethod
     def of(cls, parts: Mapping[str, Factor]) -> "Grouping":
         first, *others = parts.values()
-        codes, size = first.codes.astype(np.intp), first.n_levels
+        codes: Integers = first.codes.astype(np.intp)
+        size = first.n_levels
         for other in others:
-            occurring, codes = np.unique(codes * other.n_levels + other.codes, return_inverse=True)
-            size = len(occurring)
+            codes, size = _crossed(codes, other.codes, other.n_levels)
         return cls(parts, codes, size)
+
+    def within(self, outer: "Grouping") -> "Grouping":
+        """The same labels, as different groups in each of the outer ones."""
+        return Grouping(
+            {**outer.parts, **self.parts}, *_crossed(outer.codes, self.codes, self.size)
+        )
+
+
+def _crossed(outer: Integers, inner: Integers, n_inner: int) -> tuple[Integers, int]:
+    """Number the pairs of codes that occur, in order, and count them."""
+    pairs = outer * n_inner + inner
+    if pairs.max(initial=0) > 8 * len(pairs):
+        occurring, codes = np.unique(pairs, return_inverse=True)
+        return codes, len(occurring)
+    numbers = np.cumsum(np.bincount(pairs) > 0)
+    return numbers[pairs] - 1, int(numbers[-1])
+
+
+def on_rows(factor: Factor, kept: Mask) -> tuple[Factor, Sequence[str]]:
+    """The factor on the kept rows, with only the levels that occur there; and the others."""
+    codes = factor.codes if kept.all() else factor.codes[kept]
+    occurs = np.zeros(factor.n_levels, bool)
+    # A few rows usually show all of a few levels.
+    for part in (codes[:: max(len(codes) // 5000, 1)], codes):
+        occurs[part] = True
+        if occurs.all():
+            return Factor(codes, factor.values, factor.ordered), ()
+    labels = np.array(factor.levels, object)
+    renumbered = (np.cumsum(occurs) - 1).astype(codes.dtype)[codes]
+    return Factor(renumbered, tuple(labels[occurs]), factor.ordered), tuple(labels[~occurs])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, sums_by
+from loglin.core.factor import Factor
 from loglin.core.labels import Levels, match_name, n_cells
 from loglin.core.system.memory import require_room_for_table
 from loglin.core.table import Table
@@ -43,6 +44,12 @@ class Records:
         cells = np.nonzero(counts.array)
         codes = dict(zip(counts.variables, cells, strict=True))
         return cls(dict(counts.levels), codes, counts.array[cells], counts.ordered)
+
+    @classmethod
+    def of_factors(cls, factors: Mapping[str, Factor], counts: Floats | None) -> "Records":
+        levels = {name: factor.levels for name, factor in factors.items()}
+        ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
+        return cls(levels, {name: f.codes for name, f in factors.items()}, counts, ordered)
 
     def copied(self) -> "Records":
         """A copy that shares no array with the user's data, which can change after a fit."""

@@ -1,6 +1,7 @@
 """The contingency table: an immutable array with named axes and labelled levels."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -128,6 +129,16 @@ class Table:
     def with_values(self, array: Floats) -> Self:
         """Return a table of the same cells that holds the values of `array`."""
         return self.wrap(array.reshape(self.shape), self._levels, self._ordered)
+
+    def remapped(self, linear: Callable[[Floats], Floats], levels: Levels) -> Self:
+        """Return the table with these `levels` that a `linear` map of the last axes makes."""
+        return self.wrap(linear(self._array), levels, self._ordered, self._notes)
+
+    def noting(self, *notes: str) -> Self:
+        """Return the same table with further `notes`."""
+        table = copy.copy(self)
+        table._notes += notes
+        return table
 
     def has_order(self, variable: str) -> bool:
         """Whether the levels of `variable` are in order: declared so, numbers, or only two."""

@@ -1,19 +1,21 @@
-"""What a kind of covariance provides, and what it is made from."""
+"""What a kind of covariance provides."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.distributions import chi2_tail
 from loglin.core.factor import Grouping
-from loglin.core.system.parallel import own_threads
-from loglin.families.base import Family
-from loglin.families.objective import total
+from loglin.core.words import amount, decimal, p_equals
+from loglin.covariance.solution import Solution
+
+if TYPE_CHECKING:
+    from loglin.covariance.survey_scores import SurveyScores
 
 
 class Test(NamedTuple):
@@ -21,6 +23,8 @@ class Test(NamedTuple):
     df: float
     p_value: float
     method: str = "likelihood ratio"
+    correction: Mapping[str, float] = {}
+    """If the statistic is not what is referred to a distribution: `F`, with `df1` and `df2`."""
 
     @classmethod
     def of(cls, chi_squared: float, df: float, error_df: float | None, *methods: str) -> "Test":
@@ -33,71 +37,16 @@ class Test(NamedTuple):
         return cls(ratio, df, float(fdtrc(df, error_df, ratio)), methods[1])
 
     def row(self) -> dict[str, float]:
-        return {"statistic": self.statistic, "df": self.df, "p_value": self.p_value}
+        usual = {"statistic": self.statistic, "df": self.df}
+        return {**usual, **self.correction, "p_value": self.p_value}
 
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """A regression at its maximum, with the scores and the information there."""
-
-    family: Family
-    y: Floats
-    frequency: Floats | None
-    offset: Floats
-    design: Any
-    """On the facial set."""
-    beta: Floats
-    mean: Floats
-    """Shaped as `y`, for one occurrence of each row."""
-
-    def repeated(self, cells: Floats) -> Floats:
-        """Values of the cells, each times its row's frequency, flat."""
-        return (cells if self.frequency is None else cells * self.frequency).ravel()
-
-    @property
-    def weights(self) -> Floats:
-        """W in the expected information X'WX."""
-        return self.repeated(self.family.expected_information(self.y, self.mean))
-
-    @cached_property
-    def inverse(self) -> tuple[Floats, Floats]:
-        """R, where RR' is a generalised inverse of the information; and the null space."""
-        with own_threads(self.y.shape[-1], self.design.n_columns - self.design.n_effects):
-            return self.design.inverse(self.weights)
-
-    @property
-    def root(self) -> Floats:
-        return self.inverse[0]
-
-    def n_free(self, cells: Mask) -> int:
-        """How many of these cells are free to vary: all but one in a row whose total is fixed."""
-        n_cells = total(np.positive, self.frequency, cells.reshape(self.y.shape).view(np.int8))
-        n_rows = self.y.shape[-1] if self.frequency is None else self.frequency.sum()
-        return round(n_cells - n_rows * bool(self.family.most_outcomes))
-
-    @cached_property
-    def df(self) -> int:
-        return self.n_free(self.design.rows) - self.design.rank
-
-    @cached_property
-    def pearson(self) -> float:
-        return total(self.family.pearson_terms, self.frequency, self.y, self.mean)
-
-    @cached_property
-    def deviance(self) -> float:
-        return max(total(self.family.unit_deviance, self.frequency, self.y, self.mean), 0.0)
-
-    @cached_property
-    def loglik(self) -> float:
-        if not self.family.has_likelihood:
-            return np.nan
-        return total(self.family.saturated_loglik, self.frequency, self.y) - self.deviance / 2
-
-    @property
-    def dispersion(self) -> float:
-        if self.family.has_likelihood:
-            return 1.0
-        return self.pearson / self.df if self.df > 0 else np.nan
+    def __str__(self) -> str:
+        """The test of a deviance, as it is reported in a sentence."""
+        text = f"G² = {decimal(self.statistic, 2)} on {amount(self.df)} df"
+        if self.correction and self.df:
+            ratio, first, second = (decimal(value, 2) for value in self.correction.values())
+            text = f"{self.method} = {ratio} on {first} and {second} df"
+        return text if math.isnan(self.p_value) else f"{text}, {p_equals(self.p_value)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +55,7 @@ class Covariance(ABC):
 
     solution: Solution
     clusters: Grouping | None = None
+    survey: "SurveyScores | None" = None
 
     is_model_based: ClassVar[bool] = False
     """Whether it trusts the likelihood, as profiles and tests of fit do."""
@@ -137,6 +87,10 @@ class Covariance(ABC):
     @abstractmethod
     def test(self, small: Solution, df: float) -> Test:
         """Test a submodel, which has `df` fewer parameters."""
+
+    @property
+    def notes(self) -> list[str]:
+        return []
 
     def test_without_refit(self, values: Floats, loadings: Floats) -> Test | None:
         """Test that linear functions are 0, from their values at the solution and on its root.

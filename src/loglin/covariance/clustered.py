@@ -20,7 +20,7 @@ class Clustered(Sandwich):
         return bool(options.get("cluster"))
 
     @property
-    def df(self) -> int:
+    def df(self) -> float:
         return self.clusters.size - 1
 
     @property

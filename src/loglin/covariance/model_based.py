@@ -7,7 +7,8 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers
 from loglin.core.distributions import chi2_tail
-from loglin.covariance.base import Covariance, Solution, Test
+from loglin.covariance.base import Covariance, Test
+from loglin.covariance.solution import Solution
 
 
 class ModelBased(Covariance):
@@ -23,10 +24,7 @@ class ModelBased(Covariance):
 
     def test(self, small: Solution, df: float) -> Test:
         large = self.solution
-        if large.family.nuisance:
-            statistic = max(2 * (large.loglik - small.loglik), 0)
-        else:
-            statistic = max(small.deviance - large.deviance, 0) / large.dispersion
+        statistic = large.gain_over(small) / large.dispersion
         if large.family.edge_parameters(small.family):
             # A parameter at the edge of its range adds a degree of freedom half of the time.
             below = chi2_tail(statistic, df) if df else float(statistic < 1e-9)

@@ -9,7 +9,8 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, generic, ratio, sums_by
 from loglin.core.system.memory import require_room
-from loglin.covariance.base import Covariance, Solution, Test
+from loglin.covariance.base import Covariance, Test
+from loglin.covariance.solution import Solution
 from loglin.design.matrices import from_entries, side_by_side
 
 # The residuals cannot show the part of a variance that one unit decides alone. Beyond this share,
@@ -141,7 +142,7 @@ class Sandwich(Covariance):
         covariance = basis @ (meat @ directions.T) @ basis.T * self.correction
         return self._wald(basis @ values, covariance, basis @ functions @ large.root)
 
-    def test_without_refit(self, values: Floats, loadings: Floats) -> Test:
+    def test_without_refit(self, values: Floats, loadings: Floats) -> Test | None:
         if not (len(values) and np.isfinite(values).all()):
             return self.wald_test(math.nan, len(values))
         basis, upper = np.linalg.qr(loadings.T)
@@ -150,10 +151,14 @@ class Sandwich(Covariance):
     def _wald(self, values: Floats, covariance: Floats, loadings: Floats) -> Test:
         """For values that the model's own errors would make independent, with variance 1."""
         variances, vectors = np.linalg.eigh(covariance)
-        unseen = np.linalg.svd(loadings @ self.lone_directions, compute_uv=False).max(initial=0)
-        if variances[0] <= 1e-10 * self._scale or unseen**2 > _MOST_UNSEEN:
+        if variances[0] <= 1e-10 * self._scale or self.rests_on_one_unit(loadings):
             return self.wald_test(math.nan, len(values))
         return self.wald_test(float(((values @ vectors) ** 2 / variances).sum()), len(values))
+
+    def rests_on_one_unit(self, loadings: Floats) -> bool:
+        """Whether one unit decides much of some combination of these orthonormal functions."""
+        unseen = np.linalg.svd(loadings @ self.lone_directions, compute_uv=False).max(initial=0)
+        return bool(unseen**2 > _MOST_UNSEEN)
 
     def wald_test(self, wald: float, df: int) -> Test:
         return Test.of(wald, df, self.df, "Wald", "Wald F")

@@ -39,6 +39,11 @@ def _fit_blocks(fit: Fitted) -> list[Block]:
         ["Pearson X²", decimal(fit.pearson), amount(fit.df), probability(fit.pearson_p_value)],
         ["Null deviance", decimal(fit.null_deviance), amount(fit.null_df), ""],
     ]
+    if (test := fit.test_of_fit).correction and fit.df:
+        ratio, first, second = test.correction.values()
+        rows[1][3] = rows[2][3] = ""
+        both = f"{decimal(first, 2)}, {decimal(second, 2)}"
+        rows.insert(3, [test.method, decimal(ratio), both, probability(test.p_value)])
     header, *rows = (row[: 4 if fit.is_testable else 3] for row in rows)
     criteria = counted(fit.n_params, "parameter")
     if not math.isnan(fit.aic):

@@ -7,6 +7,7 @@ from loglin.core.factor import Factor
 from loglin.core.labels import match_name
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import counted, listing
+from loglin.covariance.survey_scores import TableScores
 from loglin.families.logit import Binomial, Multinomial
 from loglin.formula.regression import Terms
 from loglin.models.fitted import Fitted
@@ -16,6 +17,7 @@ from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.reading import RegressionData
 from loglin.models.regression.sample import Sample
+from loglin.survey.weighted_table import WeightedTable
 from loglin.terms import Predictors
 from loglin.terms.atom import Atom
 
@@ -38,8 +40,11 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     }
     predictors = [rest for rest in pairs.values() if rest]
 
-    counts = table.margin(response, *others).array.reshape(len(outcomes), -1)
+    arranged, survey = table.margin(response, *others), None
+    counts = arranged.array.reshape(len(outcomes), -1)
     kept = counts.sum(axis=0) > 0
+    if isinstance(arranged, WeightedTable):
+        counts, survey = counts * arranged._scale, TableScores.of(arranged, kept)
     offset = np.zeros((len(outcomes), int(kept.sum())))
     if (seed := fit.cells.seed) is not None:
         seed = table.with_values(seed).margin(response, *others).array.reshape(counts.shape)
@@ -74,6 +79,6 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
         origin.name,
         has_sample_size=origin.has_sample_size,
     )
-    data = RegressionData(sample, counts[:, kept], outcomes, offset, made)
+    data = RegressionData(sample, counts[:, kept], outcomes, offset, made, survey=survey)
     family = Binomial() if len(outcomes) == 2 else Multinomial()
-    return fit_regression(data, family, fit.coding, {"robust": False})
+    return fit_regression(data, family, fit.coding, {"robust": False, "survey": survey})

@@ -10,6 +10,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.notes import Kind, Note
+from loglin.core.table import Table
 from loglin.core.words import listing, significant
 from loglin.design.matrices import Matrix, dense
 from loglin.formula.graph import components, graph_of
@@ -92,11 +93,11 @@ def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
     """A row for each ratio, and whether the model makes them all equal."""
     table, (i, j) = pair.fit.observed, _corners(pair, kind)
     values, errors, is_constant = _conditional(pair, i, j)
-    scale = pair.fit.origin.error_scale
-    conditional = exponentiated(wald_columns(values, errors * scale, level))
+    scale, t_df = pair.fit.origin.error_scale, pair.fit.t_df
+    conditional = exponentiated(wald_columns(values, errors * scale, level, t_df))
     margin = pair.fit.cells.margin((pair.a, pair.b))
-    values, errors = _observed(margin.observed.array, margin.seed, i, j)
-    marginal = exponentiated(wald_columns(values, errors * scale, level))
+    values, errors = _observed(pair.fit, margin.observed, margin.seed, i, j)
+    marginal = exponentiated(wald_columns(values, errors * scale, level, t_df))
 
     rows: list[Row] = []
     for stratum in product(*(table.levels[name] for name in pair.modifiers)):
@@ -114,12 +115,14 @@ def _rows(pair: _Pair, kind: str, level: float) -> tuple[list[Row], bool]:
 
 
 def _observed(
-    counts: Floats, exposure: Floats | None, i: Integers, j: Integers
+    fit: TableFit, table: Table, exposure: Floats | None, i: Integers, j: Integers
 ) -> tuple[Floats, Floats]:
-    """Log ratios and Woolf's errors, for each table along the leading axes."""
+    """Log ratios and their errors, for each two-way table along the leading axes."""
+    counts = table.array
+    corners = np.arange(counts.size).reshape(counts.shape)[..., i, j]
     with np.errstate(divide="ignore", invalid="ignore"):
         values = _SIGNS @ np.log(counts if exposure is None else counts / exposure)[..., i, j]
-        errors = np.sqrt((1 / counts[..., i, j]).sum(axis=-2))
+        errors = fit.observed_errors(table, corners, _SIGNS)
     return values.ravel(), np.where(np.isfinite(values), errors, np.nan).ravel()
 
 
@@ -127,7 +130,7 @@ def _conditional(pair: _Pair, i: Integers, j: Integers) -> tuple[Floats, Floats,
     fit, names = pair.fit, (*pair.modifiers, pair.a, pair.b)
     table = fit.observed
     if fit.cells.seed is None and fit.model.is_decomposable and fit.model.includes(names):
-        return *_observed(table.margin(*names).array, None, i, j), False
+        return *_observed(fit, table.margin(*names), None, i, j), False
     contrasts = _contrasts(pair, i, j)
     ratios = fit.parameters.mapped(contrasts.__matmul__)
     varying = dense(contrasts[1:] - contrasts[:-1]) if contrasts.shape[0] < 2000 else np.ones(1)

@@ -48,7 +48,7 @@ def one_sided_limits(
 
 
 def _profile_of(fit: Fitted) -> Profile:
-    fit.origin.require_sample_size()
+    fit.origin.require_likelihood("A profile interval", "Use the Wald interval.")
     observations = fit.require(Observations, 'interval="profile"')
     if not fit.has_profile:
         raise LoglinError('Robust errors have no likelihood to profile. Use interval="wald".')

@@ -15,6 +15,7 @@ from loglin.core.table import Table
 from loglin.io.source import Source
 from loglin.io.sources.arrays import exposure_table, with_levels
 from loglin.io.store import Store
+from loglin.io.subset import EVERYTHING, Subset
 from loglin.io.tabulation import tabulate_store
 from loglin.io.tidy.amounts import NO_SAMPLE_SIZE, SCALED, scale_to
 from loglin.io.tidy.count_column import explaining_guess, guess_count, guess_note
@@ -56,16 +57,19 @@ class Counting:
     exposure: str | Table | None = None
     notes: tuple[str, ...] = ()
 
-    def tabulate(self, variables: Sequence[str]) -> Counts:
+    def tabulate(self, variables: Sequence[str], subset: Subset = EVERYTHING) -> Counts:
         """The counts of these variables, summed over all others."""
         names = list(dict.fromkeys([self._variable(name) for name in variables]))
         kept = set(names)
-        summed_over = tuple([name for name in self.candidates if name not in kept])
+        unnamed = tuple([name for name in self.candidates if name not in kept])
+        summed_over = tuple([name for name in unnamed if name not in subset.constants])
+        for name in subset.names:
+            self._variable(name)
         if isinstance(self.content, Table):
-            return self._of_table(self.content, summed_over)
+            return self._of_table(subset.of_table(self.content), unnamed, summed_over, subset)
         exposure = self.exposure if isinstance(self.exposure, str) else None
         with explaining_guess(self.count, self.notes):
-            found = tabulate_store(self.content, names, self.count, exposure)
+            found = tabulate_store(self.content, names, self.count, exposure, subset)
         notes, size_note = (*self.notes, *found.notes), None if found.is_whole else NO_SAMPLE_SIZE
         return self._counts(found.counts, found.exposure, summed_over, notes, size_note)
 
@@ -78,16 +82,18 @@ class Counting:
         role = "the exposure" if column == self.exposure else "counts"
         raise LoglinError(f"{column} holds {role}, so it cannot also be a variable. Leave it out.")
 
-    def _of_table(self, table: Table, summed_over: tuple[str, ...]) -> Counts:
-        exposure = self.exposure if isinstance(self.exposure, Table) else None
+    def _of_table(
+        self, table: Table, unnamed: Sequence[str], summed_over: tuple[str, ...], subset: Subset
+    ) -> Counts:
+        exposure = subset.of_table(self.exposure) if isinstance(self.exposure, Table) else None
         kinds = (Kind.SCALED, Kind.NO_SAMPLE_SIZE)
         notes, size_note = without_kind(table.notes, *kinds), None
         if known := of_kind(table.notes, *kinds):
             size_note = known[0]
         elif not is_whole(table.array):
             size_note = NO_SAMPLE_SIZE
-        if summed_over:
-            kept = [name for name in table.variables if name not in summed_over]
+        if unnamed:
+            kept = [name for name in table.variables if name not in unnamed]
             table = table.margin(*kept)
             exposure = None if exposure is None else exposure.margin(*kept)
         return self._counts(table, exposure, summed_over, notes, size_note)

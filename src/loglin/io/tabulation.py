@@ -1,7 +1,8 @@
 """From the rows of a store to coded records with their counts and exposures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from loglin.core.factor import Factor
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
 from loglin.io.store import Rows, Store, require_rows
+from loglin.io.subset import Subset
 from loglin.io.text.row_order import order_may_matter, rows_in_order
 from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.outline import filled_down
@@ -19,6 +21,8 @@ from loglin.io.tidy.totals import with_telling_columns, without_totals
 
 # With fewer records, a label for each may just be a sparse table.
 _MANY_RECORDS = 30
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,24 @@ class Tabulation:
 
 
 def tabulate_store(
-    store: Store, variables: Sequence[str], count: str | None, exposure: str | None
+    store: Store, variables: Sequence[str], count: str | None, exposure: str | None, subset: Subset
 ) -> Tabulation:
+    def tabulated(rows: Rows) -> Tabulation:
+        return _tabulate(subset.of_rows(rows), variables, count, exposure, subset)
+
     amounts = [name for name in (count, exposure) if name is not None]
+    keys = list(dict.fromkeys([*variables, *subset.names]))
+    return from_groups(store, keys, count, amounts, tabulated)
+
+
+def from_groups(
+    store: Store,
+    variables: Sequence[str],
+    count: str | None,
+    amounts: Sequence[str],
+    make: Callable[[Rows], Made],
+) -> Made:
+    """What `make` makes of the rows without their totals, merged where an engine reads them."""
     # Records in a frame or in Parquet come from a program, which adds no totals to them.
     may_have_totals = count is not None or store.reading.is_text
     labels = [name for name in store.columns if name not in amounts and may_have_totals]
@@ -41,7 +60,7 @@ def tabulate_store(
     def grouped(keys: Sequence[str], numbered: bool = False) -> Rows:
         return store.groups(keys, amounts, numbered=numbered)
 
-    def tabulated(rows: Rows) -> Tabulation:
+    def tabulated(rows: Rows) -> Made:
         read = [name for name in labels if name in rows.columns]
         if count is not None:
             # A faulty count is the cause to name, not the total that it spoils.
@@ -49,7 +68,8 @@ def tabulate_store(
             rows = without_totals(filled_down(rows, read), variables, read, count)
         elif may_have_totals:
             rows = records_without_totals(rows, variables, [n for n in read if n not in variables])
-        return _tabulate(rows, variables, count, exposure)
+        require_rows(rows)
+        return make(rows)
 
     if may_have_totals:
         rows = with_telling_columns(store, grouped, variables, count, amounts)
@@ -68,9 +88,8 @@ def tabulate_store(
 
 
 def _tabulate(
-    rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None
+    rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None, subset: Subset
 ) -> Tabulation:
-    require_rows(rows)
     whole = count is None or (
         is_whole(checked_amounts(rows, count, "count")) and count not in rows.fractional
     )
@@ -87,12 +106,7 @@ def _tabulate(
         weights: Floats | None = checked_amounts(rows, count, "count")
     else:
         weights = rows.repeats if factors else rows.weights()
-    counts = Records(
-        {name: factor.levels for name, factor in factors.items()},
-        {name: factor.codes for name, factor in factors.items()},
-        weights,
-        frozenset(name for name, factor in factors.items() if factor.ordered),
-    )
+    counts = Records.of_factors({n: subset.narrowed(n, f) for n, f in factors.items()}, weights)
     exposures = None
     if exposure is not None:
         exposures = replace(counts, counts=checked_amounts(rows, exposure, "exposure"))

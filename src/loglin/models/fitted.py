@@ -222,11 +222,17 @@ class Fitted(ABC):
     @property
     def has_criteria(self) -> bool:
         """Whether the likelihood has a scale of its own, so that AIC and BIC mean something."""
-        return self.origin.has_sample_size
+        return self.origin.has_sample_size and not self.origin.survey
+
+    @property
+    def test_of_fit(self) -> Test:
+        """Against the saturated model."""
+        p_value = chi2_tail(self.deviance, self.df) if self.is_testable else math.nan
+        return Test(self.deviance, self.df, p_value)
 
     @property
     def p_value(self) -> float:
-        return chi2_tail(self.deviance, self.df) if self.is_testable else math.nan
+        return self.test_of_fit.p_value
 
     @property
     def pearson_p_value(self) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from loglin.core.arrays import Integers
+from loglin.core.arrays import Floats, Integers
 from loglin.core.records import Records
 from loglin.core.system.progress import progress
 from loglin.core.table import Table, names_in
@@ -46,6 +46,10 @@ class Margins(Fitted):
     @abstractmethod
     def draw_records(self, n: int | None, random: np.random.Generator) -> Records:
         """So many synthetic records."""
+
+    def variance_factors(self, variables: Sequence[str]) -> Floats:
+        """For each cell of a margin, its variance over that of a count with the same mean."""
+        return np.ones(())
 
     @cached_property
     def edge_tests(self) -> Mapping[tuple[str, str], Test]:

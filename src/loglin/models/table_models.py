@@ -24,11 +24,20 @@ DENSE_CELLS = 2**24
 
 
 def fit_table(
-    model: Model, cells: Cells, coding: Coding = "treatment", scores: Scores | None = None
+    model: Model,
+    cells: Cells,
+    coding: Coding = "treatment",
+    scores: Scores | None = None,
+    exists: bool = False,
 ) -> TableFit:
+    """`exists` vouches for the estimate, which saves looking for the facial set."""
     require_fixed_margin(model, cells.fixed)
+    if cells.origin.survey:
+        from loglin.models.table.survey_fit import fit_survey
+
+        return fit_survey(cells, lambda plain: fit_table(model, plain, coding, scores))
     if not model.special:
-        return fit_hierarchical(model, cells, coding)
+        return fit_hierarchical(model, cells, coding, exists)
     from loglin.models.table.structured import fit_structured
 
     return fit_structured(model, cells, coding, scores or {})

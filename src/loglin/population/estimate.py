@@ -24,7 +24,7 @@ class PopulationEstimate:
     """A fit to the lists, with its interval and the rival models, each found on first use."""
 
     def __init__(self, model: Model, lists: Lists, level: float) -> None:
-        lists.cells.origin.require_sample_size()
+        lists.cells.origin.require_likelihood("Capture-recapture", "Give unweighted lists.")
         if not model.is_hierarchical:
             raise LoglinError("A population model is hierarchical. Leave out score, diag and symm.")
         if model.includes(lists.names):

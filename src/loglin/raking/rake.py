@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, frozen
+from loglin.core.arrays import Floats, Mask, frozen
 from loglin.core.errors import LoglinError, require_choice
 from loglin.core.records import Records
 from loglin.core.system.parallel import each
@@ -25,6 +25,9 @@ from loglin.raking.adjustment import rake_records, rake_table
 from loglin.raking.margins import Bounds, Margin, margin_of, reconciled, require_feasible
 from loglin.raking.seed import seed_records
 
+if TYPE_CHECKING:
+    from loglin.survey.spec import Survey
+
 
 @dataclass(frozen=True)
 class Raked:
@@ -32,6 +35,8 @@ class Raked:
     weights: Floats
     """For each row of the input, or each cell of a table."""
     findings: Findings
+    survey: "Survey | None" = None
+    """The design after raking, if one was given."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,17 @@ class Rules:
 
 
 def rake(
-    source: Source, given: Any, weights: str | bool | None, rules: Rules, options: ReadOptions
+    source: Source,
+    given: Any,
+    weights: str | bool | None,
+    rules: Rules,
+    options: ReadOptions,
+    survey: "Survey | None" = None,
 ) -> Raked:
     targets = read_targets(given, source.columns, options)
     names = list(dict.fromkeys(name for target in targets for name in target.variables))
+    if survey is not None:
+        return _rake_survey(source, names, targets, rules, survey)
     if isinstance(source.content, Table) or source.settings.across:
         if isinstance(weights, str):
             raise LoglinError("A table's counts are its weights. Leave out weights=.")
@@ -68,7 +80,12 @@ def rake(
         found = _findings(margins, achieved, old, new, "cell", [*table.notes, *notes])
         return Raked(raked, raked.array, found)
 
-    seed, kept, notes = seed_records(source, names, weights, rules.incomplete)
+    return _rake_seed(*seed_records(source, names, weights, rules.incomplete), targets, rules)[0]
+
+
+def _rake_seed(
+    seed: Records, kept: Mask, notes: list[str], targets: Mapping[Records, Any], rules: Rules
+) -> tuple[Raked, list[Margin]]:
     margins, more = _margins(seed, targets, rules)
     new, achieved = rake_records(seed, margins, rules.bounds)
     assert seed.counts is not None
@@ -77,7 +94,26 @@ def rake(
         every = np.full(len(kept), np.nan)
         every[kept] = new
     found = _findings(margins, achieved, seed.counts, new, "record", notes + more)
-    return Raked(replace(seed.copied(), counts=new), frozen(every), found)
+    return Raked(replace(seed.copied(), counts=new), frozen(every), found), margins
+
+
+def _rake_survey(
+    source: Source,
+    names: Sequence[str],
+    targets: Mapping[Records, Any],
+    rules: Rules,
+    survey: "Survey",
+) -> Raked:
+    from loglin.raking.surveys import adjustments_of, survey_seed
+
+    replicates, seed, kept, notes = survey_seed(source, names, survey, rules.incomplete)
+    raked, margins = _rake_seed(seed, kept, notes, targets, rules)
+
+    def again(cells: Records) -> Floats:
+        return rake_records(cells, _margins(cells, targets, rules)[0], rules.bounds)[0]
+
+    adjustments = adjustments_of(seed, raked.weights[kept], margins, replicates, again)
+    return replace(raked, survey=replace(survey, _raking=adjustments))
 
 
 def _margins(

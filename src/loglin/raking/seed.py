@@ -1,10 +1,11 @@
 """The records that a raking starts from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from loglin.core.arrays import Mask
+from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.records import Records
@@ -15,6 +16,8 @@ from loglin.io.source import Source
 from loglin.io.tidy.amounts import COUNT_NAMES
 from loglin.io.tidy.count_column import explaining_guess, guess_note
 from loglin.models.regression.sample import RowReader
+
+_NOTHING_TO_RAKE = "No record has a weight above 0, so there is nothing to rake."
 
 
 def seed_records(
@@ -28,6 +31,15 @@ def seed_records(
         design = reader.amounts(column, "A weight") if column else np.ones(rows.n_rows)
         if column:
             reader.refuse(np.isnan(design), column, design, "Every record needs a weight.")
+        if not design.any():
+            raise LoglinError(_NOTHING_TO_RAKE)
+    return weighted_records(reader, names, design, incomplete)
+
+
+def weighted_records(
+    reader: RowReader, names: Sequence[str], design: Floats, incomplete: str | None
+) -> tuple[Records, Mask, list[str]]:
+    """As `seed_records`, for rows whose `design` weights are known."""
     factors = {name: reader.factor(name) for name in names}
     missing = ((name, int((factor.codes < 0).sum())) for name, factor in factors.items())
     if incomplete != "drop" and (gaps := listing(f"{name} in {n:,}" for name, n in missing if n)):
@@ -41,15 +53,12 @@ def seed_records(
         reader.notes.append(
             f"Records with a missing value ({gaps}) keep their share of that margin."
         )
-    kept = reader.finish() if incomplete == "drop" else np.ones(rows.n_rows, bool)
+    kept = reader.finish() if incomplete == "drop" else np.ones(len(design), bool)
     at = slice(None) if kept.all() else kept
     if not design[at].any():
-        with explaining_guess(column, notes, "weight"):
-            raise LoglinError("No record has a weight above 0, so there is nothing to rake.")
-    levels = {name: factor.levels for name, factor in factors.items()}
-    codes = {name: factor.codes[at] for name, factor in factors.items()}
-    ordered = frozenset(name for name, factor in factors.items() if factor.ordered)
-    return Records(levels, codes, design[at], ordered), kept, reader.notes
+        raise LoglinError(_NOTHING_TO_RAKE)
+    factors = {name: replace(factor, codes=factor.codes[at]) for name, factor in factors.items()}
+    return Records.of_factors(factors, design[at]), kept, reader.notes
 
 
 def _weight_column(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.formula.model import Model
 from loglin.inference.findings import Findings
@@ -30,10 +31,17 @@ def search_counts(
 ) -> tuple[Fitted, Findings]:
     """The best fit and the way to it: on the full table or, if that is too large, on margins."""
     n_variables = len(counts.counts.levels)
-    if plan.criterion is None:
+    if Origin.of(counts).survey:
+        plan = replace(plan, criterion=plan.criterion or "test", is_survey=True)
+    elif plan.criterion is None:
         plan = replace(plan, criterion="bic" if n_variables <= FEW_VARIABLES else "ebic")
     closing = [*plan.notes(n_variables), CAUTION]
     is_large = n_variables > _MOST_VARIABLES or is_wide(counts, _MOST_CELLS)
+    if is_large and plan.is_survey:
+        raise LoglinError(
+            f"A survey's search takes up to {_MOST_VARIABLES} variables and {_MOST_CELLS:,} cells. "
+            "Name fewer in variables=."
+        )
     if not is_large or structural_zeros is not None or exposure is not None:
         cells = cells_of(counts, structural_zeros, exposure, fixed)
         best, findings = search_table(cells, plan, start, keep)

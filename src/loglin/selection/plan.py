@@ -23,6 +23,7 @@ class Plan:
     """None until the data are known, if it is left to the default."""
     alpha: float
     max_clique: int | None = None
+    is_survey: bool = False
 
     def __post_init__(self) -> None:
         require_choice("space", self.space, SPACES)
@@ -31,6 +32,11 @@ class Plan:
             require_choice("criterion", self.criterion, _MEASURES)
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise LoglinError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
+        if self.is_survey and self.criterion in ("bic", "ebic"):
+            raise LoglinError(
+                "BIC needs a likelihood, which a survey lacks. "
+                'Give criterion="test", or criterion="aic" for the design-based AIC.'
+            )
         require_whole("max_clique", self.max_clique, 2)
 
     @property
@@ -41,7 +47,7 @@ class Plan:
     @property
     def measure(self) -> str:
         """The name of the criterion that ranks whole models. Tests only rank moves."""
-        return _MEASURES[self.criterion or "bic"]
+        return "design-based AIC" if self.is_survey else _MEASURES[self.criterion or "bic"]
 
     def penalty(self, total: float) -> float:
         return 2 if self.criterion == "aic" else math.log(total)
@@ -59,7 +65,7 @@ class Plan:
                 f"The extended BIC adds {self.edge_penalty(n_variables):.1f} to BIC for each edge, "
                 f"so that hardly any of the {pairs} is joined by chance."
             ]
-        if self.criterion == "test" or n_variables <= FEW_VARIABLES:
+        if self.criterion == "test" or self.is_survey or n_variables <= FEW_VARIABLES:
             return []
         return [
             f"Among {pairs}, {self.measure} admits some edges by chance. The default criterion, "
@@ -69,5 +75,6 @@ class Plan:
     def title(self, is_exhaustive: bool = False, space: str | None = None) -> str:
         way = "Stepwise" if self.direction == "both" else self.direction.capitalize()
         way = "Exhaustive" if is_exhaustive else way
-        by = f"tests at {self.alpha:g}" if self.criterion == "test" else self.measure
+        tests = "Rao-Scott tests" if self.is_survey else "tests"
+        by = f"{tests} at {self.alpha:g}" if self.criterion == "test" else self.measure
         return f"{way} search of {space or self.space} models, by {by}"

@@ -9,7 +9,9 @@ from loglin.formula.generators import count_parameters
 from loglin.formula.model import Model
 from loglin.formula.pieces import pieces, restricted
 from loglin.models.table.cells import Cells
-from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
+from loglin.models.table.complete import TableFit
+from loglin.models.table.hierarchical import fit_hierarchical
+from loglin.models.table_models import fit_table
 from loglin.selection.spaces import AxisSet, Generators
 
 
@@ -27,8 +29,8 @@ class Scorer:
         terms = [[self.names[axis] for axis in term] for term in sorted(map(sorted, generators))]
         return Model.assemble(self.names, terms)
 
-    def fit(self, generators: Generators) -> HierarchicalFit:
-        return fit_hierarchical(self.model(generators), self.cells)
+    def fit(self, generators: Generators) -> TableFit:
+        return fit_table(self.model(generators), self.cells)
 
     def deviance(self, generators: Generators) -> float:
         if generators not in self.deviances:
@@ -36,7 +38,7 @@ class Scorer:
         return self.deviances[generators]
 
     def _deviance(self, generators: Generators) -> float:
-        if self.cells.seed is not None:
+        if self.cells.seed is not None or self.cells.origin.survey:
             return self.fit(generators).deviance
         axes = range(len(self.names))
         loglik = self._saturated(frozenset())

@@ -10,11 +10,12 @@ from loglin.core.system.progress import progress
 from loglin.formula.model import Model
 from loglin.inference.findings import Findings, Part, Row
 from loglin.models.table.cells import Cells
-from loglin.models.table.hierarchical import fit_hierarchical
+from loglin.models.table_models import fit_table
 
 # By default, orders are screened while the terms and their models stay this small.
 _MOST_TERMS = 300
 _MOST_PARAMETERS = 2000
+_OF_A_TEST = ("statistic", "df", "p_value")
 _TERMS_LEAD = (
     "Partial: the term is dropped from the model with all terms of its order. "
     "Marginal: it is tested in the table of its own variables."
@@ -43,12 +44,12 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
     names = cells.observed.variables
     require_whole("max_order", max_order, 1)
     highest = min(max_order or affordable_order(cells, _MOST_TERMS, _MOST_PARAMETERS), len(names))
-    fits = [fit_hierarchical(all_of_order(names, order), cells) for order in range(highest + 1)]
+    fits = [fit_table(all_of_order(names, order), cells) for order in range(highest + 1)]
     orders: list[Row] = []
     for order, lower in enumerate(fits[: len(names)], start=1):
         test = fits[order].test(lower).row() if order <= highest else {}
         row = {"order": order, "deviance": lower.deviance, "df": lower.df, "p_value": lower.p_value}
-        own = {f"own_{key}": test.get(key, math.nan) for key in ("statistic", "df", "p_value")}
+        own = {f"own_{key}": test.get(key, math.nan) for key in _OF_A_TEST}
         orders.append(row | own)
 
     terms: list[Row] = []
@@ -56,19 +57,18 @@ def screen(cells: Cells, max_order: int | None) -> Findings:
     with progress("Screening terms", len(wanted)) as advance, single_blas_thread():
         for term in wanted:
             full = fits[len(term)]
-            partial = full.test(
-                fit_hierarchical(full.model.without(term), cells, exists=full.mle_exists)
-            )
-            alone = fit_hierarchical(all_of_order(term, len(term) - 1), cells.margin(term))
-            marginal = {"statistic": alone.deviance, "df": alone.df, "p_value": alone.p_value}
+            partial = full.test(fit_table(full.model.without(term), cells, exists=full.mle_exists))
+            marginal = fit_table(all_of_order(term, len(term) - 1), cells.margin(term)).test_of_fit
             terms.append(
                 {"term": ":".join(term)}
-                | {f"partial_{name}": value for name, value in partial.row().items()}
-                | {f"marginal_{name}": value for name, value in marginal.items()}
+                | {f"partial_{name}": getattr(partial, name) for name in _OF_A_TEST}
+                | {f"marginal_{name}": getattr(marginal, name) for name in _OF_A_TEST}
             )
             advance(len(terms))
 
     notes = [*cells.origin.notes]
+    if survey := cells.origin.survey:
+        notes.append(f"The p-values are Rao and Scott's, for the design: {survey.description}.")
     if highest < len(names):
         notes.append(f"Terms are screened up to order {highest}; max_order= changes that.")
     parts = {

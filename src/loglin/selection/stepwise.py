@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.notes import Kind, without_kind
 from loglin.core.system.parallel import single_blas_thread
@@ -14,11 +13,12 @@ from loglin.formula.model import Model
 from loglin.formula.parser.tokens import quoted
 from loglin.inference.findings import Findings, Part, Row
 from loglin.models.table.cells import Cells
-from loglin.models.table.hierarchical import HierarchicalFit
+from loglin.models.table.complete import TableFit
 from loglin.selection.plan import N_RUNNERS_UP, Plan
 from loglin.selection.scoring import Scorer
 from loglin.selection.screening import affordable_order
 from loglin.selection.spaces import Generators, Move, Space, closure
+from loglin.selection.survey_walker import SurveyWalker
 from loglin.selection.walker import Walker
 
 # The most that a search from above starts with, unless that is less than all pairs.
@@ -30,7 +30,7 @@ _EXHAUSTIVE_CELLS = 20_000
 
 def search_table(
     cells: Cells, plan: Plan, start: Model | None, keep: Model | None
-) -> tuple[HierarchicalFit, Findings]:
+) -> tuple[TableFit, Findings]:
     cells.origin.require_sample_size()
     table = cells.observed
     if start and plan.space != "hierarchical" and not getattr(start, f"is_{plan.space}"):
@@ -46,7 +46,7 @@ def search_table(
     is_exhaustive = is_small and plan.direction == "both" and plan.criterion != "test" and not start
     path: list[Move] = []
     with progress("Fitting models") as advance, single_blas_thread():
-        search = Walker(scorer, space, plan, advance)
+        search = (SurveyWalker if plan.is_survey else Walker)(scorer, space, plan, advance)
         if is_exhaustive:
             best = min(space.everything(), key=lambda model: round(search.criterion(model), 7))
         else:
@@ -115,7 +115,6 @@ def _steps(search: Walker, last: Generators, path: list[Move], action: str) -> S
         row["term"] = ":".join(scorer.names[axis] for axis in sorted(move.term))
         row |= search.row(move.model)
         if search.plan.criterion == "test":
-            change = abs(scorer.deviance(move.model) - scorer.deviance(move.origin))
-            row["p_value"] = chi2_tail(change, search.test_df(move))
+            row["p_value"] = search.p_value(move)
         rows.append(row)
     return rows

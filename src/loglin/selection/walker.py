@@ -12,7 +12,7 @@ from loglin.selection.plan import Plan
 from loglin.selection.scoring import Scorer
 from loglin.selection.spaces import Generators, Move, Space
 
-_TIE = 1e-7
+TIE = 1e-7
 _SLOW_TO_REFIT = 500
 
 
@@ -66,7 +66,7 @@ class Walker:
         return None
 
     def ranked(
-        self, model: Generators, moves: Sequence[Move], n: int, cut: float = -_TIE
+        self, model: Generators, moves: Sequence[Move], n: int, cut: float = -TIE
     ) -> list[Move]:
         """The best n moves whose loss is below the cut, fitting only those that may be."""
         bounds = [0.0] * len(moves)
@@ -75,7 +75,7 @@ class Walker:
         least = [self._loss(move, bound, False) for move, bound in zip(moves, bounds, strict=True)]
         found: list[tuple[float, int]] = []
         for at in sorted(range(len(moves)), key=least.__getitem__):
-            if least[at] > (found[n - 1][0] + _TIE if len(found) >= n else cut):
+            if least[at] > (found[n - 1][0] + TIE if len(found) >= n else cut):
                 break
             self.neighbourhood.fit(moves[at])
             loss = self._loss(moves[at], self.scorer.deviance(moves[at].model), True)
@@ -114,6 +114,10 @@ class Walker:
             return abs(self._extra_params(move))
         small, large = (move.origin, move.model) if move.adds else (move.model, move.origin)
         return self.scorer.fit(large).added_df(self.scorer.fit(small))
+
+    def p_value(self, move: Move) -> float:
+        change = self.scorer.deviance(move.model) - self.scorer.deviance(move.origin)
+        return chi2_tail(abs(change), self.test_df(move))
 
     def _is_interior(self, model: Generators) -> bool:
         return bool(self.scorer.cells.observed.array.all() or self.scorer.fit(model).mle_exists)

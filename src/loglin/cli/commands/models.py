@@ -12,11 +12,12 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
+from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer
 from loglin.core.words import listing
 
 _FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING)
-_FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, opt.CODING, *opt.READING)
+_FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, opt.CODING, *opt.SURVEYING, *opt.READING)
 FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 """All the options that `fit_from` takes."""
 
@@ -44,7 +45,7 @@ def fit(
     printer, asked = Printer(options), opt.taken(options, _EXTRAS)
     if "odds_ratios" in asked and len(asked["odds_ratios"]) != 2:
         raise loglin.LoglinError("--odds-ratios takes two variables, as in a,b.")
-    result = loglin.fit(model, file, **options)
+    result = loglin.fit(model, file, **raked(file, options))
     makers: dict[str, Any] = {
         "fitted": lambda _: result.fitted,
         "residuals": result.residuals,
@@ -69,7 +70,7 @@ def glm(
 ) -> None:
     """Fit a regression for counts, rates or categories."""
     printer, term_tests = Printer(options), options.pop("term_tests", False)
-    result = loglin.glm(formula, file, **options)
+    result = loglin.glm(formula, file, **raked(file, options))
     printer.fit(result, {"term_tests": result.term_tests()} if term_tests else {}, interval, {})
 
 
@@ -92,9 +93,10 @@ def compare(
     file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
     if is_regression(options):
         with _rereadable(file) as path:
+            options = raked(path, options)
             result = loglin.compare(*(loglin.glm(model, path, **options) for model in models))
     else:
-        result = compare_models([*models], file, **options)
+        result = compare_models([*models], file, **raked(file, options))
     printer.result(result)
 
 
@@ -113,10 +115,10 @@ def _rereadable(file: str) -> Iterator[str]:
 def fit_from(model: str | None, file: str, options: Mapping[str, Any]) -> "loglin.Fit":
     """A regression if the options name a family. A table without a model gets independence."""
     if not is_regression(options):
-        return loglin.fit(model or ".", file, **options)
+        return loglin.fit(model or ".", file, **raked(file, options))
     if model is None:
         raise loglin.LoglinError('A regression needs a formula before the file, as in "y ~ x".')
-    return loglin.glm(model, file, **options)
+    return loglin.glm(model, file, **raked(file, options))
 
 
 def is_regression(options: Mapping[str, Any]) -> bool:

@@ -7,6 +7,7 @@ import typer
 import loglin
 from loglin.cli import options as opt
 from loglin.cli.commands.models import FITTING, fit_from, require_among
+from loglin.cli.commands.surveys import raked
 from loglin.cli.output import show_written
 from loglin.formula.formula import parse
 
@@ -35,7 +36,7 @@ def report(
         for formula in map(parse, models):
             options.setdefault("count", formula.response)
             options.setdefault("variables", None if formula.has_dot else list(formula.names))
-        result: Any = loglin.search(file, **options)
+        result: Any = loglin.search(file, **raked(file, options))
     else:
         require_among(options, FITTING, "a given model. To look for one, add --search.")
         result = fit_from(models[0], file, options)

@@ -1,6 +1,7 @@
 """The commands for raking and for the size of a population."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -11,25 +12,17 @@ from loglin.cli.output import Printer
 from loglin.core.errors import LoglinError
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
-
-
 def _bounds(text: str) -> tuple[float, ...]:
-    return tuple(map(_number, opt.split(text)))
+    return tuple(map(opt.number, opt.split(text)))
 
 
-_TARGETS = typer.Option(
-    metavar="FILE|A=X:510,Y:490", help="A file of targets, or one typed. Repeatable."
-)
+_TARGETS = typer.Option(metavar=opt.TARGETS, help="A file of targets, or one typed. Repeatable.")
 _OUTPUT = opt.output("FILE", "Write the rows with their new weights.")
 _RAKING = (
     opt.Option("weights", "COLUMN", "The design weights."),
     opt.Option("count", "COLUMN", "The same, for frequency rows."),
     opt.NO_WEIGHTS,
+    opt.SURVEYING[0],
     opt.Option("bounds", "LOW,HIGH", "The range of multiples of a design weight.", convert=_bounds),
     opt.Option("rescale", None, "Scale targets with different totals to the first.", bool),
     opt.Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
@@ -51,11 +44,24 @@ def rake(
     printer.result(result, advice if output is None else result.to_csv(output, name))
 
 
+def raked(file: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a verb, whose survey has been raked to any `--targets`."""
+    rest = dict(options)
+    if targets := rest.pop("targets", None):
+        if file == "-":
+            raise LoglinError("--targets reads the data twice. Give a file, not standard input.")
+        reading = {option.name: rest[option.name] for option in opt.READING if option.name in rest}
+        survey = rest.get("survey") or loglin.Survey()
+        raking = loglin.rake(file, targets=list(map(_target, targets)), survey=survey, **reading)
+        rest["survey"] = raking.survey
+    return rest
+
+
 def _target(text: str) -> object:
     if os.path.exists(text) or "=" not in text:
         return text
     [(variable, entries)] = opt.lists_by_name([text]).items()
-    totals = {label: _number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
+    totals = {label: opt.number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
     if len(totals) < len(entries):
         raise LoglinError(f"The targets for {variable} repeat a level. Give each level once.")
     return {variable: totals}

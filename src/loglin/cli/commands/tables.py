@@ -7,6 +7,7 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
+from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer, show, show_json
 from loglin.display.render.blocks import Bullets, Fields
 from loglin.display.render.plain_text import as_text
@@ -28,7 +29,7 @@ def table(
 ) -> None:
     """Tabulate a file."""
     printer, shares = Printer(options), opt.taken(options, _TABULATING)
-    counts = loglin.table(file, **_with_variables(names, options))
+    counts = loglin.table(file, **_arguments(file, names, options))
     if shares:
         counts = counts.proportions(shares.get("given"))
     if output is None:
@@ -44,21 +45,21 @@ def table(
 def screen(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
     """Test each order and each term of a table."""
     printer = Printer(options)
-    printer.result(loglin.screen(file, **_with_variables(names, options)))
+    printer.result(loglin.screen(file, **_arguments(file, names, options)))
 
 
 @opt.passing(*opt.FOR_SEARCH, *opt.PRINTING)
 def search(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
     """Search for the best model of a table."""
     printer = Printer(options)
-    printer.result(loglin.search(file, **_with_variables(names, options)))
+    printer.result(loglin.search(file, **_arguments(file, names, options)))
 
 
 @opt.passing(*opt.COUNTING, *opt.PRINTING)
 def marginal_homogeneity(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
     """Test whether a square table's margins are equal."""
     printer = Printer(options)
-    printer.result(loglin.marginal_homogeneity(file, **_with_variables(names, options)))
+    printer.result(loglin.marginal_homogeneity(file, **_arguments(file, names, options)))
 
 
 def datasets(
@@ -76,5 +77,5 @@ def datasets(
         show(examples.path(name).read_text(encoding="utf-8").rstrip())
 
 
-def _with_variables(names: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
-    return options | {"variables": names} if names else options
+def _arguments(file: str, names: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
+    return raked(file, options) | ({"variables": names} if names else {})

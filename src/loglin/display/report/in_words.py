@@ -8,7 +8,7 @@ import numpy as np
 from loglin.core.distributions import two_sided_tail
 from loglin.core.labels import n_cells
 from loglin.core.notes import Kind, of_kind
-from loglin.core.words import amount, decimal, listing, p_equals
+from loglin.core.words import decimal, listing
 from loglin.inference.coefficients import coefficient_columns, exponentiated
 from loglin.inference.findings import Findings, Row
 from loglin.models.fitted import Fitted
@@ -52,7 +52,9 @@ def _adequacy(fit: Fitted, has_exposure: bool) -> str:
         return "The model cannot be tested as a whole on these data; the notes say why."
     if fit.df == 0:
         return "The model reproduces the counts exactly, so its fit cannot be tested."
-    test = f"G² = {decimal(fit.deviance, 2)} on {amount(fit.df)} df, {p_equals(fit.p_value)}"
+    test = str(fit.test_of_fit)
+    if math.isnan(fit.p_value):
+        return "The survey's design fixes all that the model leaves out, so there is no test."
     if of_kind(fit.notes, Kind.SMALL_COUNTS):
         test += "; some expected counts are small, so p is rough"
     # A model's name and independences hold only for a complete table of just its variables.

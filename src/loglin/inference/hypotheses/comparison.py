@@ -60,6 +60,8 @@ def compare(fits: Sequence[Fitted]) -> Findings:
             "On the boundary, a test's df is the gain in rank on the smaller model's cells."
         )
     notes += unanswered_notes(tests.values())
+    if not any(fit.has_criteria for fit in fits):
+        models = [{k: v for k, v in row.items() if k not in ("aic", "bic")} for row in models]
     parts = {
         "models": Part("Models", rows, models, _verdict(fits)),
         "tests": Part(f"Tests between nested models ({methods})", test_rows),

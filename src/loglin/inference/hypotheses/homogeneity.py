@@ -33,5 +33,7 @@ def marginal_homogeneity(cells: Cells) -> Findings:
         {"test": "Stuart-Maxwell", "statistic": score, "df": df, "p_value": chi2_tail(score, df)},
     ]
     note = "The first test assumes quasi-symmetry; the second assumes no model."
+    if cells.origin.survey:
+        tests, note = tests[:1], f"The test assumes quasi-symmetry, and is by {conditional.method}."
     parts = {"tests": Part("Marginal homogeneity", tests)}
     return Findings(parts, [*cells.origin.notes, note], conditional.row())

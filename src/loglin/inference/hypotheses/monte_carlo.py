@@ -28,7 +28,7 @@ _LARGEST_CHAIN_COUNT = 10**12
 def monte_carlo(fitted: Fitted, draws: int, seed: int | None) -> Findings:
     require_draws(draws)
     fit = fitted.require(Margins, "monte_carlo").complete("monte_carlo")
-    fit.cells.origin.require_sample_size()
+    fit.origin.require_likelihood("A Monte Carlo test", "Its p_value is Rao and Scott's.")
     if not is_whole(fit.counts):
         raise LoglinError("A Monte Carlo test draws whole counts, but these are fractional.")
     is_exact = (

@@ -32,13 +32,16 @@ def edge_tests(fit: Fitted) -> Findings:
     rows.sort(key=lambda row: (row["p_value"] if row["p_value"] >= 0 else 1, -row["statistic"]))
     title = f"Edge tests ({listing(dict.fromkeys(test.method for test in tests.values()))})"
     part = Part(title, rows, lead="Each row drops every term that holds both variables.")
-    return Findings({"edges": part}, [] if rows else ["The model has no edge to test."])
+    return Findings(
+        {"edges": part},
+        unanswered_notes(tests.values()) if rows else ["The model has no edge to test."],
+    )
 
 
 def unanswered_notes(tests: Iterable[Test]) -> list[str]:
-    """Why a Wald test has no statistic, if one has none."""
+    """Why a test has no p-value, if one has none."""
     note = (
-        "A Wald test has no answer where the clusters are too few for it, one cluster decides what "
-        "is tested, or that has no finite estimate."
+        "A test has no answer where the clusters are too few for it, one cluster or the design "
+        "decides what is tested, or that has no finite estimate."
     )
-    return [note] * any(test.df and math.isnan(test.statistic) for test in tests)
+    return [note] * any(test.df and math.isnan(test.p_value) for test in tests)

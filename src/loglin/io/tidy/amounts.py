@@ -7,13 +7,15 @@ from loglin.core.errors import LoglinError
 from loglin.core.notes import Kind, Note
 from loglin.io.store import Rows
 
-COUNT_NAMES = ("freq", "frequency", "count", "counts", "n")
+FREQUENCY_NAMES = ("freq", "frequency", "count", "counts")
+COUNT_NAMES = (*FREQUENCY_NAMES, "n")
 
 RAKED_WEIGHT = "raked_weight"
 
 NO_SAMPLE_SIZE = Note(
     "The counts are not whole numbers, so they are shares or weights, and their sample size is "
-    "unknown. There are no standard errors or tests until total= gives it.",
+    "unknown. There are no standard errors or tests until survey= describes the weights, or "
+    "total= gives the size.",
     Kind.NO_SAMPLE_SIZE,
 )
 SCALED = Note("The counts are scaled to the sample size given as total=.", Kind.SCALED)

@@ -11,6 +11,7 @@ from loglin.core.words import amount, counted, decimal, listing, shortened
 from loglin.families.objective import total
 from loglin.models.fitted import Description, Outcome
 from loglin.models.observations import small_counts_notes
+from loglin.models.origin import represented
 
 if TYPE_CHECKING:
     from loglin.models.regression.fit import RegressionFit
@@ -32,10 +33,14 @@ def outcome_of(fit: "RegressionFit") -> Outcome:
 def described(fit: "RegressionFit") -> Description:
     sample = fit.sample
     size = counted(sample.n_rows, "row")
-    if sample.frequency is not None:
+    if survey := fit.covariance.survey:
+        size = represented(survey.n_records, survey.population)
+    elif sample.frequency is not None:
         repeated = amount(float(sample.frequency.sum()))
         size += f", which stand for {repeated} (weights {sample.weights_column})"
     fields = [("Data", f"{sample.name}: {size}" if sample.name else size)]
+    if survey:
+        fields.append(("Survey", survey.facts.description))
     fields.append(("Model", shortened(sample.formula)))
     if fit.outcomes:
         baseline, *others = fit.outcomes
@@ -53,7 +58,7 @@ def described(fit: "RegressionFit") -> Description:
         fit.family.variance_remark(fit.nuisance_errors),
         not fit.family.has_likelihood,
     )
-    if remark is None and (fit.has_dispersion or is_scaled) and fit.df > 0:
+    if remark is None and (fit.has_dispersion or is_scaled) and fit.df > 0 and not survey:
         use = ", which scales the variances" * (is_scaled and fit.covariance.is_model_based)
         remark = f"Dispersion X²/df {decimal(fit.pearson / fit.df)}{use}"
     return Description(fit.family.title, fields, remark)
@@ -84,7 +89,7 @@ def notes_of(fit: "RegressionFit") -> tuple[str, ...]:
             )
             notes.append(Note(wording, Kind.OVERDISPERSED, dispersion=excess))
         notes += small_counts_notes(fit.counts, fit.mean, "cell" if fit.outcomes else "row")
-    return (*notes, *fit.family.notes)
+    return (*notes, *fit.family.notes, *fit.covariance.notes)
 
 
 def _boundary_notes(fit: "RegressionFit") -> list[str]:

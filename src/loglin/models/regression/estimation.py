@@ -10,7 +10,7 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import own_threads
 from loglin.covariance import covariance_for
-from loglin.covariance.base import Solution
+from loglin.covariance.solution import Solution, solved
 from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.absorbed.equations import Absorbed
 from loglin.design.base import Design
@@ -20,7 +20,7 @@ from loglin.families.base import Family
 from loglin.families.objective import LogLikelihood
 from loglin.families.poisson import POISSON
 from loglin.models.columns import StandardisedDesign
-from loglin.models.regression.fit import RegressionFit, solved
+from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.offsets import refuse_unlogged
 from loglin.models.regression.reading import RegressionData
 from loglin.solvers.starts import absorbed_start, reachable_rows, start
@@ -31,7 +31,7 @@ def fit_regression(
 ) -> RegressionFit:
     """`options` are those of the verb, which choose the covariance."""
     sample, y = data.sample, data.counts
-    if sample.clusters is not None and sample.clusters.size < 2:
+    if options.get("cluster") and sample.clusters and sample.clusters.size < 2:
         raise LoglinError(f"{sample.clusters.name} has one value. Clustering needs at least two.")
     if sample.absorbed and family.most_outcomes:
         raise LoglinError("A logit model cannot absorb factors. Move them before the |, in C().")
@@ -66,5 +66,5 @@ def fit_regression(
         for name, values in () if family.most_outcomes else data.unlogged.items():
             refuse_unlogged(name, values, y, data.offset - values, partial(solution, POISSON))
         found = solution(family, data.offset)
-    covariance = covariance_for(options)(found, sample.clusters)
+    covariance = covariance_for(options)(found, sample.clusters, data.survey)
     return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)

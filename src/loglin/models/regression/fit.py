@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
-from loglin.covariance.base import Covariance, Solution, Test
+from loglin.covariance.base import Covariance, Test
+from loglin.covariance.solution import Solution, solved
 from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.rows import intercept_design
@@ -25,37 +26,11 @@ from loglin.models.origin import Origin
 from loglin.models.regression.description import described, notes_of, outcome_of
 from loglin.models.regression.prediction import new_predictor
 from loglin.models.regression.sample import RowReader, Sample
-from loglin.solvers.newton import Likelihood, converge
+from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import Effects, Parameters
 from loglin.solvers.starts import start
 from loglin.terms import term_of
 from loglin.terms.atom import columns_in
-
-
-class _Step(NamedTuple):
-    """The coefficients for one value of the nuisance parameters."""
-
-    beta: Floats
-    mean: Floats
-    eta: Floats | None
-
-
-def solved(
-    design: Design, objective: LogLikelihood, offset: Floats, first: Floats, possible: Mask | None
-) -> Solution:
-    """The maximum over the coefficients, from the `first` ones, and any nuisance parameters."""
-    y, frequency = objective.y, objective.frequency
-    optimum = Likelihood(design, objective, offset).maximum(first, possible)
-
-    def refit(family: Family, last: _Step, tolerance: float) -> _Step:
-        eta = design.times(last.beta) + offset if last.eta is None else last.eta.copy()
-        step = converge(optimum.design, LogLikelihood(family, y, frequency), eta, tolerance)
-        return _Step(last.beta + step.beta, step.mean, eta)
-
-    family, (beta, mean, _) = objective.family.with_nuisance(
-        y, frequency, _Step(optimum.beta, optimum.mean, None), refit, design.n_columns
-    )
-    return Solution(family, y, frequency, offset, optimum.design, beta, mean.reshape(y.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +53,15 @@ class RegressionFit(Regressors):
     offset = property(attrgetter("solution.offset"))
     deviance = property(attrgetter("solution.deviance"))
     pearson = property(attrgetter("solution.pearson"))
-    loglik = property(attrgetter("solution.loglik"))
     df = property(attrgetter("solution.df"))
 
     @property
     def solution(self) -> Solution:
         return self.covariance.solution
+
+    @property
+    def loglik(self) -> float:
+        return np.nan if self.origin.survey else self.solution.loglik
 
     @cached_property
     def model(self) -> Model:  # type: ignore[override]
@@ -101,7 +79,9 @@ class RegressionFit(Regressors):
     @property
     def origin(self) -> Origin:  # type: ignore[override]
         sample = self.sample
-        return Origin(sample.name, sample.response, (), sample.has_sample_size, sample.notes)
+        survey = self.covariance.survey.facts if self.covariance.survey else None
+        about = sample.name, sample.response, (), sample.has_sample_size, sample.notes
+        return Origin(*about, survey)
 
     @property
     def size_column(self) -> str | None:
@@ -164,7 +144,7 @@ class RegressionFit(Regressors):
 
     @property
     def has_criteria(self) -> bool:
-        return self.sample.has_sample_size and not self.sample.is_amount
+        return super().has_criteria and not self.sample.is_amount
 
     @property
     def has_profile(self) -> bool:
@@ -181,7 +161,8 @@ class RegressionFit(Regressors):
 
     @cached_property
     def nuisance_errors(self) -> Mapping[str, float]:
-        return self.family.nuisance_errors(self.counts, self.frequency, self.mean)
+        errors = self.family.nuisance_errors(self.counts, self.frequency, self.mean)
+        return dict.fromkeys(errors, np.nan) if self.origin.survey else errors
 
     @property
     def outcome(self) -> Outcome:
@@ -268,11 +249,16 @@ class RegressionFit(Regressors):
             raise LoglinError("A model for counts in rows has no probabilities. Use fitted.")
         return self.arranged(self.mean / self.counts.sum(axis=0))
 
+    def residuals(self, kind: str) -> Floats:
+        if kind == "adjusted" and self.origin.survey:
+            self.origin.require_likelihood("A row's adjusted residual", 'Ask for "pearson".')
+        return super().residuals(kind)
+
     def log_variances(self) -> Floats:
         return self.solution.design.log_variances(self.solution.weights, self.solution.root)
 
     def draw(self, random: np.random.Generator) -> Floats:
-        self.origin.require_sample_size()
+        self.origin.require_likelihood("Simulating the response", "Use predict().")
         if self.sample.is_amount:
             raise LoglinError(
                 f"{self.sample.response} is not whole, so there are no counts to draw."
@@ -294,6 +280,8 @@ class RegressionFit(Regressors):
                 f"One uses {self.sample.n_rows:,} rows and the other {other.sample.n_rows:,}, or "
                 "other rows. Leave out the rows with missing values before fitting either."
             )
+        if self.origin.survey != other.origin.survey:
+            raise different_data("Their survey designs differ.")
         one, another = (fit.solution.repeated(fit.counts) for fit in (self, other))
         if not (np.array_equal(self.counts, other.counts) and np.array_equal(one, another)):
             raise different_data("Their responses or weights differ.")

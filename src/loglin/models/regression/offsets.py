@@ -7,7 +7,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, is_whole
 from loglin.core.errors import LoglinError
-from loglin.covariance.base import Solution
+from loglin.covariance.solution import Solution
 from loglin.families.poisson import poisson_deviance
 from loglin.terms.atom import Atom
 

@@ -1,28 +1,34 @@
 """From a formula and data to the arrays that a regression is fitted to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Mask, fraction_floor, is_whole
 from loglin.core.errors import LoglinError
-from loglin.core.factor import Factor, Grouping
+from loglin.core.factor import Factor, Grouping, on_rows
 from loglin.core.labels import match_name
 from loglin.core.table import Table
 from loglin.core.words import listing
 from loglin.families.base import Family
 from loglin.formula.formula import Formula, as_formula
+from loglin.formula.regression import Terms
 from loglin.io.options import ReadOptions
 from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
-from loglin.io.tidy.amounts import RAKED_WEIGHT
+from loglin.io.subset import Subset, Where
+from loglin.io.tidy.amounts import FREQUENCY_NAMES, RAKED_WEIGHT
 from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.offsets import may_want_logarithm
-from loglin.models.regression.sample import RowReader, Sample, on_rows
+from loglin.models.regression.sample import RowReader, Sample
+from loglin.survey.weighted_table import WeightedTable
 from loglin.terms import Predictors, learnt
 
-_FREQUENCY_NAMES = ("freq", "frequency", "count", "counts")
+if TYPE_CHECKING:
+    from loglin.covariance.survey_scores import SurveyScores
+    from loglin.survey.spec import Survey
 
 
 @dataclass(frozen=True)
@@ -45,33 +51,70 @@ class RegressionData:
     predictors: Predictors
     unlogged: Mapping[str, Floats] = field(default_factory=dict)
     """The parts of the offset that could be exposures whose logarithm was forgotten."""
+    survey: "SurveyScores | None" = None
 
 
 def read_regression(
-    text: str, data: object, family: Family, roles: Roles, options: ReadOptions
+    text: str,
+    data: object,
+    family: Family,
+    roles: Roles,
+    options: ReadOptions,
+    survey: "Survey | None" = None,
+    where: Where | None = None,
 ) -> RegressionData:
     formula = as_formula(text)
     source = open_source(data, options)
+    if isinstance(source.content, WeightedTable):
+        raise LoglinError("A survey's regression needs its records. Give those, with survey=.")
     if source.settings.total is not None:
         raise LoglinError("total= scales the counts of a table. Leave it out, or use fit.")
     columns = _row_columns(source)
     formula = formula.bind(columns)
     if formula.response is None:
         raise LoglinError(f'A regression needs a response. Write it on the left: "y ~ {text}".')
-    named = _role_columns(roles, family, formula, columns)
-    used = {formula.response, *named.values()}
+    subset, design = Subset.of(where, columns), None
+    if survey is not None:
+        from loglin.models.regression.survey_rows import SurveyRows
+
+        design = SurveyRows.of(survey, source)
+    of_design = design.columns.names if design else []
+    named = _role_columns(roles, family, formula, columns, of_design)
+    used = {formula.response, *named.values(), *subset.constants, *(design.roles if design else ())}
     if roles.weights is None and source.weight not in (None, *used):
         raise LoglinError(
             f'The file is weighted by {source.weight}. Give weights="{source.weight}" if that is '
-            "how often each row occurred, or weights=False to count each row once."
+            "how often each row occurred, survey= if it is a sampling weight, or weights=False to "
+            "count each row once."
         )
     terms = formula.expand(tuple(name for name in columns if name not in used))
     events = named.get("trials") if family.most_outcomes else formula.response
     count = named.get("weights") or events
-    rows = read_rows(source, [formula.response, *terms.columns, *named.values()], count)
+    wanted = [formula.response, *terms.columns, *named.values(), *subset.names, *of_design]
+    every = read_rows(source, wanted, named.get("weights") if design else count)
+    chosen, rows = subset.matching(every), subset.of_rows(every)
     reader = RowReader(rows, list(rows.notes))
+    if design:
+        sampling = design.sampling(every, named.get("weights"))
+        reader.leave_out(sampling.weights[chosen] == 0, "a weight of 0")
+    found = _read_model(reader, formula.response, terms, family, named, source.name)
+    if not chosen.all():
+        chosen[chosen] = found.sample.kept
+        found = replace(found, sample=replace(found.sample, kept=chosen))
+    return design.applied(found, sampling) if design else found
 
-    response, is_amount = _response(reader, formula.response, family, named.get("trials"))
+
+def _read_model(
+    reader: RowReader,
+    name: str,
+    terms: Terms,
+    family: Family,
+    named: Mapping[str, str],
+    source_name: str | None,
+) -> RegressionData:
+    """`name` is the response's, and `named` are the columns of the roles."""
+    rows = reader.rows
+    response, is_amount = _response(reader, name, family, named.get("trials"))
     states = learnt(terms.terms, reader)
     if len(names := [atom.name for atom in states]) > len(set(names)):
         twice = max(names, key=names.count)
@@ -89,7 +132,7 @@ def read_regression(
     offset = sum(sizes.values(), np.broadcast_to(0.0, rows.n_rows))
     if sizes and isinstance(response, np.ndarray) and (unexposed := offset == -np.inf).any():
         remedy = f"But {listing(sizes, 'or')} gives it no exposure: correct one or the other."
-        reader.refuse(unexposed & (response > 0), formula.response, response, remedy)
+        reader.refuse(unexposed & (response > 0), name, response, remedy)
         reader.leave_out(unexposed, "having no exposure and no events")
     frequency = reader.amounts(named["weights"], "A weight") if "weights" in named else None
     if frequency is not None:
@@ -102,22 +145,22 @@ def read_regression(
     at = slice(None) if kept.all() else kept
     factors = {name: _occurring(name, f, kept, reader.notes) for name, f in made.factors.items()}
     groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
-    counts, outcomes = _outcomes(response, formula.response, family, kept, reader.notes)
+    counts, outcomes = _outcomes(response, name, family, kept, reader.notes)
     made = Predictors(factors, {name: x[at] for name, x in made.slopes.items()}, made.bases)
     numeric = {n: reader.numeric_columns[n] for n in terms.columns if n in reader.numeric_columns}
     times = [name for name in numeric if rows[name].is_time]
-    for name in times:
-        origin = " since 1970-01-01" if rows[name].is_date else ""
-        reader.notes.append(f"{name} is taken as a number of days{origin}; C({name}) is a factor.")
+    for time in times:
+        origin = " since 1970-01-01" if rows[time].is_date else ""
+        reader.notes.append(f"{time} is taken as a number of days{origin}; C({time}) is a factor.")
     sample = Sample(
         terms,
         made.levels,
         states,
-        formula.response,
+        name,
         kept,
         Excerpt.of(kept, numeric, made.codes),
         tuple(reader.notes),
-        source.name,
+        source_name,
         None if frequency is None else frequency[kept],
         named.get("weights"),
         named.get("exposure") or named.get("trials"),
@@ -143,7 +186,8 @@ def _require_frequencies(reader: RowReader, weights: Floats, name: str, family: 
         np.abs(np.rint(weights) - weights) > fraction_floor(weights),
         name,
         weights,
-        f"Weights say how often each row occurred, so they are whole numbers. {remedy}",
+        f"Weights say how often each row occurred, so they are whole numbers. Sampling weights go "
+        f"in survey=. {remedy}",
     )
 
 
@@ -153,7 +197,7 @@ def _row_columns(source: Source) -> tuple[str, ...]:
 
 
 def _role_columns(
-    roles: Roles, family: Family, formula: Formula, columns: tuple[str, ...]
+    roles: Roles, family: Family, formula: Formula, columns: tuple[str, ...], of_design: list[str]
 ) -> dict[str, str]:
     named = {}
     for role, name in vars(roles).items():
@@ -165,15 +209,15 @@ def _role_columns(
         raise LoglinError("A logit model has no exposure. For successes out of n, use trials=.")
     if "trials" in named and family.size_option != "trials":
         raise LoglinError('trials goes with family="binomial". For a rate, use exposure=.')
-    used = {formula.response, *formula.names, *named.values()}
-    if roles.weights is None and RAKED_WEIGHT in columns and RAKED_WEIGHT not in used:
+    used = {formula.response, *formula.names, *named.values(), *of_design}
+    if roles.weights is None and RAKED_WEIGHT in {*columns} - used and not of_design:
         raise LoglinError(
-            f"The data have been raked, but {RAKED_WEIGHT} is not used, and a regression takes no "
-            "sampling weights. Give weights=False to count each row once."
+            f"The data have been raked, but {RAKED_WEIGHT} is not used. Give it as the weights of "
+            "survey=, or weights=False to count each row once."
         )
     if roles.weights is None and "trials" not in named:
         for name in columns:
-            if name.casefold() in _FREQUENCY_NAMES and name not in used:
+            if name.casefold() in FREQUENCY_NAMES and name not in used:
                 raise LoglinError(
                     f"The column {name} looks like the frequency of each row. Give "
                     f'weights="{name}" if it is, or weights=False to count each row once.'

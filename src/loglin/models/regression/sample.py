@@ -185,17 +185,3 @@ class RowReader:
 
 def _is_finite(values: Floats) -> bool:
     return math.isfinite(values.min()) and math.isfinite(values.max())
-
-
-def on_rows(factor: Factor, kept: Mask) -> tuple[Factor, Sequence[str]]:
-    """The factor on the kept rows, with only the levels that occur there; and the others."""
-    codes = factor.codes if kept.all() else factor.codes[kept]
-    occurs = np.zeros(factor.n_levels, bool)
-    # A few rows usually show all of a few levels.
-    for part in (codes[:: max(len(codes) // 5000, 1)], codes):
-        occurs[part] = True
-        if occurs.all():
-            return Factor(codes, factor.values, factor.ordered), ()
-    labels = np.array(factor.levels, object)
-    renumbered = (np.cumsum(occurs) - 1).astype(codes.dtype)[codes]
-    return Factor(renumbered, tuple(labels[occurs]), factor.ordered), tuple(labels[~occurs])

@@ -82,7 +82,11 @@ def fixed_margin(
     """What `Cells.fixed` is under a sampling scheme."""
     require_choice("sampling", sampling, ("poisson", "multinomial"))
     names = [match_name(name, counts.counts.variables, "variable") for name in names_in(fixed)]
-    return tuple(dict.fromkeys(names)) if names or sampling == "multinomial" else None
+    if not (names or sampling == "multinomial"):
+        return None
+    if Origin.of(counts).survey:
+        raise LoglinError("A survey says how it was sampled. Leave out sampling= and fixed=.")
+    return tuple(dict.fromkeys(names))
 
 
 def require_some_count(total: float) -> None:
@@ -156,8 +160,10 @@ def padded(cells: Cells, name: str, labels: Sequence[str]) -> Cells:
     table, [axis] = cells.observed, cells.observed.axes([name])
     positions = [level_position(name, labels, label) for label in table.levels[name]]
 
-    def pad(array: Floats, value: float) -> Floats:
-        larger = np.full((*array.shape[:axis], len(labels), *array.shape[axis + 1 :]), value)
+    axis -= len(table.shape)
+
+    def pad(array: Floats, value: float = 0.0) -> Floats:
+        larger = np.full_like(array.take([0] * len(labels), axis), value)
         np.moveaxis(larger, axis, 0)[positions] = np.moveaxis(array, axis, 0)
         return larger
 
@@ -166,7 +172,7 @@ def padded(cells: Cells, name: str, labels: Sequence[str]) -> Cells:
     levels = {**table.levels, name: tuple(labels)}
     return replace(
         cells,
-        observed=Table.wrap(pad(table.array, 0.0), levels, table.ordered),
+        observed=table.remapped(pad, levels),
         seed=None if cells.seed is None else pad(cells.seed, float(not cells.has_exposure)),
         origin=replace(cells.origin, notes=(*cells.origin.notes, note)),
     )

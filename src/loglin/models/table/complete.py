@@ -119,6 +119,11 @@ class TableFit(Margins, Observations):
     def n_params(self) -> int:
         return self.full_rank - self.cells.n_fixed
 
+    @property
+    def effective_params(self) -> float:
+        """What AIC counts: in a survey, the sum of the parameters' design effects."""
+        return self.n_params
+
     @cached_property
     def df(self) -> int:
         return int(np.count_nonzero(self.face)) - self.rank
@@ -196,6 +201,12 @@ class TableFit(Margins, Observations):
     def residuals(self, kind: str) -> Table:
         return self.arranged(np.where(self.possible, super().residuals(kind).array.ravel(), np.nan))
 
+    def observed_errors(self, table: Table, corners: Integers, signs: Floats) -> Floats:
+        """Errors of signed sums of a margin's log counts. The second last axis lists the cells."""
+        with np.errstate(divide="ignore"):
+            variances = (1 / table.array.ravel()[corners]).sum(axis=-2)
+        return np.sqrt(variances)
+
     @property
     def probabilities(self) -> Table:
         return self.fitted.proportions()
@@ -225,7 +236,7 @@ class TableFit(Margins, Observations):
         return lambda i, j: (eta, errors)
 
     def draw(self, random: np.random.Generator) -> Table:
-        self.origin.require_sample_size()
+        self.origin.require_likelihood("Simulating a table", "records= draws from its shares.")
         fitted, fixed = self.fitted, self.fixed
         if fixed is None:
             return self.arranged(self.family.draw(self.mean, random))
@@ -246,6 +257,8 @@ class TableFit(Margins, Observations):
             raise different_data("Only one was fitted to its complete table.")
         if self.cells is other.cells:
             return slice(None)
+        if self.origin.survey != other.origin.survey:
+            raise different_data("Their survey designs differ.")
         order = matching_cells(self.observed, other.observed)
         if not np.allclose(self.counts, other.counts[order], rtol=1e-12, atol=0):
             raise different_data("Their counts differ.")

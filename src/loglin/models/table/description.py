@@ -5,6 +5,7 @@ from loglin.core.words import amount, counted, listing, shortened
 from loglin.formula.model import Model
 from loglin.models.fitted import Description
 from loglin.models.margins import Margins
+from loglin.models.origin import represented
 
 _MOST_STATEMENTS = 8
 
@@ -34,6 +35,8 @@ def table_description(fit: Margins, has_exposure: bool, is_whole: bool) -> Descr
 def _data_fields(fit: Margins, unit: str) -> list[tuple[str, str]]:
     origin, levels, total = fit.origin, fit.levels, fit.sample_size
     size = counted(total, unit) if origin.has_sample_size else f"a total of {amount(total)}"
+    if origin.survey:
+        size = f"{represented(total, fit.observed.total)},"
     size += f" in {counted(n_cells(levels), 'cell')}"
     variables = [f"{name} ({len(labels):,})" for name, labels in levels.items()]
     if len(variables) > 12:
@@ -42,6 +45,8 @@ def _data_fields(fit: Margins, unit: str) -> list[tuple[str, str]]:
     fields.append(("", " × ".join(variables)))
     if origin.summed_over:
         fields.append(("", f"summed over {listing(origin.summed_over, most=10)}"))
+    if origin.survey:
+        fields.append(("Survey", origin.survey.description))
     if (fixed := fit.fixed) is not None:
         scheme = f"product-multinomial, with the totals of {':'.join(fixed)} fixed"
         fields.append(("", scheme if fixed else "multinomial, with the total fixed"))

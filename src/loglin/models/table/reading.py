@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
@@ -10,9 +10,15 @@ from loglin.core.table import names_in
 from loglin.core.words import listing
 from loglin.formula.formula import as_formula
 from loglin.formula.model import Model
-from loglin.io.counts import Counts, find_counts
+from loglin.io.counts import Counting, Counts, find_counts
 from loglin.io.options import ReadOptions
-from loglin.io.source import open_source
+from loglin.io.source import Source, open_source
+from loglin.io.subset import Subset, Where
+from loglin.survey.weighted_table import WeightedTable
+
+if TYPE_CHECKING:
+    from loglin.survey.spec import Survey
+    from loglin.survey.tabulation import SurveyCounting, WeightedCounting
 
 ModelLike = str | Model | Iterable[Iterable[str]]
 Names = str | Sequence[str] | None
@@ -26,6 +32,8 @@ def read_counts(
     exposure: Any,
     options: ReadOptions,
     fixed: Names = None,
+    survey: "Survey | None" = None,
+    where: Where | None = None,
 ) -> tuple[list[Model], Counts]:
     """The models, and the counts of `variables`: by default those that the models name, or all."""
     formulas = [as_formula(model) for model in models]
@@ -34,16 +42,40 @@ def read_counts(
     asked = tuple([match_name(name, source.columns) for name in names_in(variables)])
     named = asked or tuple(dict.fromkeys([name for formula in formulas for name in formula.names]))
     responses = [formula.response for formula in formulas]
-    counting = find_counts(source, named, _one_count([count, *responses]), exposure)
+    subset, count = Subset.of(where, source.columns), _one_count([count, *responses])
+    counting = _counting(source, [*named, *subset.names], count, exposure, survey)
 
-    found = [formula.model(asked or counting.candidates) for formula in formulas]
+    candidates = tuple([name for name in counting.candidates if name not in subset.constants])
+    found = [formula.model(asked or candidates) for formula in formulas]
     in_models = tuple(dict.fromkeys([name for model in found for name in model.variables]))
     also = [match_name(name, source.columns) for name in names_in(fixed)]
     if asked and (missing := [name for name in in_models if name not in asked]):
         raise LoglinError(f"The model names {listing(missing)}, but variables does not. Add it.")
-    axes = asked or tuple(dict.fromkeys([*in_models, *also])) or counting.candidates
-    counts = counting.tabulate(axes)
+    axes = asked or tuple(dict.fromkeys([*in_models, *also])) or candidates
+    counts = counting.tabulate(axes, subset)
     return found, replace(counts, has_named_axes=True) if asked else counts
+
+
+def _counting(
+    source: Source,
+    named: Sequence[str],
+    count: str | bool | None,
+    exposure: Any,
+    survey: "Survey | None",
+) -> "Counting | SurveyCounting | WeightedCounting":
+    content = source.content
+    if survey is None and not isinstance(content, WeightedTable):
+        return find_counts(source, named, count, exposure)
+    from loglin.survey.tabulation import SurveyCounting, WeightedCounting
+
+    if exposure is not None:
+        raise LoglinError("In a survey, the exposure is an estimate too. Model the rates with glm.")
+    if survey is not None:
+        return SurveyCounting.of(source, survey, named, count)
+    if source.settings.levels or source.settings.total:
+        raise LoglinError("A survey's table has its levels and its size. Give them to ll.table.")
+    assert isinstance(content, WeightedTable)
+    return WeightedCounting(content)
 
 
 def _one_count(choices: Sequence[str | bool | None]) -> str | bool | None:

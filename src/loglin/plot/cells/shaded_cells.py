@@ -1,6 +1,5 @@
 """What a mosaic or heat map shows of a fit: counts, residuals, and the words for the model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from loglin.core.arrays import Floats, Mask, ratio
 from loglin.core.errors import LoglinError, require_choice
 from loglin.core.labels import match_name
 from loglin.core.table import Table, names_in
-from loglin.core.words import amount, decimal, listing, p_equals
+from loglin.core.words import listing
 from loglin.formula.model import Model
 from loglin.models.margins import Margins
 from loglin.models.observations import Observations
@@ -64,6 +63,7 @@ def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
     remarks = [_test_of_fit(fit)]
     if kind == "pearson":
         residuals = ratio(observed.array - expected, np.sqrt(expected))
+        residuals /= np.sqrt(fit.variance_factors(names))
     elif summed_over:
         raise LoglinError(
             f"A margin of a fit has Pearson residuals only, not {kind} ones. "
@@ -94,6 +94,4 @@ def _heading(fit: Margins, is_rates: bool) -> str:
 def _test_of_fit(fit: Margins) -> str:
     if not fit.is_testable:
         return "Without a sample size, nothing is tested or shaded."
-    statistic = f"G² = {decimal(fit.deviance, 2)}, df = {amount(fit.df)}"
-    p = fit.p_value
-    return f"{statistic}." if math.isnan(p) else f"{statistic}, {p_equals(p)}."
+    return f"{fit.test_of_fit}." + " Residuals allow for the design." * bool(fit.origin.survey)

@@ -1,0 +1,224 @@
+"""A model of a survey's weighted table, with the errors and tests of its design.
+
+The estimates are those of a plain fit to the table, scaled to the number of records. To first
+order they are linear in the counts, so the design's deviations carry over to all that follows.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, ratio
+from loglin.core.system.memory import require_room
+from loglin.core.table import Table
+from loglin.covariance.base import Test
+from loglin.covariance.design_based import first_order_note
+from loglin.covariance.rao_scott import rao_scott
+from loglin.design.base import Design, DirectDesign
+from loglin.design.coding import TermLabels
+from loglin.design.matrices import Matrix, dense, from_entries
+from loglin.formula.model import Model
+from loglin.models.table.cells import Cells
+from loglin.models.table.complete import TableFit
+from loglin.solvers.parameters import Effects, Parameters
+from loglin.survey.weighted_table import WeightedTable, log_deviations, replicate_tables
+
+
+def fit_survey(cells: Cells, fit_plain: Callable[[Cells], TableFit]) -> "SurveyFit":
+    table = cells.observed
+    assert isinstance(table, WeightedTable)
+    scaled = table.with_values(table.array * table._scale)
+    plain = replace(cells, observed=scaled, origin=replace(cells.origin, survey=None))
+    return SurveyFit.of(fit_plain(plain), cells, table)
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyFit(TableFit):
+    """Its means are on the population's scale, and its statistics on that of the records."""
+
+    plain: TableFit
+    table: WeightedTable
+
+    loglik = math.nan
+    has_profile = False
+
+    @classmethod
+    def of(cls, plain: TableFit, cells: Cells, table: WeightedTable) -> Self:
+        mean = plain.mean / table._scale
+        return cls(plain.model, cells, plain.coding, mean, plain.rank, plain, table)
+
+    def refit(self, model: Model) -> Self:
+        return self.of(self.plain.refit(model), self.cells, self.table)
+
+    def build_design(self) -> DirectDesign:
+        return self.plain.build_design()
+
+    def design_rows(self, cells: Integers) -> Matrix:
+        return self.plain.design_rows(cells)
+
+    def labels(self) -> list[TermLabels]:
+        return self.plain.labels()
+
+    def reported(self, parameters: Parameters) -> Parameters:
+        return self.plain.reported(parameters)
+
+    @property
+    def space(self) -> Design:  # type: ignore[override]
+        return self.plain.space
+
+    @property
+    def full_rank(self) -> int:
+        return self.plain.full_rank
+
+    @property
+    def deviance(self) -> float:
+        return self.plain.deviance
+
+    @property
+    def pearson(self) -> float:
+        return self.plain.pearson
+
+    @property
+    def null_deviance(self) -> float:
+        return self.plain.null_deviance
+
+    @property
+    def sample_size(self) -> float:
+        return float(self.table._records.sum())
+
+    @property
+    def t_df(self) -> float:
+        return self.table._facts.df
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        lost = first_order_note(self._replicated[1], len(self.table._deviations))
+        return (*self.plain.notes, *lost)
+
+    @cached_property
+    def _rows(self) -> Matrix:
+        return self.design_rows(np.arange(self.mean.size))
+
+    @cached_property
+    def _replicated(self) -> tuple[Floats, int]:
+        """Changes of the counts that move the fit, to first order, as each deviation does in full.
+
+        Also how many replicates lie on the boundary, and so count to first order only.
+        """
+        table, n_lost = self.table, 0
+        changes = table._deviations.reshape(-1, self.mean.size)
+        if not (step := table._facts.replicate_step):
+            return changes, 0
+        changes = changes.copy()
+        for change, counts in zip(changes, replicate_tables(table), strict=True):
+            cells = replace(self.plain.cells, observed=table.with_values(counts * table._scale))
+            own = replace(self.plain, cells=cells).refit(self.model) if counts.any() else None
+            if own and np.array_equal(own.face, self.face):
+                change[:] = self.mean * np.log(ratio(own.mean, self.plain.mean) + ~self.face) / step
+            else:
+                n_lost += 1
+        return changes, n_lost
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        usual = super().parameters
+        loadings = (self._replicated[0] @ self._rows) @ usual.root
+        if len(loadings) > loadings.shape[1]:
+            loadings = np.linalg.qr(loadings, mode="r")
+        return replace(usual, root=usual.root @ loadings.T)
+
+    @cached_property
+    def effects(self) -> Effects:
+        effects = self.find_effects()
+        # What the strata or the raking determine has no error, only rounding.
+        is_fixed = effects.std_error**2 * self.sample_size < 1e-12
+        return replace(effects, std_error=np.where(is_fixed, 0, effects.std_error))
+
+    def observed_errors(self, table: Table, corners: Integers, signs: Floats) -> Floats:
+        assert isinstance(table, WeightedTable)
+        logs = log_deviations(table).reshape(-1, table.array.size)
+        variances = sum(np.square(signs @ own[corners]) for own in logs)
+        return np.sqrt(variances)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """X' times each deviation of the scaled table."""
+        return self.table._scaled_deviations @ self._rows
+
+    def _along(self, weights: Floats) -> Floats:
+        """The deviations along a basis of the model that is orthonormal in these weights."""
+        is_face = np.array_equal(weights > 0, self.face)
+        design = self.design if is_face else self.design.on(weights > 0)
+        return self._scores @ design.normal_equations(weights).root
+
+    @cached_property
+    def _along_observed(self) -> Floats:
+        return self._along(self.plain.counts)
+
+    def _along_untested(self) -> Floats:
+        """The part that a test of fit leaves out. As in R, its contrasts span empty cells too."""
+        counts = self.plain.counts
+        empty: Mask = self.face & (counts == 0)
+        if not empty.any():
+            return self._along_observed
+        basis = np.linalg.qr(self.design.on(empty).null_space())[0]
+        sizes, vectors = np.linalg.eigh(basis.T @ self.design.gram(np.sign(counts)) @ basis)
+        basis = basis @ vectors[:, sizes > 1e-9 * sizes.max(initial=1)]
+        sizes, vectors = np.linalg.eigh(basis.T @ self.design.gram(counts) @ basis)
+        return self._scores @ (basis @ vectors / np.sqrt(sizes))
+
+    @cached_property
+    def test_of_fit(self) -> Test:
+        counts, deviations = self.plain.counts, self.table._scaled_deviations
+        saturated = deviations[:, counts > 0] / np.sqrt(counts[counts > 0])
+        own = self._along_untested() if self.df else saturated
+        return rao_scott(self.deviance, self.pearson, self.df, saturated, own, self.t_df)
+
+    @property
+    def pearson_p_value(self) -> float:
+        return self.p_value
+
+    def test(self, small: Self) -> Test:
+        if (df := self.added_df(small)) == small.df:
+            return small.test_of_fit
+        mean, order = self.plain.mean, small.cell_order(self)
+        pearson = float(ratio((mean[order] - small.plain.mean) ** 2, small.plain.mean).sum())
+        gain = max(small.deviance - self.deviance, 0)
+        return rao_scott(gain, pearson, df, self._along_observed, small._along_observed, self.t_df)
+
+    @cached_property
+    def effective_params(self) -> float:
+        return float(np.square(self._along(self.plain.mean)).sum())
+
+    def variance_factors(self, variables: Sequence[str]) -> Floats:
+        """Of each residual of a margin, the design's variance over that of a simple sample."""
+        table, counts, mean = self.table, self.plain.counts, self.plain.mean
+        shape, axes = table.margin(*variables).shape, table.axes(variables)
+        size, cells = math.prod(shape), np.arange(mean.size)
+        require_room(4 * size * self.design.n_columns, "A survey's residuals", "Merge levels.")
+        positions = np.unravel_index(cells, table.shape)
+        target = np.ravel_multi_index([positions[axis] for axis in axes], shape)
+        total, fitted, observed = (
+            from_entries(target, cells, values, (size, mean.size))
+            for values in (np.ones(mean.size), mean, counts)
+        )
+        root = self.design.normal_equations(mean).root
+        follows = dense(fitted @ self._rows) @ root @ root.T
+        design = np.square(table._scaled_deviations @ total.T - self._scores @ follows.T).sum(
+            axis=0
+        )
+        crossed = follows @ self.design.gram(counts) - 2 * dense(observed @ self._rows)
+        simple = total @ counts + (crossed * follows).sum(axis=1)
+        simple -= (total @ (counts - mean)) ** 2 / self.sample_size
+        effects = np.where(simple > 1e-9 * (total @ mean), ratio(design, simple), 1)
+        return np.where(effects > 1e-9, effects, np.nan).reshape(shape) / table._scale
+
+    def residuals(self, kind: str) -> Table:
+        if kind == "raw":
+            return super().residuals(kind)
+        effects = self.variance_factors(self.table.variables) * self.table._scale
+        return self.arranged(self.plain.residuals(kind).array / np.sqrt(effects))
