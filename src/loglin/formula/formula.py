@@ -64,13 +64,17 @@ def as_formula(model: str | Model | Iterable[Iterable[str]]) -> Formula:
 @lru_cache(maxsize=256)
 def _bind(formula: Formula, columns: tuple[str, ...]) -> Formula:
     syntax, known = formula._syntax, set(columns)
+    if "pi" in syntax.mentions and "pi" not in known:
+        syntax = read_syntax(formula.text, syntax.renamed, knows_pi=True)
+        names = dict.fromkeys(name for name in formula.names if name in syntax.mentions)
+        formula = Formula(formula.text, syntax.response, tuple(names), syntax)
     named = formula.names if formula.response is None else (formula.response, *formula.names)
     renamed = {name: _column_for(name, columns, syntax) for name in named if name not in known}
     if not renamed:
         return formula
     # A formula that was bound before no longer has the names that its text has.
     earlier = {typed: renamed.get(name, name) for typed, name in syntax.renamed.items()}
-    bound = read_syntax(formula.text, renamed | earlier)
+    bound = read_syntax(formula.text, renamed | earlier, syntax.knows_pi)
     names = dict.fromkeys(renamed.get(name, name) for name in formula.names)
     return Formula(formula.text, bound.response, tuple(names), bound)
 

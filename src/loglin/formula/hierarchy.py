@@ -72,8 +72,9 @@ def _refuse_regression_syntax(syntax: Syntax) -> None:
         if isinstance(leaf, Leaf) and not (leaf.atom.is_column or leaf.atom.is_special):
             raise syntax.error(
                 leaf.token,
-                "The variables of a table are categories, so there is no arithmetic on them. "
-                "Use ll.glm for a slope, or score() for a trend over ordered levels.",
+                f"{leaf.atom.name} is a term for regression. The variables of a table are "
+                "categories, so there is no arithmetic on them. Use ll.glm, or score() for a "
+                "trend over ordered levels.",
             )
 
 

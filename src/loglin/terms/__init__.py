@@ -8,14 +8,23 @@ from loglin.core.arrays import Floats, Integers
 from loglin.core.factor import Factor
 from loglin.terms.atom import Atom
 from loglin.terms.base import State, Term
+from loglin.terms.cut import Cut
+from loglin.terms.harmonic import Harmonic
 from loglin.terms.plain import Categorical, Expression, Variable
+from loglin.terms.polynomial import Polynomial
 from loglin.terms.score import Score
+from loglin.terms.spline import BSplines, NaturalSpline
 from loglin.terms.square import Diagonal, Symmetric
 
 TERMS: dict[str, type[Term]] = {
     "variable": Variable,
     "expression": Expression,
     "C": Categorical,
+    "ns": NaturalSpline,
+    "bs": BSplines,
+    "poly": Polynomial,
+    "cut": Cut,
+    "harmonic": Harmonic,
     "score": Score,
     "diag": Diagonal,
     "symm": Symmetric,

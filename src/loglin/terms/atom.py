@@ -1,7 +1,8 @@
 """The smallest pieces of a formula, and the terms that are products of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ class Atom:
     """The numbers that follow the columns in a call."""
     is_special: bool = False
     """Whether it is a term for tables, which stands outside their hierarchy."""
+    argument: "Atom | None" = field(default=None, compare=False, repr=False)
+    """The column or arithmetic that a call such as `ns(log(x), 3)` acts on."""
+    constant_texts: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The constants as they were typed."""
 
     @classmethod
     def variable(cls, column: str) -> "Atom":
@@ -37,16 +42,31 @@ class Atom:
 
     def evaluate(self, values: Mapping[str, Floats]) -> Floats:
         """The value of a variable or expression on each row; NaN or infinite where undefined."""
-        stack: list[Any] = []
-        with np.errstate(all="ignore"):
-            for step in self.steps or self.columns:
-                if isinstance(step, str):
-                    stack.append(np.asarray(values[step], dtype=np.float64))
-                elif isinstance(step, np.ufunc):
-                    stack[-step.nin :] = [step(*stack[-step.nin :])]
-                else:
-                    stack.append(step)
-        return stack.pop()
+        return evaluate(self.steps or self.columns, values)
+
+
+def evaluate(steps: Sequence[Step], values: Mapping[str, Floats]) -> Floats:
+    stack: list[Any] = []
+    with np.errstate(all="ignore"):
+        for step in steps:
+            if isinstance(step, str):
+                stack.append(np.asarray(values[step], dtype=np.float64))
+            elif isinstance(step, np.ufunc):
+                stack[-step.nin :] = [applied(step, *stack[-step.nin :])]
+            else:
+                stack.append(step)
+    return stack.pop()
+
+
+def applied(operation: np.ufunc, *operands: Any) -> Floats:
+    """An operation's result as numbers. A comparison gives 1 or 0, or NaN if an operand is NaN."""
+    result = operation(*operands)
+    if result.dtype == bool:
+        return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, result)
+    if operation in (np.sin, np.cos):
+        # The sine of a multiple of π is rounding, which would be scaled up and fitted as a slope.
+        return np.where(np.abs(result) < 1e-15 * np.abs(operands[0]), 0.0, result)
+    return result
 
 
 Interaction = tuple[Atom, ...]

@@ -25,6 +25,15 @@ class RowData(Protocol):
     def numbers(self, name: str) -> Floats:
         """A column's values, with NaN where one is missing."""
 
+    def evaluated(self, atom: Atom) -> Floats:
+        """The same for a column or arithmetic. A value that is undefined is refused."""
+
+    def is_date(self, atom: Atom) -> bool:
+        """Whether the atom is a column of dates, whose numbers are days since 1970."""
+
+    def fitted(self, values: Floats) -> tuple[Floats, Floats | None]:
+        """For `learn`: the values on the rows that are fitted, and any frequencies of those."""
+
 
 class CellData(Protocol):
     """The cells of a table, each as a row."""
@@ -51,9 +60,20 @@ class Term(ABC):
     """The columns that its call takes, as messages name them; none if it is no call."""
     constants: ClassVar[tuple[str, ...]] = ()
     """The numbers that follow them."""
+    repeats_last_constant: ClassVar[bool] = False
+    takes_arithmetic: ClassVar[bool] = False
+    """Whether its one parameter may be an expression. That is then the atom's `argument`."""
     is_for_tables: ClassVar[bool] = False
     """Whether its data are `CellData`, and not `RowData`."""
     takes_scores: ClassVar[bool] = False
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse constants that make no sense, before any data are read."""
+
+    def read(self, data: RowData) -> None:
+        """Read its columns, so that the rows with missing values are known before `learn`."""
+        for name in self.atom.columns:
+            data.numbers(name)
 
     def learn(self, data: Any) -> State:
         """All that `columns` needs to treat new data as it treats these."""

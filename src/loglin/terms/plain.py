@@ -8,6 +8,9 @@ from loglin.terms.base import RowData, State, Term
 class Variable(Term):
     """`x`: a slope if the column holds numbers or times, and otherwise a factor."""
 
+    def read(self, data: RowData) -> None:
+        self.columns(self.learn(data), data)
+
     def learn(self, data: RowData) -> State:
         return {"is_factor": data.is_factor(self.atom.name)}
 
@@ -20,12 +23,15 @@ class Categorical(Term):
 
     parameters = ("a",)
 
+    def read(self, data: RowData) -> None:
+        data.factor(self.atom.name)
+
     def columns(self, state: State, data: RowData) -> Factor:
         return data.factor(self.atom.name)
 
 
 class Expression(Term):
-    """A slope such as `log(x)` or `I(x^2)`."""
+    """A slope such as `log(x)`, `I(x^2)` or `I(age > 60)`."""
 
     def columns(self, state: State, data: RowData) -> Floats:
-        return self.atom.evaluate({name: data.numbers(name) for name in self.atom.columns})
+        return data.evaluated(self.atom)

@@ -17,13 +17,15 @@ _HINT_BY_SYMBOL = {
     "`": "This backtick is never closed.",
     "~": "A formula has one ~.",
     "|": "A formula has one |, outside all parentheses.",
-    "=": "Write ~ between the response and the terms; functions take no options.",
+    "=": "Write ~ between the response and the terms.",
+    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], "Put a comparison in I(): I(age > 60)."),
     ",": "Join terms with +.",
     ")": "Check that the parentheses pair up, with something inside each pair.",
 }
 _HINT_BY_CHARACTERS = {
     "'\"\u2018\u2019\u201c\u201d\u201e\u00b4": "Quote a name with backticks: `Age group`.",
     "\u2212\u2010\u2011\u2013\u2014": "For a minus, type the plain hyphen, -.",
+    "\u2264\u2265\u2260": "To compare, type <=, >= or !=, as in I(age >= 60).",
     "\u00d7\u2217\u00b7": "For a product, type *.",
     "\u00b2\u00b3\u02c6": "For a power, type ^, as in (a + b + c)^2.",
     "\u02dc\u223c\uff5e": "Type the plain tilde, ~.",
@@ -33,12 +35,13 @@ _HINT_BY_CHARACTERS = {
 class Cursor:
     """Hands out tokens from left to right, and keeps the columns that they name."""
 
-    def __init__(self, text: str, renamed: Mapping[str, str]) -> None:
+    def __init__(self, text: str, renamed: Mapping[str, str], knows_pi: bool) -> None:
         self.text = text
         self.tokens = list(tokenize(text))
         self.next = self.tokens[0]
         self.mentions: dict[str, Token] = {}
         self.renamed = renamed
+        self.knows_pi = knows_pi
         self._position = 0
         self._depth = 0
 
@@ -46,6 +49,10 @@ class Cursor:
     def at_call(self) -> bool:
         """A name is a function only before a parenthesis, so a column can be named C or log."""
         return self.next.kind == "name" and self.tokens[self._position + 1].kind == "("
+
+    @property
+    def at_keyword(self) -> bool:
+        return self.next.kind == "name" and self.tokens[self._position + 1].kind == "="
 
     def take(self) -> Token:
         token = self.next

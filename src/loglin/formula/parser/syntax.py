@@ -76,12 +76,16 @@ class Syntax:
     dot: Token | None
     renamed: Mapping[str, str]
     """The column for each name that is typed otherwise in the text."""
+    knows_pi: bool
+    """Whether `pi` in arithmetic is the number, as it is once the data lack such a column."""
 
     def error(self, token: Token, message: str) -> LoglinError:
         return error_at(self.text, token, message)
 
 
-def read_syntax(text: str, renamed: Mapping[str, str] | None = None) -> Syntax:
+def read_syntax(
+    text: str, renamed: Mapping[str, str] | None = None, knows_pi: bool = False
+) -> Syntax:
     """Parse the text, replacing the names that are in `renamed`."""
     if len(text) > MAX_LENGTH:
         raise LoglinError(
@@ -90,7 +94,7 @@ def read_syntax(text: str, renamed: Mapping[str, str] | None = None) -> Syntax:
         )
     if not text.strip():
         raise LoglinError('The formula is empty. Name the terms of the model, as in "a*b + c".')
-    return _Parser(Cursor(text, renamed or {})).formula()
+    return _Parser(Cursor(text, renamed or {}, knows_pi)).formula()
 
 
 def leaves(node: Node) -> Iterator[Node]:
@@ -122,7 +126,14 @@ class _Parser:
         if cursor.next.kind != "end":
             raise cursor.unexpected("an operator")
         return Syntax(
-            cursor.text, response, terms, absorbed, cursor.mentions, self.dot, cursor.renamed
+            cursor.text,
+            response,
+            terms,
+            absorbed,
+            cursor.mentions,
+            self.dot,
+            cursor.renamed,
+            cursor.knows_pi,
         )
 
     def _response(self) -> str | None:

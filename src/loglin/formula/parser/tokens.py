@@ -12,14 +12,15 @@ _LETTER = r"[^\s!-\-/:-@\[-^`{-~]"
 _NUMBER = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+"
 _TOKEN = re.compile(
     rf"(?P<quoted>`(?:[^`]|``)*+`)|(?P<number>{_NUMBER}(?!{_LETTER}))"
-    rf"|(?P<word>{_LETTER}++)|(?P<symbol>\*\*|%in%|\S)"
+    rf"|(?P<word>{_LETTER}++)|(?P<string>\"[^\"]*+\"|'[^']*+')"
+    r"|(?P<symbol>\*\*|%in%|[<>=!]=|\S)"
 )
 _CONTEXT = 36
 
 
 class Token(NamedTuple):
     kind: str
-    """`name`, `quoted`, `number`, `malformed` or `end`; for a symbol, the symbol itself."""
+    """`name`, `quoted`, `number`, `string`, `malformed` or `end`; for a symbol, the symbol itself."""
     text: str
     start: int
 

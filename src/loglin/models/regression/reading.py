@@ -24,7 +24,7 @@ from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.offsets import may_want_logarithm
 from loglin.models.regression.sample import RowReader, Sample
 from loglin.survey.weighted_table import WeightedTable
-from loglin.terms import Predictors, learnt
+from loglin.terms import Predictors, term_of
 
 if TYPE_CHECKING:
     from loglin.covariance.survey_scores import SurveyScores
@@ -115,11 +115,12 @@ def _read_model(
     """`name` is the response's, and `named` are the columns of the roles."""
     rows = reader.rows
     response, is_amount = _response(reader, name, family, named.get("trials"))
-    states = learnt(terms.terms, reader)
-    if len(names := [atom.name for atom in states]) > len(set(names)):
+    atoms = dict.fromkeys(atom for term in terms.terms for atom in term)
+    if len(names := [atom.name for atom in atoms]) > len(set(names)):
         twice = max(names, key=names.count)
         raise LoglinError(f"Write {twice} the same way throughout: with C() or without.")
-    made = reader.predictors(states)
+    for atom in atoms:
+        term_of(atom).read(reader)
     grouped = [*terms.absorbed, *([(named["cluster"],)] if "cluster" in named else [])]
     groups = {name: reader.factor(name) for names in grouped for name in names}
 
@@ -143,6 +144,10 @@ def _read_model(
     if not kept.any():
         raise LoglinError(f"No row is left to fit. {' '.join(reader.notes)}")
     at = slice(None) if kept.all() else kept
+    frequency = None if frequency is None else frequency[kept]
+    states = reader.states(terms, kept, frequency)
+    made = reader.predictors(states)
+    reader.notes += [note for atom in atoms for note in term_of(atom).notes(states[atom])]
     factors = {name: _occurring(name, f, kept, reader.notes) for name, f in made.factors.items()}
     groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
     counts, outcomes = _outcomes(response, name, family, kept, reader.notes)
@@ -161,7 +166,7 @@ def _read_model(
         Excerpt.of(kept, numeric, made.codes),
         tuple(reader.notes),
         source_name,
-        None if frequency is None else frequency[kept],
+        frequency,
         named.get("weights"),
         named.get("exposure") or named.get("trials"),
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),

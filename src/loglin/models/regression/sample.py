@@ -14,7 +14,7 @@ from loglin.core.words import counted, listing
 from loglin.formula.regression import Terms
 from loglin.io.store import Rows
 from loglin.models.regression.excerpt import Excerpt
-from loglin.terms import Predictors
+from loglin.terms import Predictors, learnt
 from loglin.terms.atom import Atom
 from loglin.terms.base import State
 
@@ -87,6 +87,8 @@ class RowReader:
     _left_out: dict[str, Mask] = field(default_factory=dict)
     _missing: dict[str, Mask] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
+    _factors: dict[str, Factor] = field(default_factory=dict)
+    _fitted: tuple[Mask | slice, Floats | None] = (slice(None), None)
 
     def is_factor(self, name: str) -> bool:
         if is_labelled := not self.rows[name].is_slope:
@@ -94,10 +96,11 @@ class RowReader:
         return is_labelled
 
     def factor(self, name: str) -> Factor:
-        factor = self.rows[name].factor()
-        if factor.codes.min() < 0:
-            self._missing[name] = factor.codes < 0
-        return factor
+        if name not in self._factors:
+            factor = self._factors[name] = self.rows[name].factor()
+            if factor.codes.min() < 0:
+                self._missing[name] = factor.codes < 0
+        return self._factors[name]
 
     def numbers(self, name: str, takes_dates: bool = True) -> Floats:
         if name not in self._numbers:
@@ -108,6 +111,23 @@ class RowReader:
                 self.refuse(np.isinf(values), name, values, "Correct it, or leave the row out.")
                 self._missing[name] = np.isnan(values)
         return self._numbers[name]
+
+    def evaluated(self, atom: Atom) -> Floats:
+        values = atom.evaluate({name: self.numbers(name) for name in atom.columns})
+        self._require_defined(atom, values)
+        return values
+
+    def is_date(self, atom: Atom) -> bool:
+        return atom.is_column and self.rows[atom.name].is_date
+
+    def fitted(self, values: Floats) -> tuple[Floats, Floats | None]:
+        rows, frequency = self._fitted
+        return values[rows], frequency
+
+    def states(self, terms: Terms, kept: Mask, frequency: Floats | None) -> dict[Atom, State]:
+        """What the terms learn from the kept rows. `frequency` has a value for each of those."""
+        self._fitted = slice(None) if kept.all() else kept, frequency
+        return learnt(terms.terms, self)
 
     def amounts(self, name: str, what: str) -> Floats:
         values = self.numbers(name, takes_dates=False)

@@ -1,0 +1,112 @@
+"""`ns(x, df)` and `bs(x, df)`: cubic splines, with knots at quantiles of the fitted rows."""
+
+from abc import abstractmethod
+from datetime import date, timedelta
+from typing import Any, ClassVar
+
+import numpy as np
+
+from loglin.core.arrays import Floats
+from loglin.core.system.memory import require_room
+from loglin.core.system.parallel import over_slices
+from loglin.core.words import listing
+from loglin.terms.base import RowData, State
+from loglin.terms.transform import Basis
+
+MAX_DF = 200
+_DEGREE = 3
+
+
+class _Spline(Basis):
+    constants = ("df",)
+    is_linear_outside: ClassVar[bool]
+
+    @abstractmethod
+    def combinations(self, b_splines: Any) -> Floats:
+        """Each slope as a column of weights on the B-splines, which lie on [0, 1]."""
+
+    def learn(self, data: RowData) -> State:
+        x, frequency = self.observations(data)
+        # With the fewest df there are just the two outer knots, and each further df adds one.
+        shares = np.linspace(0, 1, self.size - self.sizes[0] + 2)
+        knots = _quantiles(x, frequency, shares)
+        # A knot on an end gives a slope of zeros, and four in one place break the curve.
+        is_tied = bool(
+            knots[0] == knots[1]
+            or knots[-2] == knots[-1]
+            or (knots[_DEGREE:] == knots[:-_DEGREE]).any()
+        )
+        if is_tied:
+            knots = _quantiles(np.unique(x), None, shares)
+        is_date = data.is_date(self.atom.argument or self.atom)
+        return {"knots": knots.tolist(), "is_tied": is_tied, "is_date": is_date}
+
+    def columns(self, state: State, data: RowData) -> Floats:
+        from scipy.interpolate import BSpline
+
+        x, knots = self.argument(data), np.array(state["knots"])
+        require_room(3 * self.size * len(x), self.atom.name, "Lower its df.")
+        low, width = knots[0], knots[-1] - knots[0]
+        padded = np.pad((knots - low) / width, _DEGREE, mode="edge")
+        b_splines = BSpline(padded, np.eye(len(padded) - _DEGREE - 1), _DEGREE)
+        spline = BSpline(padded, self.combinations(b_splines), _DEGREE)
+        basis = np.empty((self.size, len(x)))
+
+        def fill(rows: slice) -> None:
+            position = (x[rows] - low) / width
+            inside = position.clip(0, 1) if self.is_linear_outside else position
+            values = spline(inside)
+            if (beyond := np.flatnonzero(np.abs(position - inside) > 0)).size:
+                values[beyond] += spline(inside[beyond], 1) * (position - inside)[beyond, None]
+            basis[:, rows] = values.T
+
+        over_slices(fill, len(x))
+        return basis
+
+    def notes(self, state: State) -> list[str]:
+        knots = [
+            str(date(1970, 1, 1) + timedelta(knot)) if state["is_date"] else f"{knot:.6g}"
+            for knot in state["knots"]
+        ]
+        note = f"The knots of {self.atom.name}, ends included, are at {listing(knots, most=10)}."
+        if state["is_tied"]:
+            note += " Many rows are tied, so these are quantiles of the distinct values."
+        return [note]
+
+
+class BSplines(_Spline):
+    """A cubic spline, whose outer pieces carry on beyond the data."""
+
+    sizes = (_DEGREE, MAX_DF)
+    is_linear_outside = False
+
+    def combinations(self, b_splines: Any) -> Floats:
+        # The B-splines sum to 1, so the first is left to the intercept.
+        return b_splines.c[:, 1:]
+
+
+class NaturalSpline(_Spline):
+    """A cubic spline that is a straight line beyond the data."""
+
+    sizes = (1, MAX_DF)
+    is_linear_outside = True
+
+    def combinations(self, b_splines: Any) -> Floats:
+        curvature_at_ends = b_splines([0, 1], 2)[:, 1:]
+        rotation, _ = np.linalg.qr(curvature_at_ends.T + 0.0, mode="complete")
+        return b_splines.c[:, 1:] @ rotation[:, 2:]
+
+
+def _quantiles(x: Floats, frequency: Floats | None, shares: Floats) -> Floats:
+    """Hyndman and Fan's type 7, as if each value were written out as often as it occurs."""
+    n = len(x) if frequency is None else np.rint(frequency).sum()
+    # Rounding must not move a knot off a tied value, to just beside it.
+    ranks = np.round(shares * (n - 1), 6)
+    neighbours = np.array([np.floor(ranks), np.ceil(ranks)])
+    if frequency is None:
+        below, above = np.sort(x)[neighbours.astype(np.intp)]
+    else:
+        order = np.argsort(x)
+        ends = np.cumsum(np.rint(frequency)[order])
+        below, above = x[order[np.searchsorted(ends[:-1], neighbours, side="right")]]
+    return below + (ranks - neighbours[0]) * (above - below)
