@@ -5,7 +5,17 @@ from importlib import import_module
 
 from benchmarks.harness import WORKLOADS, PeerMissing
 
-MODULES = ["tables", "regression", "selection", "reports", "wide", "raking", "shapes", "tabulation"]
+MODULES = [
+    "tables",
+    "regression",
+    "selection",
+    "reports",
+    "wide",
+    "raking",
+    "surveys",
+    "shapes",
+    "tabulation",
+]
 
 
 def duration(seconds):

@@ -158,3 +158,14 @@ def test_ordered_types_keep_their_order():
 def test_a_dask_index_holds_a_variable():
     frame = pd.DataFrame({"a": list("xxy"), "n": [1, 2, 4]}).set_index("a")
     assert cells_of(dd.from_pandas(frame, npartitions=2)) == {"x": 3, "y": 4}
+
+
+def test_a_survey_is_grouped_in_its_engine(lazily):
+    people = ll.datasets.load("smoking").dropna()
+    design = ll.Survey(weights="weight", strata="region", cluster="area", fpc="areas")
+    tables = (
+        ll.table(data, ["age", "smokes"], survey=design, where={"sex": "F"})
+        for data in (people, lazily(people.to_dict("list")))
+    )
+    expected, found = (table.to_frame().iloc[:, 2:].to_numpy() for table in tables)
+    np.testing.assert_allclose(found, expected)

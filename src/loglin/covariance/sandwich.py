@@ -79,9 +79,15 @@ class Sandwich(Covariance):
         design, weights, root = self.solution.design, self.solution.weights, self.solution.root
         if design.n_effects and root.size:
             return self._lost_without_a_unit()
+        if not root.size:
+            return np.empty((0, 0))
+        is_odd = np.resize(self.units & 1 == 1, len(weights))
+        if all(design.is_surely_full_rank(design.rows & half) for half in (is_odd, ~is_odd)):
+            # Each half of the units decides everything, so no unit is needed.
+            return np.empty((root.shape[1], 0))
         # Whatever the residuals are, every unit's sum along such a direction is 0.
         random, meat = generic(), np.zeros_like(self.meat)
-        for _ in range(-(-(2 * len(meat) + 10) // max(self.units.max(), 1)) if root.size else 0):
+        for _ in range(-(-(2 * len(meat) + 10) // max(self.units.max(), 1))):
             noise = ratio(random.standard_normal(len(weights)), np.sqrt(weights))
             score = design.transposed(weights * design.centred(weights, noise))
             left = design.centred(weights, noise - design.times(root @ (score @ root)))

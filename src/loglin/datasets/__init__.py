@@ -1,4 +1,4 @@
-"""Small published tables to try loglin on."""
+"""Small data sets to try loglin on."""
 
 from __future__ import annotations
 
@@ -30,6 +30,11 @@ _DESCRIPTIONS = {
     "lung_cancer": (
         "Deaths of lung cancer patients, and their months at risk, by period of follow-up (time), "
         "histology and stage. Source: Holford (1980), as printed by Agresti."
+    ),
+    "smoking": (
+        "A made-up survey of 827 adults, one to a row: 8 of the areas in each region were drawn, "
+        "and each person has a weight, sex, age, education, whether they smoke (with some answers "
+        "missing) and their visits to a doctor. Source: simulated for this manual."
     ),
     "three_lists": (
         "Cases in an outbreak of hepatitis A, counted (Freq) by whether each of three lists, E, Q "

@@ -53,7 +53,7 @@ class WeightedTable(Table):
 
         def summed(tables: Floats) -> Floats:
             kept = ordered_margin(tables.reshape(-1, *self.shape), (0, *(at + 1 for at in axes)))
-            return kept.reshape(*tables.shape[: tables.ndim - len(self.shape)], *totals.shape)
+            return kept.reshape(tables.shape[: tables.ndim - len(self.shape)] + totals.shape)
 
         return self.remapped(summed, totals.levels)
 

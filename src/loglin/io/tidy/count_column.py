@@ -26,8 +26,9 @@ def guess_count(store: Store, named: Sequence[str], exposure: str | None) -> str
     unused = [name for name in store.columns if name not in named and name != exposure]
     if RAKED_WEIGHT in unused:
         raise LoglinError(
-            f"The data have been raked, but {RAKED_WEIGHT} is not used. Give "
-            f'count="{RAKED_WEIGHT}" to weight by it, or count=False to count each row once.'
+            f"The data have been raked, but {RAKED_WEIGHT} is not used. Give it as the weights of "
+            f'survey=, or count="{RAKED_WEIGHT}" for estimates alone, or count=False to count each '
+            "row once."
         )
     found = [name for name in unused if name.casefold() in COUNT_NAMES]
     if len(found) > 1:

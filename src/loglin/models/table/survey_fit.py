@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, ratio
+from loglin.core.arrays import Floats, Integers, ratio
 from loglin.core.system.memory import require_room
 from loglin.core.table import Table
 from loglin.covariance.base import Test
@@ -149,33 +149,44 @@ class SurveyFit(TableFit):
         """X' times each deviation of the scaled table."""
         return self.table._scaled_deviations @ self._rows
 
-    def _along(self, weights: Floats) -> Floats:
-        """The deviations along a basis of the model that is orthonormal in these weights."""
-        is_face = np.array_equal(weights > 0, self.face)
-        design = self.design if is_face else self.design.on(weights > 0)
-        return self._scores @ design.normal_equations(weights).root
+    @cached_property
+    def _root(self) -> Floats:
+        """The coefficients of a basis of the model that is orthonormal in the scaled means."""
+        return self.design.normal_equations(self.plain.mean).root
 
     @cached_property
-    def _along_observed(self) -> Floats:
-        return self._along(self.plain.counts)
+    def _observed_gram(self) -> Floats:
+        return self.design.gram(self.plain.counts)
 
-    def _along_untested(self) -> Floats:
-        """The part that a test of fit leaves out. As in R, its contrasts span empty cells too."""
-        counts = self.plain.counts
-        empty: Mask = self.face & (counts == 0)
-        if not empty.any():
-            return self._along_observed
-        basis = np.linalg.qr(self.design.on(empty).null_space())[0]
-        sizes, vectors = np.linalg.eigh(basis.T @ self.design.gram(np.sign(counts)) @ basis)
+    def _standardised(self, basis: Floats) -> Floats:
+        """The deviations along some of the model's functions, in units of a simple sample's."""
+        occupied = basis.T @ self.design.gram(np.sign(self.plain.counts)) @ basis
+        sizes, vectors = np.linalg.eigh(occupied)
         basis = basis @ vectors[:, sizes > 1e-9 * sizes.max(initial=1)]
-        sizes, vectors = np.linalg.eigh(basis.T @ self.design.gram(counts) @ basis)
+        sizes, vectors = np.linalg.eigh(basis.T @ self._observed_gram @ basis)
         return self._scores @ (basis @ vectors / np.sqrt(sizes))
+
+    def _untested(self) -> Floats:
+        """Those along what a test of fit leaves out. As in R, its contrasts span empty cells."""
+        counts = self.plain.counts
+        if (empty := self.face & (counts == 0)).any():
+            return self._standardised(np.linalg.qr(self.design.on(empty).null_space())[0])
+        return self._scores @ self.design.normal_equations(counts).root
+
+    def _added(self, small: Self) -> Floats:
+        """Those along what it adds to a submodel, orthogonal to that in the fitted counts."""
+        mean, order = self.plain.mean, small.cell_order(self)
+        design = small.design if self.mle_exists else small.design.on(self.face[order])
+        crossed = dense(self._rows[order].T @ (small._rows * mean[order, None]))
+        shared = self._root.T @ crossed @ design.normal_equations(mean[order]).root
+        complement = np.linalg.qr(shared, mode="complete")[0][:, shared.shape[1] :]
+        return self._standardised(np.linalg.qr(self._root @ complement)[0])
 
     @cached_property
     def test_of_fit(self) -> Test:
         counts, deviations = self.plain.counts, self.table._scaled_deviations
         saturated = deviations[:, counts > 0] / np.sqrt(counts[counts > 0])
-        own = self._along_untested() if self.df else saturated
+        own = self._untested() if self.df else saturated
         return rao_scott(self.deviance, self.pearson, self.df, saturated, own, self.t_df)
 
     @property
@@ -188,11 +199,12 @@ class SurveyFit(TableFit):
         mean, order = self.plain.mean, small.cell_order(self)
         pearson = float(ratio((mean[order] - small.plain.mean) ** 2, small.plain.mean).sum())
         gain = max(small.deviance - self.deviance, 0)
-        return rao_scott(gain, pearson, df, self._along_observed, small._along_observed, self.t_df)
+        added = self._added(small)
+        return rao_scott(gain, pearson, df, added, added[:, :0], self.t_df)
 
     @cached_property
     def effective_params(self) -> float:
-        return float(np.square(self._along(self.plain.mean)).sum())
+        return float(np.square(self._scores @ self._root).sum())
 
     def variance_factors(self, variables: Sequence[str]) -> Floats:
         """Of each residual of a margin, the design's variance over that of a simple sample."""
@@ -206,12 +218,11 @@ class SurveyFit(TableFit):
             from_entries(target, cells, values, (size, mean.size))
             for values in (np.ones(mean.size), mean, counts)
         )
-        root = self.design.normal_equations(mean).root
-        follows = dense(fitted @ self._rows) @ root @ root.T
+        follows = dense(fitted @ self._rows) @ self._root @ self._root.T
         design = np.square(table._scaled_deviations @ total.T - self._scores @ follows.T).sum(
             axis=0
         )
-        crossed = follows @ self.design.gram(counts) - 2 * dense(observed @ self._rows)
+        crossed = follows @ self._observed_gram - 2 * dense(observed @ self._rows)
         simple = total @ counts + (crossed * follows).sum(axis=1)
         simple -= (total @ (counts - mean)) ** 2 / self.sample_size
         effects = np.where(simple > 1e-9 * (total @ mean), ratio(design, simple), 1)
