@@ -1,6 +1,7 @@
 """What every kind of covariance must satisfy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from extensions import HC1
 from pytest import approx
@@ -12,6 +13,8 @@ OPTIONS = {
     "ModelBased": {},
     "Sandwich": {"robust": True},
     "Clustered": {"cluster": "id"},
+    "Multiway": {"cluster": ["id", "wave"]},
+    "NeweyWest": {"hac": 2},
     "DesignBased": {"survey": ll.Survey(cluster="id")},
 }
 
@@ -23,7 +26,8 @@ def glm(request, monkeypatch):
     options = OPTIONS.get(request.param.__name__, {"robust": True})
 
     def fit(formula, data, **more):
-        found = ll.glm(formula, data, **options, **more)
+        data = pd.DataFrame(data)
+        found = ll.glm(formula, data.assign(wave=data.index // 7), **options, **more)
         assert type(found._fitted.covariance) is request.param
         return found
 
@@ -54,7 +58,11 @@ def test_absorbing_equals_listing(glm, rows):
     assert one == approx(other, rel=1e-6)
 
 
-def test_frequencies_equal_repeated_rows(glm, rows):
+def test_frequencies_equal_repeated_rows(glm, rows, request):
+    if request.node.callspec.id == "NeweyWest":
+        with pytest.raises(ll.LoglinError, match="hac= needs one row for each time"):
+            glm("y ~ x + f", rows, weights="w")
+        return
     fits = (
         glm("y ~ x + f", rows, weights="w"),
         glm("y ~ x + f", rows.loc[rows.index.repeat(rows.w)]),

@@ -1,5 +1,6 @@
 """The verb for regression on rows."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from loglin.api.call import Call
@@ -24,7 +25,8 @@ def glm(
     trials: str | None = None,
     coding: Coding = "treatment",
     robust: bool | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    hac: int | None = None,
     survey: Survey | None = None,
     where: Where | None = None,
     **options: Unpack[ReadOptions],
@@ -41,7 +43,8 @@ def glm(
             their proportion.
         coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
         robust: Whether to give sandwich (HC0) errors; by default, if the response is not whole.
-        cluster: The column within whose values rows may be correlated.
+        cluster: The column within whose values rows may be correlated, or a list of such columns.
+        hac: For a time series in row order, the lag of Newey and West's errors.
         survey, where, options: The design, the rows to keep and how to read them, as for `table`.
 
     Returns:

@@ -42,6 +42,10 @@ def split(text: str | None) -> list[str]:
     return [item.strip() for item in next(csv.reader([text or ""], skipinitialspace=True), [])]
 
 
+def _one_or_several(text: str) -> str | list[str]:
+    return items if len(items := split(text)) > 1 else "".join(items)
+
+
 def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -206,7 +210,8 @@ REGRESSION = (
     Option("trials", "COLUMN", "The trials of which the response is the successes or their share."),
     Option("robust", None, "Give sandwich errors, the default if the response is not whole.", bool),
     Option("no_robust", None, "Give the model's errors.", bool, lambda _: False, "robust"),
-    Option("cluster", "COLUMN", "Give errors clustered by this column."),
+    Option("cluster", "A,B", "Give errors clustered by these columns.", convert=_one_or_several),
+    Option("hac", "LAG", "Give Newey-West errors, for a time series in row order.", int),
 )
 SCORES = Option(
     "scores", "A=0,1,5", "The scores of a variable's levels. Repeatable.", list[str], lists_by_name

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -50,6 +50,18 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Dependence:
+    """What is known of how a regression's rows depend on each other."""
+
+    options: Mapping[str, Any]
+    """Those of the verb."""
+    is_fitted: Mask
+    """For each row that `where=` chooses, in order, whether it is in the fit."""
+    clusterings: Sequence[Grouping] = ()
+    survey: "SurveyScores | None" = None
+
+
+@dataclass(frozen=True, eq=False)
 class Covariance(ABC):
     """How uncertain a fit's coefficients are, and how it is tested against a submodel."""
 
@@ -64,6 +76,14 @@ class Covariance(ABC):
     @abstractmethod
     def is_asked_for(cls, options: Mapping[str, Any]) -> bool:
         """Whether a verb's options choose it."""
+
+    @classmethod  # noqa: B027
+    def check(cls, options: Mapping[str, Any]) -> None:
+        """Refuse options that it cannot honour, before anything is fitted."""
+
+    @classmethod
+    def of(cls, solution: Solution, dependence: Dependence) -> Self:
+        return cls(solution, next(iter(dependence.clusterings), None), dependence.survey)
 
     @property
     @abstractmethod

@@ -11,7 +11,7 @@ from loglin.core.arrays import Floats, Integers, Mask, generic, ratio, sums_by
 from loglin.core.system.memory import require_room
 from loglin.covariance.base import Covariance, Test
 from loglin.covariance.solution import Solution
-from loglin.design.matrices import from_entries, side_by_side
+from loglin.design.matrices import Matrix, from_entries, side_by_side
 
 # The residuals cannot show the part of a variance that one unit decides alone. Beyond this share,
 # an error that leaves it out would mislead.
@@ -51,6 +51,18 @@ class Sandwich(Covariance):
         by_row = np.atleast_2d(values.reshape(self.scores.shape) * self.scores).sum(axis=0)
         return sums_by(self.units, by_row, 0)
 
+    def partners(self, sums: Matrix) -> Matrix:
+        """For each unit, the weighted total of the sums of all units that are correlated with it.
+
+        The units are on the first axis. Here each is correlated with itself alone.
+        """
+        return sums
+
+    def paired_scores(self, values: Floats) -> Floats:
+        """Cells whose product with any others is the covariance of the two sums over the scores."""
+        partners = self.partners(self._unit_sums(values))
+        return (self.scores * partners[self.units]).ravel() * self.correction
+
     def _slope_sums(self) -> Floats:
         sums = [self._unit_sums(self.solution.design.times(beta)) for beta in self.solution.root.T]
         return np.reshape(sums, (len(sums), self.units.max() + 1)).T
@@ -66,7 +78,7 @@ class Sandwich(Covariance):
         if not self.solution.design.n_effects:
             return self.listed_meat(self.scores) * self.correction
         sums = self._slope_sums()
-        return sums.T @ sums * self.correction
+        return sums.T @ self.partners(sums) * self.correction
 
     @cached_property
     def root(self) -> Floats:
@@ -89,9 +101,7 @@ class Sandwich(Covariance):
         random, meat = generic(), np.zeros_like(self.meat)
         for _ in range(-(-(2 * len(meat) + 10) // max(self.units.max(), 1))):
             noise = ratio(random.standard_normal(len(weights)), np.sqrt(weights))
-            score = design.transposed(weights * design.centred(weights, noise))
-            left = design.centred(weights, noise - design.times(root @ (score @ root)))
-            meat += self.listed_meat(weights * left)
+            meat += self.listed_meat(weights * self.solution.unexplained(noise))
         values, vectors = np.linalg.eigh(meat)
         return vectors[:, values < 1e-9]
 
@@ -142,15 +152,22 @@ class Sandwich(Covariance):
             values[at] = (weights * added) @ predictor
             functions[at] = design.transposed(weights * added)
             directions[at] = equations.solve(functions[at])
-            meat[at] = design.transposed((self.scores * self._unit_sums(added)[self.units]).ravel())
+            if design.n_effects:
+                meat[at] = design.transposed(self.paired_scores(added))
         sizes, vectors = np.linalg.eigh(functions @ directions.T)
         basis = (vectors[:, -df:] / np.sqrt(sizes[-df:])).T
-        covariance = basis @ (meat @ directions.T) @ basis.T * self.correction
-        return self._wald(basis @ values, covariance, basis @ functions @ large.root)
+        values, loadings = basis @ values, basis @ functions @ large.root
+        if not design.n_effects:
+            return self._listed_wald(values, loadings)
+        # What is added may be among the absorbed effects, for which the root has no columns.
+        return self._wald(values, basis @ (meat @ directions.T) @ basis.T, loadings)
 
     def test_without_refit(self, values: Floats, loadings: Floats) -> Test | None:
         if not (len(values) and np.isfinite(values).all()):
             return self.wald_test(math.nan, len(values))
+        return self._listed_wald(values, loadings)
+
+    def _listed_wald(self, values: Floats, loadings: Floats) -> Test:
         basis, upper = np.linalg.qr(loadings.T)
         return self._wald(np.linalg.solve(upper.T, values), basis.T @ self.meat @ basis, basis.T)
 
@@ -172,19 +189,26 @@ class Sandwich(Covariance):
     def effect_variances(
         self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]
     ) -> Floats:
+        unseen = self._spread * self._lone_effect_variances(codes)
+        return self.seen_effect_variances(codes, predictor) + unseen
+
+    def seen_effect_variances(
+        self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]
+    ) -> Floats:
+        """The part of `effect_variances` that the residuals show."""
         design, units = self.solution.design, self.units
         equations = design.factor_equations(self.solution.weights)
         sums = [
             from_entries(units, f.codes, self.scores, (units.max() + 1, f.size))
             for f in design.factors
         ]
-        variances = equations.variances(codes, sums)
+        variances = equations.variances(codes, sums, self.partners)
         # Unlike the model's, these errors of the effects are correlated with those of the slopes.
-        crossed = side_by_side(sums).T @ self._slope_sums()
+        crossed = side_by_side(sums).T @ self.partners(self._slope_sums())
         for direction, shared in zip(self.solution.root.T, crossed.T, strict=True):
             effects = np.pad(equations.solve(shared), (0, design.slopes.n_columns))
             variances += 2 * predictor(direction) * predictor(effects)
-        return variances * self.correction + self._spread * self._lone_effect_variances(codes)
+        return variances * self.correction
 
     @property
     def _spread(self) -> float:
@@ -199,10 +223,7 @@ class Sandwich(Covariance):
         design, weights = self.solution.design, self.solution.weights
         variances, nested = np.zeros(len(codes[0])), []
         for factor, levels in zip(design.factors, codes, strict=True):
-            unit = np.zeros(factor.size, np.intp)
-            unit[factor.codes] = self.units
-            strays = weights * (unit[factor.codes] != self.units)
-            is_lone = sums_by(factor.codes, strays, factor.size) == 0
+            is_lone = self._lone_levels(factor.codes, factor.size)
             own = ratio(is_lone.astype(float), sums_by(factor.codes, weights, factor.size))
             variances = np.maximum(variances, own[levels])
             nested += [(factor, levels)] * bool(is_lone.all())
@@ -210,3 +231,9 @@ class Sandwich(Covariance):
             return variances
         factors, wanted = zip(*nested, strict=True)
         return type(design)(factors, design.slopes).factor_equations(weights).variances(wanted)
+
+    def _lone_levels(self, codes: Integers, size: int) -> Mask:
+        """Which levels of a factor lie within one unit."""
+        unit = np.zeros(size, np.intp)
+        unit[codes] = self.units
+        return sums_by(codes, self.solution.weights * (unit[codes] != self.units), size) == 0

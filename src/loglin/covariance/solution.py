@@ -47,6 +47,12 @@ class Solution:
     def root(self) -> Floats:
         return self.inverse[0]
 
+    def unexplained(self, values: Floats) -> Floats:
+        """The cells' values less their weighted fit on a design without absorbed effects."""
+        design, weights, root = self.design, self.weights, self.root
+        score = design.transposed(weights * design.centred(weights, values))
+        return design.centred(weights, values - design.times(root @ (score @ root)))
+
     def n_free(self, cells: Mask) -> int:
         """How many of these cells are free to vary: all but one in a row whose total is fixed."""
         n_cells = total(np.positive, self.frequency, cells.reshape(self.y.shape).view(np.int8))

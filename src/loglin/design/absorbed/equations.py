@@ -202,15 +202,21 @@ class AbsorbedEquations:
                 laplacian = sparse.diags_array(ridged) - self._eliminated(table)
                 self._preconditioners[i] = _sparse_inverse(sparse.csc_array(laplacian), table.nnz)
 
-    def variances(self, codes: Sequence[Integers], sums: Sequence[Matrix] = ()) -> Floats:
+    def variances(
+        self,
+        codes: Sequence[Integers],
+        sums: Sequence[Matrix] = (),
+        partners: Callable[[Matrix], Matrix] = lambda sums: sums,
+    ) -> Floats:
         """The variance of the sum of effects at each combination of the factors' levels.
 
         It is the model's, or the sandwich's if `sums` has each factor's scores by unit and level.
+        `partners` takes each unit's scores to the weighted total of those correlated with them.
         """
         variances = self._inverse
         if sums:
             first = sparse.csr_array(sums[0])
-            variances = (first * first).sum(axis=0) * self._inverse**2
+            variances = (first * partners(first)).sum(axis=0) * self._inverse**2
         variances = variances[codes[0]]
         if not self._groups:
             return variances
@@ -218,7 +224,8 @@ class AbsorbedEquations:
         if sums:
             # Each unit's score for the other factors, once the largest is eliminated.
             rest = sparse.csr_array(side_by_side(sums[1:])) - first @ self._shares
-            middle = inverse @ dense(rest.T @ rest) @ inverse
+            paired = partners(rest)
+            middle = inverse @ dense(rest.T @ paired) @ inverse
             by_level = sparse.csr_array(first.T * self._inverse[:, None])
         others = np.column_stack([c + self._groups[i].start for i, c in enumerate(codes[1:], 1)])
         step = max(2**22 // self._shares.shape[1], 1)
@@ -227,7 +234,7 @@ class AbsorbedEquations:
             levels, level = np.unique(codes[0][rows], return_inverse=True)
             profiles, own = self._shares[levels], others[rows]
             mean = profiles @ middle
-            shared = (by_level[levels] @ rest) @ inverse if sums else 0
+            shared = (by_level[levels] @ paired) @ inverse if sums else 0
             variances[rows] += (
                 middle[own[:, :, None], own[:, None, :]].sum(axis=(1, 2))
                 - 2 * (mean - shared)[level[:, None], own].sum(axis=1)

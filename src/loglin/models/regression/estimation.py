@@ -1,6 +1,6 @@
 """Fit a regression of any family."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
+from loglin.core.factor import Grouping
 from loglin.core.system.parallel import own_threads
 from loglin.covariance import covariance_for
+from loglin.covariance.base import Dependence
 from loglin.covariance.solution import Solution, solved
 from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.absorbed.equations import Absorbed
@@ -31,13 +33,14 @@ def fit_regression(
 ) -> RegressionFit:
     """`options` are those of the verb, which choose the covariance."""
     sample, y = data.sample, data.counts
-    if options.get("cluster") and sample.clusters and sample.clusters.size < 2:
-        raise LoglinError(f"{sample.clusters.name} has one value. Clustering needs at least two.")
+    if options.get("cluster"):
+        _require_clusters(sample.clusterings)
     if sample.absorbed and family.most_outcomes:
         raise LoglinError("A logit model cannot absorb factors. Move them before the |, in C().")
     if options["robust"] is None:
         # Errors that are scaled by the dispersion are free of the unit as they are.
-        options = {**options, "robust": sample.is_amount and family.has_likelihood}
+        options = {**options, "robust": (sample.is_amount and family.has_likelihood) or None}
+    kind = covariance_for(options)
     terms = [[atom.name for atom in term] for term in sample.terms.terms]
     layout = lay_out(
         terms, sample.levels, sample.has_intercept, coding, bases=data.predictors.bases
@@ -66,5 +69,15 @@ def fit_regression(
         for name, values in () if family.most_outcomes else data.unlogged.items():
             refuse_unlogged(name, values, y, data.offset - values, partial(solution, POISSON))
         found = solution(family, data.offset)
-    covariance = covariance_for(options)(found, sample.clusters, data.survey)
+    is_fitted = sample.kept if data.is_chosen is None else sample.kept[data.is_chosen]
+    covariance = kind.of(found, Dependence(options, is_fitted, sample.clusterings, data.survey))
     return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)
+
+
+def _require_clusters(clusterings: Sequence[Grouping]) -> None:
+    names = [clusters.name for clusters in clusterings]
+    for clusters in clusterings:
+        if clusters.size < 2:
+            raise LoglinError(f"{clusters.name} has one value. Clustering needs at least two.")
+        if names.count(clusters.name) > 1:
+            raise LoglinError(f"cluster= has {clusters.name} twice. Name it once.")

@@ -1,6 +1,6 @@
 """From a formula and data to the arrays that a regression is fitted to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,7 @@ class Roles:
     exposure: str | None = None
     weights: str | bool | None = None
     trials: str | None = None
-    cluster: str | None = None
+    cluster: str | Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,8 @@ class RegressionData:
     unlogged: Mapping[str, Floats] = field(default_factory=dict)
     """The parts of the offset that could be exposures whose logarithm was forgotten."""
     survey: "SurveyScores | None" = None
+    is_chosen: Mask | None = None
+    """Which rows of the input `where=` chooses, if not all."""
 
 
 def read_regression(
@@ -99,8 +101,9 @@ def read_regression(
         reader.leave_out(sampling.weights[chosen] == 0, "a weight of 0")
     found = _read_model(reader, formula.response, terms, family, named, source.name)
     if not chosen.all():
-        chosen[chosen] = found.sample.kept
-        found = replace(found, sample=replace(found.sample, kept=chosen))
+        kept = chosen.copy()
+        kept[chosen] = found.sample.kept
+        found = replace(found, sample=replace(found.sample, kept=kept), is_chosen=chosen)
     return design.applied(found, sampling) if design else found
 
 
@@ -121,7 +124,7 @@ def _read_model(
         raise LoglinError(f"Write {twice} the same way throughout: with C() or without.")
     for atom in atoms:
         term_of(atom).read(reader)
-    grouped = [*terms.absorbed, *([(named["cluster"],)] if "cluster" in named else [])]
+    grouped = [*terms.absorbed, *((named[role],) for role in named if role.startswith("cluster"))]
     groups = {name: reader.factor(name) for names in grouped for name in names}
 
     sizes = {atom.name: reader.offset(atom, not family.most_outcomes) for atom in terms.offsets}
@@ -170,7 +173,7 @@ def _read_model(
         named.get("weights"),
         named.get("exposure") or named.get("trials"),
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
-        groupings[-1] if "cluster" in named else None,
+        groupings[len(terms.absorbed) :],
         frozenset(name for name in times if rows[name].is_date),
         is_amount,
     )
@@ -204,8 +207,10 @@ def _row_columns(source: Source) -> tuple[str, ...]:
 def _role_columns(
     roles: Roles, family: Family, formula: Formula, columns: tuple[str, ...], of_design: list[str]
 ) -> dict[str, str]:
-    named = {}
-    for role, name in vars(roles).items():
+    named, given = {}, dict(vars(roles))
+    if isinstance(roles.cluster, list | tuple):
+        given |= {"cluster": None} | {f"cluster {k}": n for k, n in enumerate(roles.cluster, 1)}
+    for role, name in given.items():
         if isinstance(name, str):
             named[role] = match_name(name, columns)
         elif name is not None and name is not False:

@@ -39,7 +39,7 @@ class Sample:
     """The column of the exposure or the trials."""
     absorbed: Sequence[Grouping] = ()
     """Largest first."""
-    clusters: Grouping | None = None
+    clusterings: Sequence[Grouping] = ()
     dates: frozenset[str] = frozenset()
     """The columns that are read as days since 1970."""
     is_amount: bool = False

@@ -39,17 +39,17 @@ class SurveyRows:
         sample, kept = data.sample, data.sample.kept
         weights, n_records = sampling.weights[kept], float(sampling.records[kept].sum())
         scores = RecordScores(sampling.facts, n_records, float(weights.sum()), sampling, kept)
-        clusters = None
+        clusterings = []
         if not sampling.facts.replicate_step:
             codes = (
                 np.arange(len(weights)) if sampling.clusters is None else sampling.clusters[kept]
             )
             codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-            clusters = Grouping({}, codes, int(codes.max()) + 1)
+            clusterings = [Grouping({}, codes, int(codes.max()) + 1)]
         sample = replace(
             sample,
             frequency=weights * (n_records / scores.population),
-            clusters=clusters,
+            clusterings=clusterings,
             notes=(*sample.notes, *sampling.notes(kept)),
         )
         return replace(data, sample=sample, survey=scores)
