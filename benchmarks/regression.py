@@ -168,3 +168,31 @@ def multinomial():
     require_agreement(ours.estimate, (model.coef_[1:, :4] - model.coef_[0, :4]).T.ravel(), 1e-4)
     title = "Multinomial logit: the same rows, 4 outcomes"
     return Result(title, seconds, "scikit-learn", peer_seconds, 3, memory)
+
+
+def spline_data():
+    random = np.random.default_rng(1)
+    frame = predictors(700_000, (5, 10, 20, 50), 3, random)
+    bends = 0.3 * np.sin(frame.x0) - 0.1 * frame.x1**2 + 0.2 * np.abs(frame.x2)
+    return frame.assign(y=random.poisson(np.exp(linear_predictor(frame, random) + bends)))
+
+
+@workload
+def splines():
+    frame, df = spline_data(), 5
+    curves = " + ".join(f"ns({name}, {df})" for name in names(frame, "x"))
+    formula = f"y ~ {curves} + {' + '.join(f'C({name})' for name in names(frame, 'f'))}"
+
+    def job():
+        return ll.glm(formula, frame).coefficients().filter(like="ns(", axis=0)
+
+    seconds, ours = best(job)
+    # The peer absorbs the factors, which is its quickest way.
+    peer = f"summary(fepois(y ~ {curves} | {' + '.join(names(frame, 'f'))}, d, vcov = 'iid'))"
+    setup = f"{FIXEST}; library(splines)"
+    peer_seconds, theirs = in_r(peer, "coef(fit), se(fit)", setup=setup, d=frame)
+    require_agreement([*ours.estimate, *ours.std_error], theirs, 1e-3)
+    columns = frame.memory_usage().sum() + 8 * len(frame) * (len(ours) - len(names(frame, "x")))
+    memory = f"memory {peak_bytes(job) / columns:.1f}× columns and bases"
+    title = "700,000 rows, 3 natural splines of 5 df, 4 factors"
+    return Result(title, seconds, "fixest", peer_seconds, 8, memory)
