@@ -61,3 +61,12 @@ def test_results_print_as_markdown_and_latex(command, death_penalty):
 
 def test_the_list_of_commands_is_not_cut_short(command):
     assert "..." not in command("--help").stdout.partition("Commands:")[2]
+
+
+@pytest.mark.parametrize("words", [["glm", "n ~ pay"], ["fit", "n ~ pay"]])
+def test_a_reference_may_hold_signs_and_commas(command, words):
+    text = 'pay,n\n"<5,000",10\n"5,000-9,999",20\n">=10,000",40\n'
+    done = command(*words, "-", "--reference", "pay=>=10,000", "--json", input=text)
+    data = json.loads(done.stdout)
+    assert data["references"] == {"pay": ">=10,000"}
+    assert data["coefficients"]["pay[<5,000]"]["estimate"] == approx(-1.386294)

@@ -188,8 +188,8 @@ class Fit(Displayed):
     def odds_ratios(self, a: str, b: str, level: float = 0.95) -> Result:
         """The model's odds ratios of `a` and `b` given the others, beside the marginal ones.
 
-        In the result, `.reference` compares each level with the first, and `.local` with the one
-        before. `level` is the confidence level.
+        In the result, `.reference` compares each level with the reference level, and `.local` with
+        the one before. `level` is the confidence level.
         """
         from loglin.inference.odds_ratios import odds_ratios
 

@@ -6,12 +6,13 @@ from typing import Unpack
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.core.errors import LoglinError, require_choice
-from loglin.design.coding import CODINGS, Coding
+from loglin.design.coding import SCHEMES, References, Scheme
 from loglin.families import family_named
 from loglin.io.options import ReadOptions
 from loglin.io.subset import Where
 from loglin.models.regression.estimation import fit_regression
 from loglin.models.regression.reading import Roles, read_regression
+from loglin.models.regression.references import with_references
 from loglin.survey.spec import Survey
 
 
@@ -23,7 +24,8 @@ def glm(
     exposure: str | None = None,
     weights: str | bool | None = None,
     trials: str | None = None,
-    coding: Coding = "treatment",
+    coding: Scheme = "treatment",
+    reference: References | None = None,
     robust: bool | None = None,
     cluster: str | Sequence[str] | None = None,
     hac: int | None = None,
@@ -41,7 +43,9 @@ def glm(
         weights: The column that says how often each row occurred, or False if there is none.
         trials: For a binomial, the column of trials of which the response is the successes, or
             their proportion.
-        coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
+        coding: `"treatment"` (the reference level is 0) or `"sum"` (the levels sum to 0).
+        reference: Reference levels other than the first, of factors or a categorical response,
+            as in `{"age": "25-29"}`.
         robust: Whether to give sandwich (HC0) errors; by default, if the response is not whole.
         cluster: The column within whose values rows may be correlated, or a list of such columns.
         hac: For a time series in row order, the lag of Newey and West's errors.
@@ -52,7 +56,7 @@ def glm(
     """
     call = Call.of("glm", locals())
     distribution = family_named(family)
-    require_choice("coding", coding, CODINGS)
+    require_choice("coding", coding, SCHEMES)
     if robust not in (True, False, None):
         raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
     if survey is not None and (cluster or robust is not None):
@@ -60,4 +64,5 @@ def glm(
         raise LoglinError(f"A survey's design sets the errors. Leave out {option}.")
     roles = Roles(exposure, weights, trials, cluster)
     found = read_regression(formula, data, distribution, roles, options, survey, where)
-    return Fit(fit_regression(found, distribution, coding, call.arguments), call)
+    found, coded = with_references(found, coding, reference)
+    return Fit(fit_regression(found, distribution, coded, call.arguments), call)

@@ -6,6 +6,7 @@ from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.api.result import Result
 from loglin.core.errors import LoglinError
+from loglin.design.coding import References
 from loglin.inference.findings import Findings
 from loglin.inference.hypotheses import comparison, homogeneity
 from loglin.io.options import ReadOptions
@@ -116,6 +117,7 @@ def search(
     keep: ModelLike | None = None,
     alpha: float = 0.05,
     max_clique: int | None = None,
+    reference: References | None = None,
     count: str | bool | None = None,
     exposure: Any = None,
     structural_zeros: StructuralZeros | None = None,
@@ -136,6 +138,7 @@ def search(
             takes `test`, its default, or `aic`.
         keep: Terms that every model must have, as a formula or a list of them.
         max_clique: The most variables in any one term.
+        reference: The best fit's reference levels, as for `fit`.
         data, variables, count, exposure, structural_zeros, sampling, fixed: As for `fit`.
         survey, where, options: As for `table`.
 
@@ -154,7 +157,8 @@ def search(
     if not all(model.is_hierarchical for model in found):
         raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")
     totals = fixed_margin(counts, sampling, fixed)
+    first, kept = models.get("start"), models.get("keep")
     best, findings = search_counts(
-        counts, plan, models.get("start"), models.get("keep"), structural_zeros, exposure, totals
+        counts, plan, first, kept, structural_zeros, exposure, totals, reference
     )
     return Search(findings, Fit(best, call))

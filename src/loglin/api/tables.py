@@ -6,7 +6,7 @@ from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
-from loglin.design.coding import CODINGS, Coding
+from loglin.design.coding import SCHEMES, References, Scheme
 from loglin.io.options import ReadOptions
 from loglin.io.subset import Where
 from loglin.models.table.cells import StructuralZeros, fixed_margin
@@ -51,7 +51,8 @@ def fit(
     variables: Names = None,
     exposure: Any = None,
     structural_zeros: StructuralZeros | None = None,
-    coding: Coding = "treatment",
+    coding: Scheme = "treatment",
+    reference: References | None = None,
     scores: Scores | None = None,
     sampling: str = "poisson",
     fixed: Names = None,
@@ -68,17 +69,20 @@ def fit(
         variables: The table's variables, if they are more than the model names.
         exposure: The column of time or population at risk, not logged.
         structural_zeros: The cells that cannot occur, as dicts of labels or a boolean array.
-        coding: `"treatment"` (the first level is 0) or `"sum"` (the levels sum to 0).
+        coding: `"treatment"` (the reference level is 0) or `"sum"` (the levels sum to 0).
+        reference: Reference levels other than the first, as in `{"age": "25-29"}`.
         scores: For `score()` terms, a list or a dict of scores for each variable.
         sampling: `"poisson"`, or `"multinomial"` if the design fixed the total.
         fixed: The variables whose joint totals the design fixed.
         survey, where, options: The design, the rows to keep and how to read them, as for `table`.
     """
     call = Call.of("fit", locals())
-    require_choice("coding", coding, CODINGS)
+    require_choice("coding", coding, SCHEMES)
     found, counts = read_counts(
         data, [model], variables, count, exposure, options, fixed, survey, where
     )
     totals = fixed_margin(counts, sampling, fixed)
-    [fitted] = fit_models(found, counts, structural_zeros, exposure, totals, coding, scores)
+    [fitted] = fit_models(
+        found, counts, structural_zeros, exposure, totals, coding, scores, reference
+    )
     return Fit(fitted, call)

@@ -194,6 +194,13 @@ COUNTING = (
 )
 EXPOSURE = Option("exposure", "COLUMN", "The time or population at risk, not logged.")
 CODING = Option("coding", "treatment|sum", "The coding of coefficients.")
+REFERENCE = Option(
+    "reference",
+    "A=X",
+    "A factor's reference level, in place of its first. Repeatable.",
+    list[str],
+    lambda texts: dict(map(_assignment, texts)),
+)
 MODELLING = (
     EXPOSURE,
     Option(
@@ -231,4 +238,4 @@ SEARCHING = (
     Option("start", "MODEL", "The model to start from."),
     Option("keep", "MODEL", "The terms that must stay."),
 )
-FOR_SEARCH = (*SEARCHING, *MODELLING, *SAMPLING, *COUNTING)
+FOR_SEARCH = (*SEARCHING, REFERENCE, *MODELLING, *SAMPLING, *COUNTING)

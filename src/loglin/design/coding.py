@@ -1,24 +1,70 @@
 """How effects become coefficients, and what the coefficients are called.
 
-Under treatment coding a variable's first level has effect 0 and is not listed. Under sum coding
+Under treatment coding a variable's reference level has effect 0 and is not listed. Under sum coding
 the effects sum to 0, and all are listed. Within a term the first variable runs fastest.
+
+A reference belongs to the coding, so choosing one leaves the order of the levels as it is.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
 
 from loglin.core.arrays import Floats
-from loglin.core.labels import Levels
+from loglin.core.errors import LoglinError
+from loglin.core.labels import Levels, label_of, level_position, match_name
 from loglin.design.matrices import Matrix, from_entries, identity
 
-Coding = Literal["treatment", "sum"]
-CODINGS = ("treatment", "sum")
+Scheme = Literal["treatment", "sum"]
+SCHEMES = ("treatment", "sum")
+References = Mapping[str, object]
+"""A label for each of some factors, as `reference=` has them."""
 Variables = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Coding:
+    scheme: Scheme = "treatment"
+    chosen: Mapping[str, int] = field(default_factory=dict)
+    """The position of each reference level that is not the first."""
+
+    @classmethod
+    def of(cls, scheme: Scheme, references: References | None, levels: Levels) -> "Coding":
+        chosen = {}
+        for given, label in checked_references(references).items():
+            name = match_name(given, list(levels), "variable")
+            chosen[name] = level_position(name, levels[name], label)
+        return cls(scheme, {name: at for name, at in chosen.items() if at})
+
+    def reference(self, name: str) -> int:
+        """Where a factor's reference stands among its levels."""
+        return self.chosen.get(name, 0)
+
+    def reference_first(self, name: str, n_levels: int) -> list[int]:
+        """The positions of a factor's levels: the reference, then the others in order."""
+        at = self.reference(name)
+        return [at, *range(at), *range(at + 1, n_levels)]
+
+    def listed(self, name: str, levels: Sequence[str]) -> Sequence[str]:
+        """The levels that have a coefficient."""
+        if self.scheme == "sum" and len(levels) > 1:
+            return levels
+        at = self.reference(name)
+        return (*levels[:at], *levels[at + 1 :])
+
+
+TREATMENT = Coding()
+"""Against each first level, as the designs of tables are."""
+
+
+def checked_references(references: References | None) -> dict[str, object]:
+    if not isinstance(references, Mapping | None):
+        raise LoglinError('reference must be a dict, such as {"age": "<25"}.')
+    return {label_of(name): label for name, label in (references or {}).items()}
 
 
 @dataclass(frozen=True)
@@ -48,16 +94,11 @@ class TermLabels:
         return (":".join(reversed(chosen)) or "Intercept" for chosen in product(*pieces))
 
 
-def listed_levels(levels: Sequence[str], coding: Coding) -> Sequence[str]:
-    """The levels that have a coefficient."""
-    return levels if coding == "sum" and len(levels) > 1 else levels[1:]
-
-
 def hierarchical_labels(
     terms: Sequence[Variables], levels: Levels, coding: Coding
 ) -> list[TermLabels]:
     """The labels of the intercept and of each term."""
-    parts = {name: (name, listed_levels(labels, coding)) for name, labels in levels.items()}
+    parts = {name: (name, coding.listed(name, labels)) for name, labels in levels.items()}
     return [TermLabels(tuple([parts[name] for name in term])) for term in ((), *terms)]
 
 
@@ -70,8 +111,11 @@ def contrasts(
     `power`, each cell's weight is replaced by that power of its size: 2 takes the variances of
     independent cells to those of the coefficients.
     """
-    for axis in range(len(variables)):
-        values = np.moveaxis(_along_first(np.moveaxis(values, axis, 0), coding, power), 0, axis)
+    for axis, name in enumerate(variables):
+        values = np.moveaxis(values, axis, 0)
+        if coding.scheme == "treatment" and coding.reference(name):
+            values = values[coding.reference_first(name, len(values))]
+        values = np.moveaxis(_along_first(values, coding.scheme, power), 0, axis)
     carried = values.shape[len(variables) :]
     for degree in range(len(variables) + 1):
         for term in combinations(variables, degree):
@@ -79,10 +123,10 @@ def contrasts(
             yield term, np.reshape(block, (math.prod(block.shape[:degree]), *carried), order="F")
 
 
-def _along_first(values: Floats, coding: Coding, power: int | None) -> Floats:
+def _along_first(values: Floats, scheme: Scheme, power: int | None) -> Floats:
     """The baseline, then the effect of each listed level."""
     k = len(values)
-    if coding == "treatment" or k == 1:
+    if scheme == "treatment" or k == 1:
         baseline = values[:1]
         effects = values[1:] + baseline if power else values[1:] - baseline
     elif power:
@@ -102,33 +146,33 @@ def term_slices(labels: Sequence[TermLabels]) -> Mapping[Variables, slice]:
     return slices
 
 
-def treatment_to_sum(matrix: Floats, terms: Sequence[Variables], levels: Levels) -> Floats:
-    """Recode each column of `matrix`, a vector of a hierarchical model's coefficients."""
-    before = term_slices(hierarchical_labels(terms, levels, "treatment"))
-    after = term_slices(hierarchical_labels(terms, levels, "sum"))
-    recoded = np.zeros((max(rows.stop for rows in after.values()), matrix.shape[1]))
+def recoded(matrix: Floats, terms: Sequence[Variables], levels: Levels, coding: Coding) -> Floats:
+    """Recode each column of `matrix`, a hierarchical model's coefficients under `TREATMENT`."""
+    before = term_slices(hierarchical_labels(terms, levels, TREATMENT))
+    after = term_slices(hierarchical_labels(terms, levels, coding))
+    result = np.zeros((max(rows.stop for rows in after.values()), matrix.shape[1]))
     for term, rows in before.items():
         effects = np.zeros([*(len(levels[name]) for name in term), matrix.shape[1]])
         listed = effects[(slice(1, None),) * len(term)]
         listed[...] = matrix[rows].reshape(listed.shape, order="F")
-        for part, coefficients in contrasts(effects, term, "sum"):
-            recoded[after[part]] += coefficients
-    return recoded
+        for part, coefficients in contrasts(effects, term, coding):
+            result[after[part]] += coefficients
+    return result
 
 
-def contrast_matrix(n_levels: int, coding: Coding | None) -> Matrix:
-    """Each level's values in a factor's columns. With no coding, every level has a column."""
-    if coding is None:
+def contrast_matrix(n_levels: int, scheme: Scheme | None, reference: int = 0) -> Matrix:
+    """Each level's values in a factor's columns. With no scheme, every level has a column."""
+    if scheme is None:
         return identity(n_levels)
     columns, shape = np.arange(n_levels - 1), (n_levels, n_levels - 1)
-    if coding == "treatment":
-        return from_entries(columns + 1, columns, np.ones(n_levels - 1), shape)
+    if scheme == "treatment":
+        return from_entries(columns + (columns >= reference), columns, np.ones(n_levels - 1), shape)
     rows = np.concatenate([columns, np.full(n_levels - 1, n_levels - 1)])
     return from_entries(rows, np.tile(columns, 2), np.repeat([1.0, -1.0], n_levels - 1), shape)
 
 
-def listing_matrix(n_levels: int, coding: Coding | None) -> Matrix:
+def listing_matrix(n_levels: int, scheme: Scheme | None) -> Matrix:
     """From the coefficients of a factor's columns to those that are listed."""
-    if coding == "sum" and n_levels > 1:
-        return contrast_matrix(n_levels, coding)
-    return identity(n_levels - (coding is not None))
+    if scheme == "sum" and n_levels > 1:
+        return contrast_matrix(n_levels, scheme)
+    return identity(n_levels - (scheme is not None))

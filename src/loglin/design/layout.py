@@ -10,10 +10,11 @@ import numpy as np
 
 from loglin.core.labels import Levels
 from loglin.design.coding import (
+    TREATMENT,
     Coding,
+    Scheme,
     TermLabels,
     contrast_matrix,
-    listed_levels,
     listing_matrix,
 )
 from loglin.design.matrices import Matrix, kronecker, placed
@@ -23,8 +24,9 @@ from loglin.design.matrices import Matrix, kronecker, placed
 class CodedFactor:
     name: str
     n_levels: int
-    coding: Coding | None
+    scheme: Scheme | None
     """None if every level has a column."""
+    reference: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class ColumnBlock:
 
     @property
     def n_columns(self) -> int:
-        return math.prod(f.n_levels - (f.coding is not None) for f in self.factors)
+        return math.prod(f.n_levels - (f.scheme is not None) for f in self.factors)
 
     def matrix_on(self, grid: Mapping[str, int]) -> Matrix:
         """The columns without their slopes, on a table of factors that includes the block's."""
@@ -52,10 +54,11 @@ class ColumnBlock:
         cells = np.zeros(math.prod(sizes), np.intp)
         for factor in reversed(self.factors):
             cells = cells * factor.n_levels + positions[factor.name]
-        return _product([contrast_matrix(f.n_levels, f.coding) for f in self.factors])[cells]
+        matrices = [contrast_matrix(f.n_levels, f.scheme, f.reference) for f in self.factors]
+        return _product(matrices)[cells]
 
     def listing(self) -> Matrix:
-        return _product([listing_matrix(f.n_levels, f.coding) for f in self.factors])
+        return _product([listing_matrix(f.n_levels, f.scheme) for f in self.factors])
 
 
 @dataclass(frozen=True)
@@ -109,18 +112,15 @@ def lay_out(
     exactly: set[frozenset[str]] = set()
     has_constant = intercept
     for term in terms:
-        factors = []
+        factors, listed = [], {}
         for name in filter(levels.__contains__, term):
             rest = frozenset(term) - {name}
             is_implied = rest in exactly or not rest or any(rest <= other for other in earlier)
-            use: Coding | None = "treatment" if name in with_baseline else coding
-            use = use if is_implied and has_constant else None
-            factors.append(CodedFactor(name, len(levels[name]), use))
+            own = TREATMENT if name in with_baseline else coding
+            scheme = own.scheme if is_implied and has_constant else None
+            factors.append(CodedFactor(name, len(levels[name]), scheme, own.reference(name)))
+            listed[name] = own.listed(name, levels[name]) if scheme else levels[name]
             has_constant = True
-        listed = {
-            f.name: listed_levels(levels[f.name], f.coding) if f.coding else levels[f.name]
-            for f in factors
-        }
         # Blocks follow each other, so the labels of a basis must run slowest.
         names = sorted(term, key=bases.__contains__)
         labels = TermLabels(tuple((name, listed.get(name, bases.get(name))) for name in names))

@@ -130,7 +130,7 @@ def _constant_in_terms_of_others(
         if other.factors == block.factors:
             return [(start, identity(block.n_columns))]
     # Without an intercept, a factor with a column for every level holds the constant.
-    whole = [f for other in plain.values() for f in other.factors if f.coding is None][:1]
+    whole = [f for other in plain.values() for f in other.factors if f.scheme is None][:1]
     grid = {factor.name: factor.n_levels for factor in (*block.factors, *whole)}
     within = {start: other for start, other in plain.items() if other.factor_names <= grid.keys()}
     if not within or math.prod(grid.values()) > _LARGEST_GRID:

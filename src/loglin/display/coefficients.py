@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
 from loglin.core.words import decimal, listing, probability, significant
-from loglin.design.coding import Coding
 from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
 from loglin.inference.coefficients import coefficient_columns, exponentiated
 from loglin.models.fitted import Fitted
@@ -37,7 +36,7 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
         **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
         "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
     }
-    remarks = [_coding_remark(fit.coding, levels)]
+    remarks = [_coding_remark(fit, levels)]
     if interval == "profile":
         remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):
@@ -77,10 +76,11 @@ def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
     return rows, names
 
 
-def _coding_remark(coding: Coding, levels: Mapping[str, Sequence[str]]) -> str:
-    references = [f"{name}={labels[0]}" for name, labels in levels.items() if len(labels) > 1]
+def _coding_remark(fit: Fitted, levels: Mapping[str, Sequence[str]]) -> str:
+    bases = fit.references
+    references = [f"{name}={bases[name]}" for name, labels in levels.items() if len(labels) > 1]
     if not references:
         return ""
-    if coding == "sum":
+    if fit.coding.scheme == "sum":
         return "Effects sum to 0 over the levels of each variable."
     return f"Reference level{'s' * (len(references) > 1)}: {listing(references, most=12)}."

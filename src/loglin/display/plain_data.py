@@ -51,7 +51,8 @@ def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
         **{name: plain(getattr(fit, name)) for name in _STATISTICS},
         "theta": plain(fit.family.nuisance.get("theta")),
         "theta_std_error": plain(fit.nuisance_errors.get("theta")),
-        "coding": fit.coding,
+        "coding": fit.coding.scheme,
+        "references": fit.references,
         "coefficients": {
             name: dict(zip(columns, row, strict=True))
             for name, row in zip(effects.names(), rows, strict=True)

@@ -29,7 +29,8 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     if not fit.model.is_hierarchical:
         raise LoglinError("logit needs a hierarchical model. Fit it with ll.glm instead.")
     model, table = fit.model, fit.observed
-    outcomes = table.levels[response]
+    order = fit.coding.reference_first(response, len(table.levels[response]))
+    outcomes = tuple(table.levels[response][at] for at in order)
     if len(outcomes) < 2:
         raise LoglinError(f"{response} has one level, so it has no odds. Choose another response.")
     others = [name for name in table.variables if name != response]
@@ -41,6 +42,10 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     predictors = [rest for rest in pairs.values() if rest]
 
     arranged, survey = table.margin(response, *others), None
+    arranged = arranged.remapped(
+        lambda tables: tables.take(order, -len(table.shape)),
+        {**arranged.levels, response: outcomes},
+    )
     counts = arranged.array.reshape(len(outcomes), -1)
     kept = counts.sum(axis=0) > 0
     if isinstance(arranged, WeightedTable):
@@ -49,7 +54,7 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
     if (seed := fit.cells.seed) is not None:
         seed = table.with_values(seed).margin(response, *others).array.reshape(counts.shape)
         with np.errstate(divide="ignore"):
-            offset = np.log(seed[:, kept])
+            offset = np.log(seed[order][:, kept])
     shape = [len(table.levels[name]) for name in others]
     positions = np.unravel_index(np.flatnonzero(kept), shape) if others else ()
 

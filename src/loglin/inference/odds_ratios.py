@@ -66,7 +66,7 @@ def odds_ratios(whole: Fitted, a: str, b: str, level: float) -> Findings:
     lead = _in_words(pair, reference[0]) if is_square and not pair.modifiers else None
     parts = {
         "reference": Part(
-            title if is_square else f"{title}: against the first levels", reference, lead=lead
+            title if is_square else f"{title}: against the reference levels", reference, lead=lead
         )
     }
     notes = _notes(pair, model, others, reference)
@@ -84,8 +84,12 @@ def odds_ratios(whole: Fitted, a: str, b: str, level: float) -> Findings:
 
 def _corners(pair: _Pair, kind: str) -> tuple[Integers, Integers]:
     """For each ratio, the levels of a and of b in its four cells."""
-    i, j = (np.indices([size - 1 for size in pair.shape[-2:]]) + 1).reshape(2, -1)
-    below_i, below_j = (i - 1, j - 1) if kind == "local" else (0 * i, 0 * j)
+    steps = np.indices([size - 1 for size in pair.shape[-2:]]).reshape(2, -1)
+    if kind == "local":
+        (i, j), (below_i, below_j) = steps + 1, steps
+    else:
+        bases = np.array([[pair.fit.coding.reference(name)] for name in (pair.a, pair.b)])
+        (i, j), (below_i, below_j) = steps + (steps >= bases), np.broadcast_to(bases, steps.shape)
     return np.array([i, i, below_i, below_i]), np.array([j, below_j, j, below_j])
 
 
@@ -149,13 +153,16 @@ def _contrasts(pair: _Pair, i: Integers, j: Integers) -> Matrix:
 
 
 def reference_contrasts(fit: TableFit, a: str, b: str) -> Floats:
-    """The contrasts of the ratios against the first levels, in the order of their rows."""
+    """The contrasts of the ratios against the reference levels, in the order of their rows."""
     pair = _Pair(fit, a, b, modifiers_of(fit.model, a, b))
     return dense(_contrasts(pair, *_corners(pair, "reference")))
 
 
 def _in_words(pair: _Pair, row: Row) -> str | None:
-    (low_a, high_a), (low_b, high_b) = (pair.fit.observed.levels[n] for n in (pair.a, pair.b))
+    (low_a, high_a), (low_b, high_b) = (
+        [pair.fit.levels[name][at] for at in pair.fit.coding.reference_first(name, 2)]
+        for name in (pair.a, pair.b)
+    )
     if not 0 < row["estimate"] < math.inf or pair.fit.cells.has_exposure:
         return None
     ratio, inverse = significant(row["estimate"], 2), significant(1 / row["estimate"], 2)

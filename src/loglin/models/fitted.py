@@ -181,6 +181,12 @@ class Fitted(ABC):
         return None
 
     @property
+    def references(self) -> dict[str, str]:
+        """The label that each factor's other levels, and a response's, are compared with."""
+        own = {name: labels[self.coding.reference(name)] for name, labels in self.levels.items()}
+        return {**own, **(self.outcome.references if self.outcome else {})}
+
+    @property
     def baselines(self) -> set[str]:
         """The terms that only set a level for the others to act on."""
         return {"Intercept", *(() if self.outcome else self.model.variables)}

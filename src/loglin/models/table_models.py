@@ -7,7 +7,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import n_cells
 from loglin.core.records import Records
 from loglin.core.system.memory import MAX_TABLE_VARIABLES, has_room
-from loglin.design.coding import Coding
+from loglin.design.coding import TREATMENT, Coding, References, Scheme
 from loglin.formula.model import Model
 from loglin.io.counts import Counts
 from loglin.models.fitted import Fitted
@@ -26,7 +26,7 @@ DENSE_CELLS = 2**24
 def fit_table(
     model: Model,
     cells: Cells,
-    coding: Coding = "treatment",
+    coding: Coding = TREATMENT,
     scores: Scores | None = None,
     exists: bool = False,
 ) -> TableFit:
@@ -73,8 +73,9 @@ def fit_models(
     structural_zeros: StructuralZeros | None,
     exposure: object,
     fixed: tuple[str, ...] | None,
-    coding: Coding,
+    scheme: Scheme,
     scores: Scores | None,
+    references: References | None = None,
 ) -> Sequence[Fitted]:
     """Fit models to the same counts, building their full table only if it is small or needed."""
     if not isinstance(scores, Mapping | None):
@@ -90,10 +91,12 @@ def fit_models(
         for model in models:
             require_fixed_margin(model, fixed)
         records, origin = counts.counts.copied(), Origin.of(counts)
+        coding = Coding.of(scheme, references, records.levels)
         return [fit_wide(model, records, origin, coding, fixed) for model in models]
     cells = cells_of(counts, structural_zeros, exposure, fixed)
     if atoms:
         from loglin.models.table.structured import with_needed_levels
 
         cells = with_needed_levels(cells, models)
+    coding = Coding.of(scheme, references, cells.observed.levels)
     return [fit_table(model, cells, coding, scores) for model in models]

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
+from loglin.design.coding import TREATMENT, Coding, References
 from loglin.formula.model import Model
 from loglin.inference.findings import Findings
 from loglin.io.counts import Counts
 from loglin.models.fitted import Fitted
 from loglin.models.origin import Origin
 from loglin.models.table.cells import StructuralZeros, cells_of
-from loglin.models.table_models import fit_models, is_wide
+from loglin.models.table_models import fit_models, fit_table, is_wide
 from loglin.selection.plan import CAUTION, FEW_VARIABLES, Plan
 from loglin.selection.stepwise import search_table
 from loglin.selection.wide import search_wide
@@ -28,6 +29,7 @@ def search_counts(
     structural_zeros: StructuralZeros | None,
     exposure: object,
     fixed: tuple[str, ...] | None,
+    references: References | None,
 ) -> tuple[Fitted, Findings]:
     """The best fit and the way to it: on the full table or, if that is too large, on margins."""
     n_variables = len(counts.counts.levels)
@@ -44,9 +46,12 @@ def search_counts(
         )
     if not is_large or structural_zeros is not None or exposure is not None:
         cells = cells_of(counts, structural_zeros, exposure, fixed)
+        coding = Coding.of("treatment", references, cells.observed.levels)
         best, findings = search_table(cells, plan, start, keep)
+        if coding != TREATMENT:
+            best = fit_table(best.model, cells, coding)
         return best, replace(findings, notes=[*findings.notes, *closing])
     Origin.of(counts).require_sample_size()
     model, findings = search_wide(Records.of(counts.counts), plan, start, keep, fixed)
-    [fit] = fit_models([model], counts, None, None, fixed, "treatment", None)
+    [fit] = fit_models([model], counts, None, None, fixed, "treatment", None, references)
     return fit, replace(findings, notes=[*counts.notes, *findings.notes, *closing])

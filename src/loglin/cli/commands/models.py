@@ -16,8 +16,9 @@ from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer
 from loglin.core.words import listing
 
-_FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, opt.CODING, *opt.COUNTING)
-_FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, opt.CODING, *opt.SURVEYING, *opt.READING)
+_CODING = (opt.CODING, opt.REFERENCE)
+_FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, *_CODING, *opt.COUNTING)
+_FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, *_CODING, *opt.SURVEYING, *opt.READING)
 FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 """All the options that `fit_from` takes."""
 
@@ -74,7 +75,7 @@ def glm(
     printer.fit(result, {"term_tests": result.term_tests()} if term_tests else {}, interval, {})
 
 
-@opt.passing(*(option for option in FITTING if option != opt.CODING), *opt.PRINTING)
+@opt.passing(*(option for option in FITTING if option not in _CODING), *opt.PRINTING)
 def compare(
     words: Annotated[
         list[str],

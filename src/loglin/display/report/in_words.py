@@ -126,7 +126,7 @@ def _strongest_ratios(fit: Fitted, what: str, is_sound: bool) -> list[str]:
     involved: dict[str, None] = {}
     for row in sorted(clear.tolist(), key=lambda row: -abs(columns["z"][row])):
         term = terms[owners[row]]
-        if term.name not in alone or fit.coding != "treatment":
+        if term.name not in alone or fit.coding.scheme != "treatment":
             involved[term.name] = None
         elif len(sentences) < _MOST_NAMED and math.isfinite(ratio := columns["estimate"][row]):
             [(name, labels)] = term.parts
@@ -136,7 +136,7 @@ def _strongest_ratios(fit: Fitted, what: str, is_sound: bool) -> list[str]:
                 f"for each added unit of {name}"
                 if labels is None
                 else f"at {name}={names[row][len(name) + 1 : -1]} as at "
-                f"{name}={fit.levels[name][0]}"
+                f"{name}={fit.references[name]}"
             )
             low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
             interval = f" (95% interval {low} to {high})" if is_sound else ""

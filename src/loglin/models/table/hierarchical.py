@@ -9,7 +9,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, Shape, ratio
 from loglin.core.margins import margin
 from loglin.design.base import Design, DirectDesign
-from loglin.design.coding import Coding, TermLabels, hierarchical_labels, treatment_to_sum
+from loglin.design.coding import TREATMENT, Coding, TermLabels, hierarchical_labels, recoded
 from loglin.design.matrices import Matrix
 from loglin.design.table.indicators import IndicatorDesign
 from loglin.design.table.margin_plan import MarginPlan
@@ -27,7 +27,7 @@ _QUICK_COVARIANCE_ORDER = 5_000
 
 
 def fit_hierarchical(
-    model: Model, cells: Cells, coding: Coding = "treatment", exists: bool = False
+    model: Model, cells: Cells, coding: Coding = TREATMENT, exists: bool = False
 ) -> "HierarchicalFit":
     """`exists` vouches for the estimate, which saves looking for the facial set."""
     table = cells.observed
@@ -112,7 +112,7 @@ class HierarchicalFit(TableFit):
 
         table = self.observed
         codes = dict(zip(table.variables, np.unravel_index(cells, table.shape), strict=True))
-        layout = lay_out(self.model.terms, table.levels, True, "treatment")
+        layout = lay_out(self.model.terms, table.levels, True, TREATMENT)
         return row_design(layout, codes, {}, len(cells)).matrix()
 
     def refit(self, model: Model) -> "HierarchicalFit":
@@ -122,10 +122,10 @@ class HierarchicalFit(TableFit):
         return hierarchical_labels(self.model.terms, self.observed.levels, self.coding)
 
     def reported(self, parameters: Parameters) -> Parameters:
-        if self.coding == "treatment":
+        if self.coding == TREATMENT:
             return parameters
         terms, levels = self.model.terms, self.observed.levels
-        return parameters.mapped(lambda matrix: treatment_to_sum(matrix, terms, levels))
+        return parameters.mapped(lambda matrix: recoded(matrix, terms, levels, self.coding))
 
     def find_effects(self) -> Effects:
         table = self.observed

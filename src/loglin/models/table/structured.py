@@ -15,7 +15,7 @@ from loglin.core.factor import Factor
 from loglin.core.labels import match_name
 from loglin.core.table import Table
 from loglin.core.words import listing
-from loglin.design.coding import Coding, TermLabels
+from loglin.design.coding import TREATMENT, Coding, TermLabels
 from loglin.design.layout import lay_out
 from loglin.design.matrices import Matrix, dense
 from loglin.design.rows import RowDesign
@@ -109,7 +109,7 @@ class StructuredFit(TableFit):
     def refit(self, model: Model) -> TableFit:
         if model.is_hierarchical:
             return fit_hierarchical(model, self.cells)
-        return fit_structured(model, self.cells, "treatment", self.scores)
+        return fit_structured(model, self.cells, TREATMENT, self.scores)
 
     @property
     def space(self) -> RowDesign:  # type: ignore[override]

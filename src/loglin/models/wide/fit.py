@@ -21,7 +21,7 @@ from loglin.core.system.memory import require_room, require_room_for_table
 from loglin.core.table import Table
 from loglin.core.words import amount, cell_name, counted, listing
 from loglin.covariance.base import Test
-from loglin.design.coding import Coding, TermLabels, hierarchical_labels, term_slices
+from loglin.design.coding import TREATMENT, Coding, TermLabels, hierarchical_labels, term_slices
 from loglin.families.poisson import saturated_logliks
 from loglin.formula.model import Model
 from loglin.formula.pieces import restricted, split
@@ -64,7 +64,7 @@ def fit_wide(
 
 
 def fit_margin(
-    model: Model, records: Records, coding: Coding = "treatment", origin: Origin = _PLAIN
+    model: Model, records: Records, coding: Coding = TREATMENT, origin: Origin = _PLAIN
 ) -> HierarchicalFit:
     """A model of a few variables, fitted to their table."""
     return fit_hierarchical(model, Cells(records.margin(*model.variables), origin), coding)
@@ -358,7 +358,7 @@ class WideFit(Margins):
     def refit(self, model: Model) -> "WideFit":
         """A model of some of the variables, fitted to their records."""
         levels = {name: self.levels[name] for name in model.variables}
-        return fit_wide(model, replace(self.records, levels=levels), self.origin, "treatment", None)
+        return fit_wide(model, replace(self.records, levels=levels), self.origin, TREATMENT, None)
 
     def complete(self, purpose: str, term: Sequence[str] = ()) -> TableFit:
         region = self._region(
@@ -366,7 +366,7 @@ class WideFit(Margins):
         )
         if not term or n_cells(self.records.levels, region.variables) > DENSE_PIECE_CELLS:
             return self.require(TableFit, purpose)
-        return fit_margin(region, self.records, origin=self.origin)
+        return fit_margin(region, self.records, self.coding, self.origin)
 
     def neighbourhood(self, variable: str) -> TableFit:
         generators = [frozenset(generator) for generator in self.model.generators]

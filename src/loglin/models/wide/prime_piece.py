@@ -12,7 +12,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.core.system.memory import has_room
 from loglin.core.words import amount, listing
-from loglin.design.coding import Coding, hierarchical_labels, treatment_to_sum
+from loglin.design.coding import TREATMENT, Coding, hierarchical_labels, recoded
 from loglin.design.equations import Cholesky
 from loglin.formula.graph import graph_of, perfect_sequence, triangulated
 from loglin.formula.model import Model
@@ -69,8 +69,8 @@ class PrimePiece:
         can_refine = model.n_params(records.levels) <= _MOST_FOR_NEWTON
         budget = _SWEEPS_BEFORE_NEWTON if can_refine else _MOST_SWEEPS
         fit, logs, converged = fit_on_tree(tree, _axes(model, model.generators), targets, budget)
-        labels = hierarchical_labels(model.terms, records.levels, "treatment")
-        beta = summed_contrasts(zip(model.generators, logs, strict=True), labels, "treatment")
+        labels = hierarchical_labels(model.terms, records.levels, TREATMENT)
+        beta = summed_contrasts(zip(model.generators, logs, strict=True), labels, TREATMENT)
         beta[0] += math.log(records.total) - math.log(math.prod(tree.shape))
         has_zeros = not all(target.all() for target in targets)
         is_settled = converged and (has_zeros or is_surely_interior(fit))
@@ -119,10 +119,10 @@ class PrimePiece:
         factor = Cholesky(gram)
         null = factor.null_space(gram)
         parameters = Parameters.at(self.beta, factor.root, null, TreeBoundary(self._design, null))
-        if self.coding == "treatment":
+        if self.coding == TREATMENT:
             return parameters
         terms, levels = self.model.terms, dict(self.records.levels)
-        return parameters.mapped(partial(treatment_to_sum, terms=terms, levels=levels))
+        return parameters.mapped(partial(recoded, terms=terms, levels=levels, coding=self.coding))
 
     @cached_property
     def effects(self) -> Effects:

@@ -71,12 +71,11 @@ def coefficient_ratios(
     values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
     ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
     name = fit.outcome.ratio_name.capitalize() if fit.outcome else "Odds ratio"
-    return RatioList(name if fit.coding == "treatment" else "Ratio to mean", ratios, remarks)
+    return RatioList(name if fit.coding.scheme == "treatment" else "Ratio to mean", ratios, remarks)
 
 
 def _reference_remarks(fit: Fitted, terms: Sequence[TermLabels]) -> list[str]:
-    known = {name: labels[0] for name, labels in fit.levels.items()}
-    known |= fit.outcome.references if fit.outcome else {}
+    known = fit.references
     firsts = {
         name: known[name]
         for term in terms
