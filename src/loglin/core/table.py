@@ -20,6 +20,7 @@ from loglin.core.labels import (
 )
 from loglin.core.margins import margin, ordered_margin
 from loglin.core.notes import Kind, of_kind, without_kind
+from loglin.core.ranges import are_ordered_ranges
 from loglin.core.words import cell_name
 
 
@@ -141,12 +142,12 @@ class Table:
         return table
 
     def has_order(self, variable: str) -> bool:
-        """Whether the levels of `variable` are in order: declared so, numbers, or only two."""
+        """Whether the levels of `variable` are in order: declared, numbers, ranges, or only two."""
         labels = self._levels[variable]
         if variable in self._ordered or len(labels) <= 2:
             return True
         steps = np.diff(np.array(list(map(number_in, labels)), np.float64))
-        return bool((steps > 0).all() or (steps < 0).all())
+        return bool((steps > 0).all() or (steps < 0).all()) or are_ordered_ranges(labels)
 
     def axes(self, variables: Iterable[str]) -> Axes:
         """Return the axis of each of the named `variables`."""

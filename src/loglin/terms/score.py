@@ -8,6 +8,7 @@ import numpy as np
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.labels import level_position, number_in
+from loglin.core.ranges import are_ordered_ranges
 from loglin.core.table import Table
 from loglin.core.words import amount, listing
 from loglin.terms.base import CellData, State, Term
@@ -37,7 +38,7 @@ def _own_scores(name: str, table: Table) -> Floats:
     numbers = [number_in(label) for label in table.levels[name]]
     if None not in numbers:
         return np.array(numbers)
-    if name not in table.ordered:
+    if name not in table.ordered and not are_ordered_ranges(table.levels[name]):
         raise LoglinError(
             f"score({name}) needs the order of {listing(table.levels[name], most=6)}, and "
             f"alphabetical order would be a guess. Declare it with levels= for {name}."

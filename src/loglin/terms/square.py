@@ -7,7 +7,8 @@ import numpy as np
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
-from loglin.core.labels import Levels, natural_key, number_in
+from loglin.core.labels import Levels, number_in
+from loglin.core.ranges import in_natural_order
 from loglin.core.table import Table
 from loglin.terms.base import CellData, State, Term
 
@@ -66,7 +67,7 @@ def _shared_scale(table: Table, a: str, b: str) -> tuple[list[str], Integers, In
         )
     labels = [*scale.values(), *(label for label in shorter if _key(label) not in scale)]
     if len(labels) > len(longer) and not table.ordered & {a, b}:
-        labels.sort(key=natural_key)
+        labels = in_natural_order(labels)
     position = {_key(label): at for at, label in enumerate(labels)}
     rows, columns = (np.array([position[_key(x)] for x in table.levels[name]]) for name in (a, b))
     return labels, rows, columns

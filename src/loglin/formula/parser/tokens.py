@@ -20,7 +20,7 @@ _CONTEXT = 36
 
 class Token(NamedTuple):
     kind: str
-    """`name`, `quoted`, `number`, `string`, `malformed` or `end`; for a symbol, the symbol itself."""
+    """`name`, `quoted`, `number`, `string`, `malformed` or `end`; or else the symbol itself."""
     text: str
     start: int
 

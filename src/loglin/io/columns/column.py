@@ -9,7 +9,8 @@ import numpy as np
 from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
-from loglin.core.labels import label_of, natural_key, number_in
+from loglin.core.labels import label_of, number_in
+from loglin.core.ranges import in_natural_order
 from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
 from loglin.io.columns.factor import declared_positions, look_alikes, with_missing_level
 from loglin.io.columns.notation import (
@@ -273,7 +274,7 @@ class Column:
                     level for level in levels if level in occurring or not is_total_word(level)
                 ]
         else:
-            levels = sorted(self._occurring(), key=natural_key)
+            levels = in_natural_order(self._occurring())
             if self.reading.is_text and self.reading.settings.case is None:
                 self._refuse_look_alikes(levels)
         return dict(zip(levels, range(len(levels)), strict=True))
