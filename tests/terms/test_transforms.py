@@ -143,6 +143,12 @@ def test_a_curve_needs_more_values_than_slopes(rows):
             ll.glm(f"y ~ {term}", rows)
 
 
+def test_a_polynomial_that_rounding_would_spoil_is_refused(rows):
+    assert ll.glm("y ~ poly(x, 15)", rows).n_params == 16
+    with pytest.raises(ll.LoglinError, match="lost in rounding beyond degree"):
+        ll.glm("y ~ poly(exp(3*x), 20)", rows)
+
+
 def test_an_interval_includes_its_lower_end():
     data = {"x": [-3, -1, 0, 2.5, 9], "y": [2, 3, 5, 7, 9]}
     ratios = np.exp(ll.glm("y ~ cut(x, -1, 2.5)", data).coefficients().estimate)

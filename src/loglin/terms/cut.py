@@ -7,7 +7,7 @@ import numpy as np
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.terms.base import RowData, State
-from loglin.terms.transform import Transform
+from loglin.terms.transform import Transform, value_text
 
 
 class Cut(Transform):
@@ -25,9 +25,10 @@ class Cut(Transform):
         x, _ = data.fitted(self.argument(data))
         first, last = np.searchsorted(self.atom.constants, [x.min(), x.max()], side="right")
         if first == last:
+            least, most = (value_text(end, self.is_date(data)) for end in (x.min(), x.max()))
             raise LoglinError(
                 f"{self.atom.name} puts every row in one interval, {levels[first]}. Its numbers "
-                f"are the points to cut at: choose them between {x.min():g} and {x.max():g}."
+                f"are the points to cut at: choose them between {least} and {most}."
             )
         return {"levels": levels}
 

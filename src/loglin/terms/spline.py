@@ -1,7 +1,6 @@
 """`ns(x, df)` and `bs(x, df)`: cubic splines, with knots at quantiles of the fitted rows."""
 
 from abc import abstractmethod
-from datetime import date, timedelta
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from loglin.core.system.memory import require_room
 from loglin.core.system.parallel import over_slices
 from loglin.core.words import listing
 from loglin.terms.base import RowData, State
-from loglin.terms.transform import Basis
+from loglin.terms.transform import Basis, value_text
 
 MAX_DF = 200
 _DEGREE = 3
@@ -38,8 +37,7 @@ class _Spline(Basis):
         )
         if is_tied:
             knots = _quantiles(np.unique(x), None, shares)
-        is_date = data.is_date(self.atom.argument or self.atom)
-        return {"knots": knots.tolist(), "is_tied": is_tied, "is_date": is_date}
+        return {"knots": knots.tolist(), "is_tied": is_tied, "is_date": self.is_date(data)}
 
     def columns(self, state: State, data: RowData) -> Floats:
         from scipy.interpolate import BSpline
@@ -64,10 +62,7 @@ class _Spline(Basis):
         return basis
 
     def notes(self, state: State) -> list[str]:
-        knots = [
-            str(date(1970, 1, 1) + timedelta(knot)) if state["is_date"] else f"{knot:.6g}"
-            for knot in state["knots"]
-        ]
+        knots = [value_text(knot, state["is_date"]) for knot in state["knots"]]
         note = f"The knots of {self.atom.name}, ends included, are at {listing(knots, most=10)}."
         if state["is_tied"]:
             note += " Many rows are tied, so these are quantiles of the distinct values."

@@ -1,5 +1,6 @@
 """What the terms that are functions of one number have in common."""
 
+from datetime import datetime, timedelta
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +11,13 @@ from loglin.core.words import counted
 from loglin.terms.base import RowData, Term
 
 
+def value_text(value: float, is_date: bool) -> str:
+    """A value of the argument, for a note or a message. A date is in days since 1970."""
+    if is_date:
+        return f"{datetime(1970, 1, 1) + timedelta(value):%Y-%m-%d}"
+    return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
 class Transform(Term):
     """A call whose first argument is a column of numbers or times, or arithmetic on such."""
 
@@ -18,6 +26,9 @@ class Transform(Term):
 
     def argument(self, data: RowData) -> Floats:
         return data.evaluated(self.atom.argument or self.atom)
+
+    def is_date(self, data: RowData) -> bool:
+        return data.is_date(self.atom.argument or self.atom)
 
     def require_count(self, name: str, least: int, most: int) -> None:
         """Refuse the constant of this name unless it is a whole number in the range."""
