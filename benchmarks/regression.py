@@ -196,3 +196,18 @@ def splines():
     memory = f"memory {peak_bytes(job) / columns:.1f}× columns and bases"
     title = "700,000 rows, 3 natural splines of 5 df, 4 factors"
     return Result(title, seconds, "fixest", peer_seconds, 8, memory)
+
+
+@workload
+def standardised_means():
+    random, n = np.random.default_rng(4), 10**6
+    sizes = {"a": 5, "b": 12, "c": 40, "d": 3}
+    data = {name: random.integers(size, size=n) for name, size in sizes.items()}
+    data |= {"x": random.normal(size=n), "z": random.normal(size=n), "t": random.uniform(1, 2, n)}
+    data["y"] = random.poisson(data["t"] * np.exp(0.1 * data["a"] + 0.2 * data["x"] - 1))
+    formula = "y ~ C(a)*C(d) + C(b) + C(c) + x + z"
+    fit_seconds, _ = best(lambda: ll.glm(formula, data, exposure="t").coefficients())
+    fit = ll.glm(formula, data, exposure="t")
+    seconds, _ = best(lambda: fit.contrast("a", by="d", pairs="all"))
+    title = "All contrasts of 5 levels within 3 groups, 10⁶ rows"
+    return Result(title, seconds, remark=f"{seconds / fit_seconds:.1f}× the time of the fit")

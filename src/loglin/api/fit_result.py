@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, cast
 import numpy as np
 
 from loglin.api.call import Call
+from loglin.api.questions import Questions
 from loglin.api.result import Result
 from loglin.api.table import Table, public
 from loglin.core.errors import require_choice
@@ -48,7 +49,7 @@ class _Member(Generic[Value]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Displayed):
+class Fit(Questions, Displayed):
     """A fitted model. It is immutable, and computes its costly parts on first use."""
 
     _fitted: Fitted
@@ -149,7 +150,12 @@ class Fit(Displayed):
         return public(self._fitted.require(Margins, "margin").conditional_margin(variables, given))
 
     def predict(
-        self, data: object, kind: str = "count", level: float = 0.95, **options: Unpack[ReadOptions]
+        self,
+        data: object,
+        kind: str = "count",
+        level: float = 0.95,
+        unseen: str = "error",
+        **options: Unpack[ReadOptions],
     ) -> pd.DataFrame:
         """A frame of `estimate`, `conf_low` and `conf_high` of the mean for each new row.
 
@@ -159,13 +165,14 @@ class Fit(Displayed):
             data: The new rows, in any form that a fit takes.
             kind: `"count"`, which needs the exposure or trials; `"rate"`; or `"probability"`.
             level: The confidence level.
+            unseen: What a level that the fit has not seen gives: an `"error"`, or `"nan"`.
             options: How to read the data, as for `table`.
         """
         import pandas as pd
 
         from loglin.inference.prediction import predict
 
-        found = predict(self._fitted, data, kind, level, options)
+        found = predict(self._fitted, data, kind, level, options, unseen)
         index = (
             data.index
             if isinstance(data, pd.DataFrame) and len(data) == len(found.estimate)

@@ -3,6 +3,8 @@
 import csv
 import functools
 import inspect
+import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -69,9 +71,16 @@ def _cells(texts: Sequence[str]) -> list[dict[str, str]]:
     return [dict(map(_assignment, split(text))) for text in texts]
 
 
-def one_cell(texts: Sequence[str]) -> dict[str, str]:
-    """From options like `dose=low,age=40`."""
-    return {name: label for cell in _cells(texts) for name, label in cell.items()}
+def values_by_name(texts: Sequence[str]) -> dict[str, list[str]]:
+    """From options like `dose=low,age=40,60`, where a bare value continues a list."""
+    given: dict[str, list[str]] = {}
+    for item in (item for text in texts for item in split(text)):
+        if given and not re.match(r"[^=]*[^=<>]=", item):
+            given[next(reversed(given))].append(item)
+        else:
+            name, value = _assignment(item)
+            given[name] = [value]
+    return given
 
 
 def number(text: str) -> float:
@@ -81,21 +90,27 @@ def number(text: str) -> float:
         raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
 
 
+def target(text: str) -> object:
+    """A file of known totals, or one variable's, typed as `sex=F:510,M:490`."""
+    if os.path.exists(text) or "=" not in text:
+        return text
+    [(variable, entries)] = lists_by_name([text]).items()
+    totals = {label: number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
+    if len(totals) < len(entries):
+        raise LoglinError(f"The targets for {variable} repeat a level. Give each level once.")
+    return {variable: totals}
+
+
 def survey_from(texts: Sequence[str]) -> Any:
-    """From options like `weights=pw,strata=region,urban`, where a bare name continues a list."""
+    """From options like `weights=pw,strata=region,urban`."""
     from loglin.survey.spec import Survey
 
     known = [name for name in inspect.signature(Survey).parameters if name[0] != "_"]
-    given: dict[str, list[str]] = {}
-    for item in (item for text in texts for item in split(text)):
-        name, equals, value = item.partition("=")
-        if equals:
-            require_choice("A part of --survey", name.strip(), known)
-            given[name.strip()] = [value.strip()]
-        elif given:
-            given[next(reversed(given))].append(item)
-        else:
-            raise LoglinError(f"Say what {item} is, as in --survey weights={item}.")
+    if "=" not in texts[0]:
+        raise LoglinError(f"Say what {texts[0]} is, as in --survey weights={texts[0]}.")
+    given = values_by_name(texts)
+    for name in given:
+        require_choice("A part of --survey", name, known)
     parts: dict[str, Any] = {name: own if own[1:] else own[0] for name, own in given.items()}
     for name in given.keys() & {"fay", "scale", "df"}:
         parts[name] = number(",".join(given[name]))

@@ -143,11 +143,7 @@ class Table:
 
     def has_order(self, variable: str) -> bool:
         """Whether the levels of `variable` are in order: declared, numbers, ranges, or only two."""
-        labels = self._levels[variable]
-        if variable in self._ordered or len(labels) <= 2:
-            return True
-        steps = np.diff(np.array(list(map(number_in, labels)), np.float64))
-        return bool((steps > 0).all() or (steps < 0).all()) or are_ordered_ranges(labels)
+        return variable in self._ordered or is_in_order(self._levels[variable])
 
     def axes(self, variables: Iterable[str]) -> Axes:
         """Return the axis of each of the named `variables`."""
@@ -197,6 +193,16 @@ class Table:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.wrap, (self._array, self._levels, self._ordered, self._notes)
+
+
+def is_in_order(labels: Sequence[str]) -> bool:
+    """Whether labels show their own order: as numbers, as ranges, or by being only two."""
+    steps = np.diff(np.array(list(map(number_in, labels)), np.float64))
+    return (
+        len(labels) <= 2
+        or bool((steps > 0).all() or (steps < 0).all())
+        or are_ordered_ranges(labels)
+    )
 
 
 def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.distributions import chi2_tail
 from loglin.core.factor import Grouping
 from loglin.core.words import amount, decimal, p_equals
+from loglin.covariance.absorbed import effect_directions
 from loglin.covariance.solution import Solution
 
 if TYPE_CHECKING:
@@ -122,6 +123,15 @@ class Covariance(ABC):
     def is_blind_to(self, loadings: Floats) -> Mask:
         """Which functions it has no variance for, given their values on the solution's `root`."""
         return np.zeros(len(loadings), bool)
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        return Test.of(wald, df, self.df, "Wald", "Wald F")
+
+    def covering(self, gradients: Floats) -> "Covariance":
+        """The same, with a root that also covers what absorbed effects add to these functions."""
+        no_effects = np.zeros(self.solution.design.n_effects, bool)
+        _, directions = effect_directions(self.solution, gradients, no_effects)
+        return replace(self, solution=self.solution.widened(directions))
 
     @abstractmethod
     def effect_variances(

@@ -51,12 +51,17 @@ class Clustered(Sandwich):
         return sums.T @ sums
 
     def wald_test(self, wald: float, df: int) -> Test:
-        from scipy.special import fdtrc, fdtri
+        return clustered_wald_test(wald, df, self.df)
 
-        # The covariance has the error of G − 1 observations. F on G − 1 df ignores most of that,
-        # so where it would reject twice too often, Hotelling's T² takes over.
-        test, left = super().wald_test(wald, df), self.df - df + 1
-        if not (left > 0 and fdtrc(df, left, fdtri(df, self.df, 0.95) * left / self.df) > 0.1):
-            return test
-        p_value = float(fdtrc(df, left, test.statistic * left / self.df))
-        return test._replace(p_value=p_value, method="Wald F, with p from Hotelling's T²")
+
+def clustered_wald_test(wald: float, df: int, error_df: float) -> Test:
+    """The test of Wald's χ², when the covariance has the error of `error_df` observations."""
+    from scipy.special import fdtrc, fdtri
+
+    # F on those df ignores most of that, so where it would reject twice too often, Hotelling's T²
+    # takes over.
+    test, left = Test.of(wald, df, error_df, "Wald", "Wald F"), error_df - df + 1
+    if not (left > 0 and fdtrc(df, left, fdtri(df, error_df, 0.95) * left / error_df) > 0.1):
+        return test
+    p_value = float(fdtrc(df, left, test.statistic * left / error_df))
+    return test._replace(p_value=p_value, method="Wald F, with p from Hotelling's T²")

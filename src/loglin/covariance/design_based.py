@@ -10,7 +10,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, generic, sums_by
 from loglin.core.system.parallel import own_threads
-from loglin.covariance.base import Test
+from loglin.covariance.base import Covariance, Test
 from loglin.covariance.clustered import Clustered
 from loglin.covariance.rao_scott import rao_scott
 from loglin.covariance.solution import Solution, solved
@@ -124,6 +124,10 @@ class DesignBased(Clustered):
         # The root has no columns for absorbed effects.
         is_listed = np.square(loadings).sum() > (1 - 1e-6) * size
         return basis if is_listed and not self.rests_on_one_unit(basis.T) else basis[:, :0]
+
+    def covering(self, gradients: Floats) -> Covariance:
+        # The replicates' refits vary the effects too.
+        return self if self.clusters is None else super().covering(gradients)
 
     def effect_variances(
         self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]

@@ -19,7 +19,7 @@ from loglin.core.arrays import Floats, Integers, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Grouping
 from loglin.core.words import listing
-from loglin.covariance.base import Dependence, Test
+from loglin.covariance.base import Covariance, Dependence, Test
 from loglin.covariance.clustered import Clustered
 from loglin.covariance.solution import Solution
 
@@ -106,6 +106,16 @@ class Multiway(Clustered):
             "coefficients."
         )
         return [note] * self._is_indefinite(self._seen_meat)
+
+    def covering(self, gradients: Floats) -> Covariance:
+        # Only what the effects add is raised to 0, so that the slopes keep their errors.
+        wider, own, n = super().covering(gradients), self._meat_root, len(self.meat)
+        assert isinstance(wider, Multiway)
+        shared = wider._seen_meat[n:, :n] @ np.linalg.pinv(own, 1e-7).T
+        values, vectors = np.linalg.eigh(wider._seen_meat[n:, n:] - shared @ shared.T)
+        added = vectors * np.sqrt(np.maximum(values, 0))
+        vars(wider)["_meat_root"] = np.block([[own, np.zeros((n, len(added)))], [shared, added]])
+        return wider
 
     def paired_scores(self, values: Floats) -> Floats:
         return self._combined(lambda way: way.paired_scores(values))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, generic, ratio, sums_by
 from loglin.core.system.memory import require_room
+from loglin.covariance.absorbed import effect_directions
 from loglin.covariance.base import Covariance, Test
 from loglin.covariance.solution import Solution
 from loglin.design.matrices import Matrix, from_entries, side_by_side
@@ -183,8 +185,17 @@ class Sandwich(Covariance):
         unseen = np.linalg.svd(loadings @ self.lone_directions, compute_uv=False).max(initial=0)
         return bool(unseen**2 > _MOST_UNSEEN)
 
-    def wald_test(self, wald: float, df: int) -> Test:
-        return Test.of(wald, df, self.df, "Wald", "Wald F")
+    def covering(self, gradients: Floats) -> Covariance:
+        from scipy.linalg import block_diag
+
+        each = [self._lone_levels(f.codes, f.size) for f in self.solution.design.factors]
+        most = max(each, key=np.count_nonzero)
+        is_lone = np.concatenate([own & (own is most) for own in each])
+        lone, others = effect_directions(self.solution, gradients, is_lone)
+        wider = replace(self, solution=self.solution.widened(np.hstack([lone, others])))
+        among_effects = np.eye(lone.shape[1] + others.shape[1], lone.shape[1])
+        vars(wider)["lone_directions"] = block_diag(self.lone_directions, among_effects)
+        return wider
 
     def effect_variances(
         self, codes: Sequence[Integers], predictor: Callable[[Floats], Floats]

@@ -1,5 +1,6 @@
 """A regression at its maximum, from which every covariance is made."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -52,6 +53,12 @@ class Solution:
         design, weights, root = self.design, self.weights, self.root
         score = design.transposed(weights * design.centred(weights, values))
         return design.centred(weights, values - design.times(root @ (score @ root)))
+
+    def widened(self, directions: Floats) -> "Solution":
+        """The same, with further columns in its root."""
+        wider = copy.copy(self)
+        vars(wider)["inverse"] = np.hstack([self.root, directions]), self.inverse[1]
+        return wider
 
     def n_free(self, cells: Mask) -> int:
         """How many of these cells are free to vary: all but one in a row whose total is fixed."""

@@ -86,12 +86,22 @@ class TermLabels:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def is_named(self, text: str) -> bool:
+        """Whether a user's text is its name: in any order and spacing, maybe with C()."""
+        typed = {part.replace(" ", "") for part in text.split(":")}
+        typed = {part[2:-1] if part.startswith("C(") else part for part in typed}
+        return typed == set(self.name.replace(" ", "").split(":"))
+
     def names(self) -> Iterator[str]:
+        return map(":".join, self.name_parts())
+
+    def name_parts(self) -> Iterator[tuple[str, ...]]:
+        """Each coefficient's name, split into its variables' parts."""
         pieces = [
             [name] if labels is None else [f"{name}[{label}]" for label in labels]
             for name, labels in reversed(self.parts)
         ]
-        return (":".join(reversed(chosen)) or "Intercept" for chosen in product(*pieces))
+        return (chosen[::-1] or ("Intercept",) for chosen in product(*pieces))
 
 
 def hierarchical_labels(

@@ -33,6 +33,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
         for name in ("before", "target", "achieved")
     },
     "mc_error": ("Monte Carlo error", lambda value: decimal(value, 4)),
+    "p_adjusted": ("adjusted p", probability),
     "asymptotic": ("chi-squared p", probability),
 }
 _ENDINGS: dict[str, tuple[str, Format]] = {"df": ("df", amount), "p_value": ("p", probability)}
@@ -107,7 +108,9 @@ def _grid(rows: Sequence[Row], findings: Findings, full: bool) -> Grid:
 
 
 def _column(name: str, places: int) -> tuple[str, Format]:
-    if name in ("estimate", "marginal") or name.endswith("conf_low"):
-        return name, lambda value: significant(value, places) if places else decimal(value, 0)
+    if name in ("estimate", "marginal", "std_error") or name.endswith("conf_low"):
+        return name.replace(
+            "_", ". "
+        ), lambda value: significant(value, places) if places else decimal(value, 0)
     ending = next((ending for ending in _ENDINGS if name.endswith(ending)), "")
     return _COLUMNS.get(name) or _ENDINGS.get(ending) or (name.replace("_", " "), amount)

@@ -14,6 +14,7 @@ from loglin.core.arrays import Floats, ratio
 from loglin.core.errors import LoglinError
 from loglin.design.base import DirectDesign
 from loglin.design.rows import RowDesign
+from loglin.families.links import LOG, Link
 
 RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted")
 
@@ -46,6 +47,7 @@ class Family(ABC):
     title: ClassVar[str]
     ratio_name: ClassVar[str] = "rate ratio"
     """What the exponential of a coefficient is."""
+    link: ClassVar[Link] = LOG
     per_unit: ClassVar[str] = "rate"
     """What a prediction is without an exposure or trials."""
     size_option: ClassVar[str | None] = "exposure"
@@ -86,6 +88,14 @@ class Family(ABC):
     @abstractmethod
     def predicted(self, contrast: Contrast, n_cells: int, critical: float) -> Floats:
         """Means per unit of size, then their two limits, with shape (3, *y.shape)."""
+
+    def means(self, predictors: Callable[[int, int], Floats], n_cells: int) -> Floats:
+        """Means per unit of size, as (outcomes, rows), from a `Contrast` without its errors."""
+        return np.exp(predictors(1, 0))[None]
+
+    def mean_slopes(self, means: Floats, outcome: int) -> Floats:
+        """The derivative of an outcome's `means` in each predictor, as (predictors, rows)."""
+        return means
 
     def design(self, predictors: RowDesign, y: Floats) -> DirectDesign:
         """The design with a row for each cell."""

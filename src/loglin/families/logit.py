@@ -1,5 +1,6 @@
 """Binomial and baseline-category multinomial logits: counts of outcomes with a fixed total."""
 
+from collections.abc import Callable
 from itertools import combinations
 from typing import Any, ClassVar
 
@@ -10,12 +11,14 @@ from loglin.design.base import DirectDesign
 from loglin.design.logit import LogitDesign
 from loglin.design.rows import RowDesign
 from loglin.families.base import Contrast, Derivatives, Family
+from loglin.families.links import LOGIT
 from loglin.families.poisson import poisson_deviances, saturated_logliks, times_log
 
 
 class Multinomial(Family):
     name, title = "multinomial", "Multinomial logit model"
     ratio_name, per_unit = "odds ratio", "probability"
+    link = LOGIT
     size_option: ClassVar[str | None] = None
     most_outcomes, shows_each_outcome = 1000, True
 
@@ -53,20 +56,30 @@ class Multinomial(Family):
     def start(self, design: DirectDesign, y: Floats, frequency: Any, offset: Floats) -> Floats:
         return np.zeros(design.n_columns)
 
+    def means(self, predictors: Callable[[int, int], Floats], n_cells: int) -> Floats:
+        # By pairs, since on the boundary two infinite predictors may have a finite difference.
+        totals: list[Any] = [1.0] * n_cells
+        for j, i in combinations(range(n_cells), 2):
+            odds = np.exp(predictors(i, j))
+            totals[i], totals[j] = (_plus(totals[i], 1 / odds), _plus(totals[j], odds))
+        return 1 / np.array(totals)
+
+    def mean_slopes(self, means: Floats, outcome: int) -> Floats:
+        return means[outcome] * ((np.arange(1, len(means)) == outcome)[:, None] - means[1:])
+
     def predicted(self, contrast: Contrast, n_cells: int, critical: float) -> Floats:
         # Each outcome's logit against all the others, with its error by the delta method.
         pairs = {(i, j): contrast(i, j) for j, i in combinations(range(n_cells), 2)}
-        odds, variances = np.zeros((2, n_cells, n_cells, len(pairs[1, 0][0])))
-        for (i, j), (eta, error) in pairs.items():
-            odds[i, j], odds[j, i] = eta, -eta
+        variances = np.zeros((n_cells, n_cells, len(pairs[1, 0][0])))
+        for (i, j), (_, error) in pairs.items():
             variances[i, j] = variances[j, i] = np.nan_to_num(error**2)
-        shares = np.where(np.isneginf(odds).any(axis=1), 0, 1 / np.exp(-odds).sum(axis=1))
+        shares = self.means(lambda i, j: pairs[i, j][0], n_cells)
         # The variance of a contrast follows from those of the pairwise differences.
         with_mean = (variances * shares).sum(axis=1)
         error = np.sqrt(with_mean - (with_mean * shares).sum(axis=0) / 2) / (1 - shares)
-        logit = np.log(shares / (1 - shares))
+        logit = LOGIT.of(shares)
         error[~np.isfinite(logit)] = np.nan
-        limits = [1 / (1 + np.exp(side * critical * error - logit)) for side in (1, -1)]
+        limits = [LOGIT.inverse(logit + side * critical * error) for side in (-1, 1)]
         return np.array([shares, *limits])
 
     def shown(self, cells: Floats) -> Floats:
@@ -74,6 +87,14 @@ class Multinomial(Family):
 
     def edge_parameters(self, other: Family) -> int | None:
         return 0 if isinstance(other, Multinomial) else None
+
+
+def _plus(total: Floats | float, odds: Floats) -> Floats:
+    """The sum, which is infinite if either is, even if the other is NaN."""
+    both = total + odds
+    if isinstance(total, float) or not np.isnan(both).any():
+        return both
+    return np.where(np.isinf(total) | np.isinf(odds), np.inf, both)
 
 
 class Binomial(Multinomial):

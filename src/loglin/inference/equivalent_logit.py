@@ -10,10 +10,10 @@ from loglin.core.words import counted, listing
 from loglin.covariance.survey_scores import TableScores
 from loglin.families.logit import Binomial, Multinomial
 from loglin.formula.regression import Terms
+from loglin.models.covariates import Covariate
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 from loglin.models.regression.estimation import fit_regression
-from loglin.models.regression.excerpt import Excerpt
 from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.reading import RegressionData
 from loglin.models.regression.sample import Sample
@@ -79,7 +79,10 @@ def equivalent_logit(fitted: Fitted, response: str) -> RegressionFit:
         {Atom.variable(name): {"is_factor": True} for name in terms.columns},
         response,
         kept,
-        Excerpt.of(kept, {}, codes),
+        {
+            name: Covariate(name, codes[name], table.levels[name], name in table.ordered)
+            for name in others
+        },
         (*notes, *of_kind(origin.notes, Kind.NO_SAMPLE_SIZE)),
         origin.name,
         has_sample_size=origin.has_sample_size,

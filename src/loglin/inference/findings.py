@@ -1,8 +1,12 @@
 """The common shape of an analysis's results: a few titled tables, and notes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
+
+from loglin.core.arrays import Floats
 
 Row = Mapping[str, Any]
 
@@ -18,6 +22,18 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Intervals:
+    """What a figure needs to know of a table of estimates with their limits."""
+
+    quantity: str
+    along: Sequence[str]
+    """The columns that tell apart the rows of one group."""
+    null: float | None
+    """The value that means no effect."""
+    is_ratio: bool
+
+
+@dataclass(frozen=True)
 class Findings:
     parts: Mapping[str, Part]
     """The first is the main one."""
@@ -28,3 +44,41 @@ class Findings:
     """Of the confidence intervals."""
     places: int = 3
     """To which estimates and their limits are printed."""
+    intervals: Intervals | None = None
+
+    @classmethod
+    def of_intervals(
+        cls,
+        part: str,
+        labels: Sequence[Mapping[str, str]],
+        columns: Mapping[str, Floats],
+        intervals: Intervals,
+        lead: str | None,
+        notes: Sequence[str],
+        level: float,
+    ) -> "Findings":
+        """One table of estimates. A label's column gives way to one of the same name."""
+
+        def unused(name: str) -> str:
+            return name + "_" * (name in columns)
+
+        rows = [
+            {unused(name): label for name, label in own.items()}
+            | dict(zip(columns, row, strict=True))
+            for own, row in zip(labels, np.column_stack([*columns.values()]).tolist(), strict=True)
+        ]
+        shown = [
+            {k: v for k, v in row.items() if k != "std_error" or not intervals.is_ratio}
+            for row in rows
+        ]
+        intervals = replace(intervals, along=[*map(unused, intervals.along)])
+        parts = {part: Part(intervals.quantity, rows, shown, lead)}
+        return cls(parts, notes, {}, level, _places(columns), intervals)
+
+
+def _places(columns: Mapping[str, Floats]) -> int:
+    """Enough for three digits of the largest estimate, and two of the narrowest interval."""
+    sizes, widths = np.abs(columns["estimate"]), columns["conf_high"] - columns["conf_low"]
+    sizes, widths = (own[(own > 1e-9) & (own < np.inf)] for own in (sizes, widths))
+    wanted = [3 - np.log10(sizes.max(initial=1e-9)) if len(sizes) else 3, *(2 - np.log10(widths))]
+    return int(np.clip(np.ceil(max(wanted)) - 1, 1, 8))

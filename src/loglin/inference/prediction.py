@@ -12,7 +12,6 @@ from loglin.io.options import ReadOptions
 from loglin.io.rows import read_rows
 from loglin.io.source import open_source
 from loglin.models.fitted import Fitted
-from loglin.models.observations import Observations
 from loglin.models.regression.sample import RowReader
 
 
@@ -26,9 +25,10 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    fitted: Fitted, data: object, kind: str, level: float, options: ReadOptions
+    fit: Fitted, data: object, kind: str, level: float, options: ReadOptions, unseen: str = "error"
 ) -> Prediction:
-    fit, family = fitted.require(Observations, "predict"), fitted.family
+    family = fit.family
+    require_choice("unseen", unseen, ("error", "nan"))
     require_choice("kind", kind, ("count", family.per_unit))
     source, size = open_source(data, options), fit.size_column if kind == "count" else None
     try:
@@ -41,7 +41,9 @@ def predict(
     # A logit's offset is part of its probability, where a count's is an exposure.
     with_offsets = kind == "count" or bool(fit.outcomes)
     columns = [*fit.columns_read(with_offsets), *sizes]
-    reader = RowReader(read_rows(source, columns or source.columns[:1]))
+    reader = RowReader(
+        read_rows(source, columns or source.columns[:1]), skips_unseen=unseen == "nan"
+    )
     scale = reader.amounts(size, "An exposure") if size else 1.0
     contrast, critical = fit.predictor(reader, with_offsets), critical_value(level, fit.t_df)
     with np.errstate(all="ignore"):

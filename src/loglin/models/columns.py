@@ -105,6 +105,10 @@ class Columns:
             raw = raw - null @ np.linalg.solve(null[self._dropped], raw[self._dropped])
         return self.listing @ raw
 
+    def unreduced(self, matrix: Floats) -> Floats:
+        """The same with no column given way, so that what aliasing leaves open shows."""
+        return self.listing @ (self.unscale @ matrix[len(matrix) - self.unscale.shape[0] :])
+
     def unaliased(self, functions: Floats) -> Callable[[Floats], Floats]:
         """The combinations of some functions of these columns that aliasing leaves determined."""
         from scipy.linalg import null_space

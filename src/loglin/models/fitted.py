@@ -8,18 +8,22 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 from loglin.core.arrays import Floats
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.covariance.base import Test
+from loglin.covariance.estimates import Estimates
 from loglin.design.coding import Coding
-from loglin.families.base import Family
+from loglin.families.base import Contrast, Family
 from loglin.formula.model import Model
 from loglin.models.origin import Origin
 from loglin.solvers.parameters import Effects
+
+if TYPE_CHECKING:
+    from loglin.models.regression.sample import RowReader
 
 Part = TypeVar("Part", bound="Fitted")
 
@@ -38,6 +42,10 @@ class Outcome:
     quantity: str
     """Such as `the rate of deaths`."""
     ratio_name: str
+    mean_name: str
+    """Such as `Rate of deaths`, or `Probability of smokes=yes`."""
+    unit: str | None = None
+    """What a rate is per."""
     references: Mapping[str, str] = field(default_factory=dict)
     """A categorical response's baseline."""
 
@@ -59,6 +67,8 @@ class Fitted(ABC):
     family: Family
     rank: int
     """The design's rank on the facial set."""
+    outcomes: tuple[str, ...]
+    """The labels of a categorical response, baseline first."""
 
     needs: ClassVar[str]
     """What a part is, for the refusal of a fit that lacks it."""
@@ -160,6 +170,27 @@ class Fitted(ABC):
     def term_tests(self) -> Iterator[TermTest]:
         """A test of each term that no other contains."""
 
+    @abstractmethod
+    def columns_read(self, with_offsets: bool) -> Sequence[str]:
+        """The columns that a prediction needs."""
+
+    @abstractmethod
+    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
+        """The linear predictors of new rows."""
+
+    @abstractmethod
+    def combinations(self, matrix: Floats) -> Estimates:
+        """Linear functions of the reported coefficients, given by a row of weights for each."""
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        """The test of Wald's χ² for so many functions."""
+        return Test.of(wald, df, self.t_df, "Wald", "Wald F")
+
+    @property
+    def size_column(self) -> str | None:
+        """The column of the exposure or the trials."""
+        return None
+
     def added_df(self, small: Self) -> float:
         """How many of the parameters that it adds to a submodel act on that one's facial set."""
         if small.mle_exists:
@@ -196,6 +227,11 @@ class Fitted(ABC):
         """The main effects whose columns are in no other term, so that they can be read alone."""
         linked = {name for edge in self.model.edges for name in edge}
         return [name for name in self.model.variables if name not in linked]
+
+    @property
+    def curved_terms(self) -> Mapping[str, str]:
+        """The terms whose coefficients mean something only together, each with its column."""
+        return {}
 
     @property
     def n_params(self) -> int:

@@ -17,12 +17,14 @@ from loglin.families.poisson import POISSON
 from loglin.models.fitted import Fitted, different_data
 
 if TYPE_CHECKING:
+    from loglin.models.regression.sample import RowReader
     from loglin.models.table.complete import TableFit
 
 
 class Margins(Fitted):
     needs = "the model of a table"
     family = POISSON
+    outcomes = ()
 
     fixed: tuple[str, ...] | None
     """The margin that the sampling fixed: of no variables if multinomial, and None if Poisson."""
@@ -46,6 +48,13 @@ class Margins(Fitted):
     @abstractmethod
     def draw_records(self, n: int | None, random: np.random.Generator) -> Records:
         """So many synthetic records."""
+
+    def columns_read(self, with_offsets: bool) -> Sequence[str]:
+        return tuple(self.levels)
+
+    def codes_in(self, reader: "RowReader") -> dict[str, Integers]:
+        """The level of each variable in new rows."""
+        return {n: reader.codes(n, reader.factor(n), own) for n, own in self.levels.items()}
 
     def variance_factors(self, variables: Sequence[str]) -> Floats:
         """For each cell of a margin, its variance over that of a count with the same mean."""

@@ -1,25 +1,26 @@
 """The part of a fit that has a fitted value for every cell, or row, of its data."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, generic
 from loglin.core.notes import Kind, Note
 from loglin.core.words import counted
+from loglin.covariance.estimates import Estimates
 from loglin.design.base import Design
-from loglin.families.base import Contrast
 from loglin.families.objective import total
+from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Fitted
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import Parameters
 
 if TYPE_CHECKING:
-    from loglin.models.regression.sample import RowReader, Sample
+    from loglin.models.regression.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Profile:
     """Each listed coefficient as a combination of the design's last ones."""
 
 
+class Counterfactual(Protocol):
+    """Rows whose covariates have been given values."""
+
+    def predictors(self, i: int, j: int) -> Floats:
+        """Each row's linear predictor i less its predictor j, without any exposure."""
+
+    def gradients(self, groups: Integers, size: int, slopes: Floats) -> Floats:
+        """For each group, Σ slope × predictor as a function of the design's coefficients."""
+
+
 class Observations(Fitted):
     """Its arrays are flat over the cells, but for `counts` and `mean`, which families shape."""
 
@@ -42,8 +53,6 @@ class Observations(Fitted):
     frequency: Floats | None = None
     space: Design
     """A design whose columns span the model."""
-    outcomes: tuple[str, ...]
-    """The labels of a categorical response, baseline first."""
 
     @property
     @abstractmethod
@@ -68,8 +77,13 @@ class Observations(Fitted):
 
     @property
     @abstractmethod
-    def size_column(self) -> str | None:
-        """The column of the exposure or the trials."""
+    def covariates(self) -> Mapping[str, Covariate]:
+        """The columns that its predictions depend on."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Floats:
+        """What each row weighs in a mean: its exposure or trials, times its frequency."""
 
     @abstractmethod
     def arranged(self, values: Floats) -> Any:
@@ -95,12 +109,12 @@ class Observations(Fitted):
         """For each cell, its position in the other fit. Refuses a fit to other data."""
 
     @abstractmethod
-    def columns_read(self, with_offsets: bool) -> Sequence[str]:
-        """The columns that a prediction needs."""
+    def counterfactual(self, rows: Values, n_rows: int) -> Callable[[Values], Counterfactual]:
+        """For rows of some covariates, the function that sets the others, all rows alike or not."""
 
     @abstractmethod
-    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
-        """The linear predictors of new rows."""
+    def linear(self, gradients: Floats) -> Estimates:
+        """Linear functions of the design's coefficients, given by a row of weights for each."""
 
     @property
     @abstractmethod

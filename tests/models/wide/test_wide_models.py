@@ -66,6 +66,11 @@ def test_both_representations_agree(seed, piece_cells, monkeypatch):
     ours, theirs = (f.coefficients().replace([np.inf, -np.inf], np.nan) for f in (fit, dense))
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
     pd.testing.assert_frame_equal(fit.cov(), dense.cov(), atol=1e-7)
+    new = frame[:20].assign(a=frame.a[::-1][:20].to_numpy())
+    pd.testing.assert_frame_equal(fit.predict(new), dense.predict(new), rtol=1e-5)
+    one, other = (f.test("a[1] - 2*b[1]").hypotheses.iloc[:, 1:] for f in (fit, dense))
+    if np.isfinite(ours.estimate[["a[1]", "b[1]"]]).all():
+        pd.testing.assert_frame_equal(one, other, rtol=1e-5)
     for variables in ("hc", "gbe", "abdf", ""):
         assert fit.margin(*variables).array == approx(
             dense.margin(*variables).array, rel=1e-7, abs=0

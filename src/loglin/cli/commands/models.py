@@ -14,6 +14,7 @@ import loglin
 from loglin.cli import options as opt
 from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer
+from loglin.cli.questions import ASKING, DETAILS, questions
 from loglin.core.words import listing
 
 _CODING = (opt.CODING, opt.REFERENCE)
@@ -34,7 +35,7 @@ _EXTRAS = (
 )
 
 
-@opt.passing(*_EXTRAS, *_FOR_TABLES, *opt.PRINTING)
+@opt.passing(*_EXTRAS, *ASKING, *DETAILS, *_FOR_TABLES, *opt.PRINTING)
 def fit(
     model: opt.Model,
     file: opt.File,
@@ -46,6 +47,7 @@ def fit(
     printer, asked = Printer(options), opt.taken(options, _EXTRAS)
     if "odds_ratios" in asked and len(asked["odds_ratios"]) != 2:
         raise loglin.LoglinError("--odds-ratios takes two variables, as in a,b.")
+    answers = questions(options)
     result = loglin.fit(model, file, **raked(file, options))
     makers: dict[str, Any] = {
         "fitted": lambda _: result.fitted,
@@ -57,12 +59,13 @@ def fit(
         "monte_carlo": lambda draws: result.monte_carlo(draws, seed),
     }
     extras = {name: makers[name](value) for name, value in asked.items()}
+    extras |= answers(extras.get("logit", result))
     kind = asked.get("residuals", "").capitalize()
     titles = {"fitted": "Fitted counts", "residuals": f"{kind} residuals"}
     printer.fit(result, extras, interval, titles)
 
 
-@opt.passing(_TERM_TESTS, *_FOR_REGRESSION, *opt.PRINTING)
+@opt.passing(_TERM_TESTS, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
 def glm(
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(f)".')],
     file: opt.File,
@@ -71,8 +74,10 @@ def glm(
 ) -> None:
     """Fit a regression for counts, rates or categories."""
     printer, term_tests = Printer(options), options.pop("term_tests", False)
+    answers = questions(options)
     result = loglin.glm(formula, file, **raked(file, options))
-    printer.fit(result, {"term_tests": result.term_tests()} if term_tests else {}, interval, {})
+    extras = {"term_tests": result.term_tests()} if term_tests else {}
+    printer.fit(result, extras | answers(result), interval, {})
 
 
 @opt.passing(*(option for option in FITTING if option not in _CODING), *opt.PRINTING)

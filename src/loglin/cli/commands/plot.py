@@ -10,6 +10,7 @@ import loglin
 from loglin.cli import options as opt
 from loglin.cli.commands.models import FITTING, fit_from, refuse_options
 from loglin.cli.output import show_written
+from loglin.cli.questions import ASKING, DETAILS, questions
 from loglin.core.errors import LoglinError, require_choice
 from loglin.io.write.output_file import require_not_input, whole_file
 
@@ -22,10 +23,10 @@ _DRAWING = (
     opt.Option("terms", "A,A:B", "forest: the terms to show.", convert=opt.split),
     opt.Option("pair", "A,B", "forest: conditional and marginal odds ratios.", convert=opt.split),
     opt.Option("interval", "wald|profile", "forest: the kind of interval."),
-    opt.Option("level", "P", "forest, curve: the confidence level.", float),
     opt.Option("along", "COLUMN", "curve: the predictor on the horizontal axis."),
-    opt.Option("by", "COLUMN", "curve: a predictor with a curve for each level."),
-    opt.Option("at", "A=X,B=Y", "curve: values of other predictors.", list[str], opt.one_cell),
+    opt.Option("against", "X|typical", "curve: draw the ratio against this value."),
+    *ASKING,
+    *DETAILS,
 )
 # The options of each figure, and the figure's own name for those that it calls otherwise.
 _KINDS = {
@@ -35,7 +36,8 @@ _KINDS = {
     "forest": ("terms", "pair", "interval", "level"),
     "rootogram": (),
     "residuals": ("residuals",),
-    "curve": ("along", "by", "at", "level"),
+    "curve": ("along", "by", "at", "against", "level"),
+    "estimates": tuple(option.name for option in (*ASKING, *DETAILS)),
 }
 _KEYWORDS = {
     ("mosaic", "order"): "variables",
@@ -61,7 +63,8 @@ def plot(
     """Draw a figure of a table or a fit.
 
     KIND is mosaic (the default), heatmap, graph, forest (the default for a regression), rootogram,
-    residuals or curve. MODEL is a regression if --family is given or KIND is rootogram or curve.
+    residuals, curve, or estimates for one of --means, --contrast and --test. MODEL is a regression
+    if --family is given or KIND is rootogram or curve.
     A table without a MODEL is compared with independence.
     """
     kind, model, file = _arguments(words, kind)
@@ -76,13 +79,21 @@ def plot(
         options.setdefault("family", "poisson")
     if model is None and kind in ("graph", "forest"):
         raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')
+    if kind == "estimates" and sum(option.name in drawing for option in ASKING) != 1:
+        raise LoglinError("Say what to draw, with one of --means, --contrast and --test.")
+    answers = questions(drawing) if kind == "estimates" else None
     fit = fit_from(model, file, options)
+    [subject] = answers(fit).values() if answers else [fit]
 
     from loglin.plot.drawing.canvas import detached
 
     keywords = {_KEYWORDS.get((kind, name), name): value for name, value in drawing.items()}
+    if "by" in keywords:
+        keywords["by"] = ",".join(keywords["by"])
+    if "at" in keywords:
+        keywords["at"] = {name: ",".join(values) for name, values in keywords["at"].items()}
     with detached(), whole_file(output, [file]) as scratch:
-        ax = getattr(loglin.plot, kind)(fit, **keywords)
+        ax = getattr(loglin.plot, kind)(subject, **keywords)
         # Drawn in memory, since Matplotlib cannot clean up after a write that fails.
         image = io.BytesIO()
         ax.figure.savefig(image, format=Path(output).suffix[1:], dpi=dpi, bbox_inches="tight")

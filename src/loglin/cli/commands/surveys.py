@@ -1,6 +1,5 @@
 """The commands for raking and for the size of a population."""
 
-import os
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -39,7 +38,7 @@ def rake(
 ) -> None:
     """Adjust weights or counts to known margins."""
     printer = Printer(options)
-    result = loglin.rake(file, targets=list(map(_target, targets)), **options)
+    result = loglin.rake(file, targets=list(map(opt.target, targets)), **options)
     advice = ["Give -o FILE to write the new weights."]
     printer.result(result, advice if output is None else result.to_csv(output, name))
 
@@ -52,19 +51,9 @@ def raked(file: str, options: Mapping[str, Any]) -> dict[str, Any]:
             raise LoglinError("--targets reads the data twice. Give a file, not standard input.")
         reading = {option.name: rest[option.name] for option in opt.READING if option.name in rest}
         survey = rest.get("survey") or loglin.Survey()
-        raking = loglin.rake(file, targets=list(map(_target, targets)), survey=survey, **reading)
+        raking = loglin.rake(file, targets=list(map(opt.target, targets)), survey=survey, **reading)
         rest["survey"] = raking.survey
     return rest
-
-
-def _target(text: str) -> object:
-    if os.path.exists(text) or "=" not in text:
-        return text
-    [(variable, entries)] = opt.lists_by_name([text]).items()
-    totals = {label: opt.number(n) for label, _, n in (entry.rpartition(":") for entry in entries)}
-    if len(totals) < len(entries):
-        raise LoglinError(f"The targets for {variable} repeat a level. Give each level once.")
-    return {variable: totals}
 
 
 _POPULATION = (

@@ -5,6 +5,7 @@ import contextlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 
 import jinja2
@@ -29,6 +30,7 @@ from loglin.plot.drawing.canvas import PublicFit, detached
 
 _MOST_PAIRS = 6
 _MOST_RATIOS = 24
+_MOST_CURVES = 4
 _MOST_CELLS_LISTED = 400
 
 _FOREST = {"forest": "The ratios that the model estimates, with 95% intervals."}
@@ -101,12 +103,18 @@ def _ratios(fit: Fitted, edges: Sequence[Row]) -> list[Findings]:
 def _pictures(fit: PublicFit) -> list[Picture]:
     """For each purpose, the first figure that suits the fit. One that does not suit refuses."""
     purposes = _OF_TABLES if fit._fitted.offering(Margins) else _OF_REGRESSIONS
+    figures = [{getattr(plot, name): text for name, text in own.items()} for own in purposes]
+    for column in [*dict.fromkeys(fit._fitted.curved_terms.values())][:_MOST_CURVES][::-1]:
+        curve = partial(plot.curve, along=column, against="typical")
+        figures.insert(
+            1, {curve: f"The ratio at each {column} against its median, with its 95% band."}
+        )
     pictures = []
-    for choices in purposes:
-        for name, caption in choices.items():
+    for choices in figures:
+        for draw, caption in choices.items():
             with contextlib.suppress(LoglinError), detached():
                 image = io.BytesIO()
-                figure = getattr(plot, name)(fit).figure
+                figure = draw(fit).figure
                 figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
                 encoded = base64.b64encode(image.getvalue()).decode()
                 pictures.append(Picture(caption, f"data:image/svg+xml;base64,{encoded}"))

@@ -23,11 +23,14 @@ _OVERDISPERSED = 1.2
 def outcome_of(fit: "RegressionFit") -> Outcome:
     response, ratio_name = fit.sample.response, fit.family.ratio_name
     if not fit.outcomes:
-        return Outcome(f"the {'rate' if fit.offset.any() else 'mean'} of {response}", ratio_name)
+        unit = "exposure" if fit.sample.terms.offsets else fit.size_column
+        name = f"{'Rate' if unit else 'Mean'} of {response}"
+        return Outcome(f"the {name[0].lower()}{name[1:]}", ratio_name, name, unit)
     baseline, success, *_ = fit.outcomes
     is_labelled = not (fit.family.shows_each_outcome or fit.size_column)
     quantity = f"the odds of {response}" + f"={success} against {baseline}" * is_labelled
-    return Outcome(quantity, ratio_name, {response: baseline})
+    name = f"Probability of {response}" + f" = {success}" * is_labelled
+    return Outcome(quantity, ratio_name, name, references={response: baseline})
 
 
 def described(fit: "RegressionFit") -> Description:

@@ -1,6 +1,7 @@
 """Fit a regression of any family."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -71,6 +72,8 @@ def fit_regression(
         found = solution(family, data.offset)
     is_fitted = sample.kept if data.is_chosen is None else sample.kept[data.is_chosen]
     covariance = kind.of(found, Dependence(options, is_fitted, sample.clusterings, data.survey))
+    # Copied only now, when the fit's working arrays are gone.
+    sample = replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
     return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)
 
 

@@ -12,6 +12,7 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.covariance.base import Covariance, Test
+from loglin.covariance.estimates import Estimates
 from loglin.covariance.solution import Solution, solved
 from loglin.design.base import Design
 from loglin.design.coding import Coding
@@ -20,12 +21,15 @@ from loglin.families.base import Contrast, Family
 from loglin.families.objective import LogLikelihood, total
 from loglin.formula.model import Model
 from loglin.models.columns import Columns, StandardisedDesign
+from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
 from loglin.models.observations import Profile, Regressors
 from loglin.models.origin import Origin
+from loglin.models.regression.counterfactual import Settings
 from loglin.models.regression.description import described, notes_of, outcome_of
-from loglin.models.regression.prediction import new_predictor
+from loglin.models.regression.prediction import NewRows
 from loglin.models.regression.sample import RowReader, Sample
+from loglin.solvers.boundary import Functions
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import Effects, Parameters
 from loglin.solvers.starts import start
@@ -182,6 +186,12 @@ class RegressionFit(Regressors):
         return [atom.name for atom in lone if not term_of(atom).labels(self.sample.states[atom])]
 
     @property
+    def curved_terms(self) -> Mapping[str, str]:
+        bases = {a.name: a for a, state in self.sample.states.items() if term_of(a).labels(state)}
+        parts = ((term.name, name) for term in self.effects.terms for name, _ in term.parts)
+        return {term: bases[name].columns[0] for term, name in parts if name in bases}
+
+    @property
     def description(self) -> Description:
         return described(self)
 
@@ -270,7 +280,38 @@ class RegressionFit(Regressors):
         return (terms if with_offsets else replace(terms, offsets=())).columns
 
     def predictor(self, reader: RowReader, with_offsets: bool) -> Contrast:
-        return new_predictor(self, reader, with_offsets)
+        return NewRows.read(self, reader, with_offsets).with_errors
+
+    @property
+    def covariates(self) -> Mapping[str, Covariate]:
+        return self.sample.covariates
+
+    @property
+    def sizes(self) -> Floats:
+        if self.outcomes:
+            return self.sample.weighted(self.counts.sum(axis=0, dtype=np.float64))
+        return self.sample.weighted(np.exp(self.offset - self.offset.max()))
+
+    def counterfactual(self, rows: Values, n_rows: int) -> Settings:
+        return Settings(self, rows, n_rows)
+
+    def linear(self, gradients: Floats) -> Estimates:
+        covariance = (
+            self.covariance.covering(gradients) if self.sample.absorbed else self.covariance
+        )
+        return self._estimates(gradients.__matmul__, covariance)
+
+    def combinations(self, matrix: Floats) -> Estimates:
+        return self._estimates(lambda m: matrix @ self.columns.unreduced(m), self.covariance)
+
+    def _estimates(self, linear: Functions, covariance: Covariance) -> Estimates:
+        functions = replace(self.parameters, root=covariance.root).mapped(linear)
+        usual, unseen = linear(covariance.solution.root), linear(covariance.unseen_root)
+        root = functions.root * self.origin.error_scale
+        return Estimates(functions.estimate, root, usual, unseen, covariance.is_blind_to)
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        return self.covariance.wald_test(wald, df)
 
     def cell_order(self, other: Fitted) -> slice:
         if not isinstance(other, RegressionFit):

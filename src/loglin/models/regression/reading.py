@@ -20,7 +20,7 @@ from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
 from loglin.io.subset import Subset, Where
 from loglin.io.tidy.amounts import FREQUENCY_NAMES, RAKED_WEIGHT
-from loglin.models.regression.excerpt import Excerpt
+from loglin.models.regression.covariates import covariates_of
 from loglin.models.regression.offsets import may_want_logarithm
 from loglin.models.regression.sample import RowReader, Sample
 from loglin.survey.weighted_table import WeightedTable
@@ -155,9 +155,7 @@ def _read_model(
     groupings = [Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in grouped]
     counts, outcomes = _outcomes(response, name, family, kept, reader.notes)
     made = Predictors(factors, {name: x[at] for name, x in made.slopes.items()}, made.bases)
-    numeric = {n: reader.numeric_columns[n] for n in terms.columns if n in reader.numeric_columns}
-    times = [name for name in numeric if rows[name].is_time]
-    for time in times:
+    for time in (n for n in terms.columns if n in reader.numeric_columns and rows[n].is_time):
         origin = " since 1970-01-01" if rows[time].is_date else ""
         reader.notes.append(f"{time} is taken as a number of days{origin}; C({time}) is a factor.")
     sample = Sample(
@@ -166,7 +164,9 @@ def _read_model(
         states,
         name,
         kept,
-        Excerpt.of(kept, numeric, made.codes),
+        covariates_of(
+            reader, terms, kept, factors, groupings[: len(terms.absorbed)], bool(outcomes)
+        ),
         tuple(reader.notes),
         source_name,
         frequency,
@@ -174,7 +174,6 @@ def _read_model(
         named.get("exposure") or named.get("trials"),
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
         groupings[len(terms.absorbed) :],
-        frozenset(name for name in times if rows[name].is_date),
         is_amount,
     )
     unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]

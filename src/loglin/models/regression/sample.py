@@ -13,7 +13,7 @@ from loglin.core.labels import Levels, level_position
 from loglin.core.words import counted, listing
 from loglin.formula.regression import Terms
 from loglin.io.store import Rows
-from loglin.models.regression.excerpt import Excerpt
+from loglin.models.covariates import Covariate
 from loglin.terms import Predictors, learnt
 from loglin.terms.atom import Atom
 from loglin.terms.base import State
@@ -30,7 +30,7 @@ class Sample:
     response: str
     kept: Mask
     """Which rows of the input are used."""
-    excerpt: Excerpt
+    covariates: Mapping[str, Covariate]
     notes: tuple[str, ...] = ()
     name: str | None = None
     frequency: Floats | None = None
@@ -40,8 +40,6 @@ class Sample:
     absorbed: Sequence[Grouping] = ()
     """Largest first."""
     clusterings: Sequence[Grouping] = ()
-    dates: frozenset[str] = frozenset()
-    """The columns that are read as days since 1970."""
     is_amount: bool = False
     """Whether the response is not whole, so that it has a unit and is no count."""
     has_sample_size: bool = True
@@ -84,6 +82,8 @@ class RowReader:
 
     rows: Rows
     notes: list[str] = field(default_factory=list)
+    skips_unseen: bool = False
+    """Whether a row is left out, and not refused, for a level that a fit has not seen."""
     _left_out: dict[str, Mask] = field(default_factory=dict)
     _missing: dict[str, Mask] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
@@ -160,6 +160,8 @@ class RowReader:
 
     def codes(self, name: str, factor: Factor, levels: Sequence[str]) -> Integers:
         """Each row's position among a fit's levels; 0 where it is missing."""
+        if factor.values is levels and name not in self._missing:
+            return factor.codes
         known = dict(zip(levels, range(len(levels)), strict=True))
         lookup = np.zeros(factor.n_levels + 1, np.intp)
         for code in np.unique(factor.codes[factor.codes >= 0]).tolist():
@@ -169,9 +171,21 @@ class RowReader:
                     known[label] if label in known else level_position(name, levels, label)
                 )
             except LoglinError as unknown:
-                row = self.rows.row_name(int((factor.codes == code).argmax()))
-                raise LoglinError(f"The fit has not seen the level in {row}: {unknown}") from None
-        return lookup[factor.codes]
+                if not self.skips_unseen:
+                    self.unseen(factor.codes == code, str(unknown))
+                lookup[code] = -1
+        codes = lookup[factor.codes]
+        self.unseen(codes < 0, name)
+        return np.maximum(codes, 0)
+
+    def unseen(self, rows: Mask, what: str) -> None:
+        """Refuse, or leave out, any rows with a level that the fit has not seen."""
+        if rows.any() and not self.skips_unseen:
+            row = self.rows.row_name(int(rows.argmax()))
+            raise LoglinError(
+                f'The fit has not seen the level in {row}: {what} For NaN there, give unseen="nan".'
+            ) from None
+        self.leave_out(rows, f"an unseen level of {what}")
 
     def refuse(self, bad: Mask, name: str, values: Floats, remedy: str) -> None:
         if bad.any():

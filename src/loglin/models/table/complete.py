@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -13,10 +13,11 @@ from loglin.core.arrays import Floats, Integers, Mask, ratio
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.core.margins import margin
-from loglin.core.records import Records
+from loglin.core.records import Records, joint_codes
 from loglin.core.system.memory import require_room
 from loglin.core.table import Table
 from loglin.covariance.base import Test
+from loglin.covariance.estimates import Estimates
 from loglin.design.base import DirectDesign
 from loglin.design.coding import Coding, TermLabels
 from loglin.design.matrices import Matrix
@@ -25,6 +26,7 @@ from loglin.families.logit import Multinomial
 from loglin.families.objective import LogLikelihood, total
 from loglin.families.poisson import poisson_deviance
 from loglin.formula.model import Model
+from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
 from loglin.models.margins import Margins, matching_cells
 from loglin.models.observations import Observations, Profile, small_counts_notes
@@ -32,6 +34,7 @@ from loglin.models.origin import Origin
 from loglin.models.table.cells import Cells
 from loglin.models.table.description import table_description
 from loglin.models.table.emptied_cells import describe_emptied
+from loglin.models.table.prediction import ChosenCells
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Effects, Parameters
 
@@ -49,7 +52,6 @@ class TableFit(Margins, Observations):
     mean: Floats
     rank: int
 
-    outcomes = ()
     needs = "a complete table"
     instead = "Fit one with ll.glm, or use logit()."
 
@@ -70,6 +72,10 @@ class TableFit(Margins, Observations):
     @abstractmethod
     def reported(self, parameters: Parameters) -> Parameters:
         """The design's coefficients in the coding that was asked for."""
+
+    def unreduced(self, parameters: Parameters) -> Parameters:
+        """The same, with no aliased coefficient set to 0."""
+        return self.reported(parameters)
 
     def whole_rows(self, cells: Integers) -> Matrix:
         """The rows of X for some cells, with each column in units that make it whole."""
@@ -113,7 +119,10 @@ class TableFit(Margins, Observations):
 
     @property
     def outcome(self) -> Outcome | None:
-        return Outcome("the rate", self.family.ratio_name) if self.cells.has_exposure else None
+        if not self.cells.has_exposure:
+            return None
+        name = "Rate" + f" of {self.origin.count_column}" * bool(self.origin.count_column)
+        return Outcome("the rate", self.family.ratio_name, name, self.size_column)
 
     @property
     def n_params(self) -> int:
@@ -222,18 +231,38 @@ class TableFit(Margins, Observations):
             variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
         return np.sqrt(np.where(self.face, variances.ravel() * self.origin.error_scale, np.nan))
 
-    def columns_read(self, with_offsets: bool) -> Sequence[str]:
-        return self.observed.variables
-
     def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
-        codes = [reader.codes(name, reader.factor(name), own) for name, own in self.levels.items()]
-        cells = np.ravel_multi_index(codes, self.observed.shape)
-        eta, errors = np.where(self.face, self.log_rates, -np.inf)[cells], self.log_errors()[cells]
-        if self.cells.has_exposure and (unexposed := ~self.possible[cells]).any():
-            # A cell without exposure has a rate all the same, if the others determine it.
-            rates = self.sampled_parameters.mapped(self.design_rows(cells[unexposed]).__matmul__)
-            eta[unexposed], errors[unexposed] = rates.estimate, rates.std_error
-        return lambda i, j: (eta, errors)
+        chosen = self.counterfactual({}, reader.rows.n_rows)(self.codes_in(reader))
+        return lambda i, j: (chosen.predictors(i, j), chosen.errors())
+
+    @cached_property
+    def covariates(self) -> Mapping[str, Covariate]:
+        table = self.observed
+        codes = np.indices(table.shape, np.min_scalar_type(-max(table.shape)))
+        return {
+            name: Covariate(name, own.ravel(), labels, name in table.ordered)
+            for (name, labels), own in zip(table.levels.items(), codes, strict=True)
+        }
+
+    @property
+    def sizes(self) -> Floats:
+        return np.exp(self.offset) if self.cells.has_exposure else np.ones(self.mean.size)
+
+    def counterfactual(self, rows: Values, n_rows: int) -> Callable[[Values], ChosenCells]:
+        def chosen(others: Values) -> ChosenCells:
+            codes = [np.broadcast_to({**rows, **others}[name], n_rows) for name in self.levels]
+            return ChosenCells(self, joint_codes(codes, self.observed.shape, n_rows))
+
+        return chosen
+
+    def linear(self, gradients: Floats) -> Estimates:
+        return self._estimates(self.sampled_parameters.mapped(gradients.__matmul__))
+
+    def combinations(self, matrix: Floats) -> Estimates:
+        return self._estimates(self.unreduced(self.sampled_parameters).mapped(matrix.__matmul__))
+
+    def _estimates(self, functions: Parameters) -> Estimates:
+        return Estimates.of(functions.estimate, functions.root * self.origin.error_scale)
 
     def draw(self, random: np.random.Generator) -> Table:
         self.origin.require_likelihood("Simulating a table", "records= draws from its shares.")

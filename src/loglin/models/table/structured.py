@@ -156,6 +156,9 @@ class StructuredFit(TableFit):
     def reported(self, parameters: Parameters) -> Parameters:
         return self._columns.reported(parameters)
 
+    def unreduced(self, parameters: Parameters) -> Parameters:
+        return parameters.mapped(self._columns.unreduced)
+
     @cached_property
     def notes(self) -> tuple[str, ...]:
         own = [note for atom, state in self.states.items() for note in term_of(atom).notes(state)]

@@ -16,6 +16,7 @@ from loglin.core.arrays import Floats, Integers, ratio
 from loglin.core.system.memory import require_room
 from loglin.core.table import Table
 from loglin.covariance.base import Test
+from loglin.covariance.clustered import clustered_wald_test
 from loglin.covariance.design_based import first_order_note
 from loglin.covariance.rao_scott import rao_scott
 from loglin.design.base import Design, DirectDesign
@@ -65,6 +66,9 @@ class SurveyFit(TableFit):
 
     def reported(self, parameters: Parameters) -> Parameters:
         return self.plain.reported(parameters)
+
+    def unreduced(self, parameters: Parameters) -> Parameters:
+        return self.plain.unreduced(parameters)
 
     @property
     def space(self) -> Design:  # type: ignore[override]
@@ -201,6 +205,9 @@ class SurveyFit(TableFit):
         gain = max(small.deviance - self.deviance, 0)
         added = self._added(small)
         return rao_scott(gain, pearson, df, added, added[:, :0], self.t_df)
+
+    def wald_test(self, wald: float, df: int) -> Test:
+        return clustered_wald_test(wald, df, self.t_df)
 
     @cached_property
     def effective_params(self) -> float:

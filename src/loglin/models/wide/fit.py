@@ -6,9 +6,10 @@ covariance are then each a sum over the pieces, less the same for the saturated 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +17,14 @@ from loglin.core.arrays import Axes, Floats, Integers
 from loglin.core.distributions import log_factorial
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels, match_name, n_cells
-from loglin.core.records import Records
+from loglin.core.records import Records, joint_codes
 from loglin.core.system.memory import require_room, require_room_for_table
 from loglin.core.table import Table
 from loglin.core.words import amount, cell_name, counted, listing
 from loglin.covariance.base import Test
+from loglin.covariance.estimates import Estimates
 from loglin.design.coding import TREATMENT, Coding, TermLabels, hierarchical_labels, term_slices
+from loglin.families.base import Contrast
 from loglin.families.poisson import saturated_logliks
 from loglin.formula.model import Model
 from loglin.formula.pieces import restricted, split
@@ -35,6 +38,9 @@ from loglin.models.table.hierarchical import HierarchicalFit, fit_hierarchical
 from loglin.models.wide.prime_piece import PrimePiece, junction_tree
 from loglin.solvers.junction.tree import Distribution, Tree
 from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Effects
+
+if TYPE_CHECKING:
+    from loglin.models.regression.sample import RowReader
 
 Piece = HierarchicalFit | PrimePiece
 
@@ -68,6 +74,16 @@ def fit_margin(
 ) -> HierarchicalFit:
     """A model of a few variables, fitted to their table."""
     return fit_hierarchical(model, Cells(records.margin(*model.variables), origin), coding)
+
+
+def _log_variances(piece: Piece, codes: Mapping[str, Integers], n_rows: int) -> Floats:
+    """The variance of the log of a piece's fitted count, in each row's cell."""
+    if isinstance(piece, PrimePiece):
+        return piece.log_variances(codes, n_rows)
+    table = piece.observed
+    return piece.log_variances()[
+        joint_codes([codes[n] for n in table.variables], table.shape, n_rows)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -336,6 +352,24 @@ class WideFit(Margins):
         unknown = np.isnan(self.effects.std_error)
         covariance[unknown] = covariance[:, unknown] = np.nan
         return covariance
+
+    def combinations(self, matrix: Floats) -> Estimates:
+        used = np.flatnonzero(matrix.any(axis=0))
+        matrix, estimate = matrix[:, used], self.effects.estimate[used]
+        with np.errstate(invalid="ignore"):
+            values = np.where(matrix != 0, matrix * estimate, 0).sum(axis=1)
+        sizes, vectors = np.linalg.eigh(np.nan_to_num(self._covariance[np.ix_(used, used)]))
+        root = matrix @ vectors * np.sqrt(np.maximum(sizes, 0))
+        return Estimates.of(values, root * self.origin.error_scale)
+
+    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
+        codes, n_rows = self.codes_in(reader), reader.rows.n_rows
+        eta = self.distribution.log_probabilities([codes[name] for name in self.names])
+        variances = sum(
+            sign * _log_variances(part, codes, n_rows) for _, sign, part in self._signed()
+        )
+        errors = np.sqrt(np.where(eta > -np.inf, np.maximum(variances, 0), np.nan))
+        return lambda i, j: (eta + math.log(self.sample_size), errors * self.origin.error_scale)
 
     @cached_property
     def _holders(self) -> dict[str, list[Piece]]:

@@ -1,19 +1,21 @@
 """A part of a model that no complete separator splits, and whose table is too large to build."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from loglin.core.arrays import Axes, Floats
+from loglin.core.arrays import Axes, Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.records import Records
 from loglin.core.system.memory import has_room
 from loglin.core.words import amount, listing
 from loglin.design.coding import TREATMENT, Coding, hierarchical_labels, recoded
 from loglin.design.equations import Cholesky
+from loglin.design.layout import lay_out
+from loglin.design.rows import row_design
 from loglin.formula.graph import graph_of, perfect_sequence, triangulated
 from loglin.formula.model import Model
 from loglin.models.table.cells import WORKING_COPIES
@@ -114,15 +116,28 @@ class PrimePiece:
         return JunctionDesign(self.distribution.tree, _axes(self.model, self.model.terms))
 
     @cached_property
-    def _parameters(self) -> Parameters:
+    def _treatment(self) -> Parameters:
         gram = self._information(self.distribution)
         factor = Cholesky(gram)
         null = factor.null_space(gram)
-        parameters = Parameters.at(self.beta, factor.root, null, TreeBoundary(self._design, null))
+        return Parameters.at(self.beta, factor.root, null, TreeBoundary(self._design, null))
+
+    def log_variances(self, codes: Mapping[str, Integers], n_rows: int) -> Floats:
+        """The variance of the log of the fitted count in each row's cell."""
+        layout, root = (
+            lay_out(self.model.terms, self.records.levels, True, TREATMENT),
+            self._treatment.root,
+        )
+        return row_design(layout, codes, {}, n_rows).quadratic(root @ root.T)
+
+    @cached_property
+    def _parameters(self) -> Parameters:
         if self.coding == TREATMENT:
-            return parameters
+            return self._treatment
         terms, levels = self.model.terms, dict(self.records.levels)
-        return parameters.mapped(partial(recoded, terms=terms, levels=levels, coding=self.coding))
+        return self._treatment.mapped(
+            partial(recoded, terms=terms, levels=levels, coding=self.coding)
+        )
 
     @cached_property
     def effects(self) -> Effects:

@@ -1,6 +1,6 @@
 """A regression's fitted mean along one predictor, over the data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -11,11 +11,10 @@ from matplotlib.lines import Line2D
 from loglin.core.arrays import Floats, Integers
 from loglin.core.words import listing
 from loglin.plot.charts.fitted_curve import Curve, FittedCurves, fitted_curves
-from loglin.plot.drawing.canvas import BLUE, INK, VERMILION, PublicFit, fitted_of
-from loglin.plot.drawing.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
+from loglin.plot.drawing.canvas import COLOURS, GREY, PublicFit, fitted_of
+from loglin.plot.drawing.chart_style import caption, chart, legend_beside, plain_log_ticks, wrapped
 
-# The rest of Okabe and Ito's palette. The markers tell curves apart in print.
-_COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+# The markers tell curves apart in print.
 _MARKERS = "os^DvPX"
 _MOST_ROWS = 1000
 
@@ -26,6 +25,7 @@ def curve(
     *,
     by: str | None = None,
     at: Mapping[str, object] | None = None,
+    against: object = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
@@ -37,17 +37,18 @@ def curve(
             first numeric predictor. A factor has a point and an interval for each level.
         by: A predictor with a curve for each level, or for three values of a number.
         at: Values for other predictors; by default medians and the most frequent levels.
+        against: A value of `along`, or `"typical"` for its median. The curve is then of the rate
+            or odds ratio against that value, which is how a spline is reported.
         level: The confidence level.
         ax: The axes to draw on; by default new ones.
     """
-    found = fitted_curves(fitted_of(fit), along, by, at or {}, level)
+    found = fitted_curves(fitted_of(fit), along, by, at or {}, level, against)
     levels, curves = found.along.levels, found.curves
     shows_rows = found.has_like_rows and found.n_rows <= _MOST_ROWS and levels is None
+    shows_rows &= not found.are_ratios
     with chart(ax, (7.2 if found.key else 6.4, 4.5)) as ax:
         handles = []
-        for place, (one, colour, marker) in enumerate(
-            zip(curves, cycle(_COLOURS), cycle(_MARKERS))
-        ):
+        for place, (one, colour, marker) in enumerate(zip(curves, cycle(COLOURS), cycle(_MARKERS))):
             shift = 0.0 if levels is None else 0.6 * ((place + 0.5) / len(curves) - 0.5)
             if shows_rows:
                 ax.scatter(*one.rows, 10, color=colour, alpha=0.3, linewidths=0, gid="rows")
@@ -69,19 +70,25 @@ def curve(
             ax.set_xscale("log")
             plain_log_ticks(ax.xaxis)
             label += " (log scale)"
+        if found.are_ratios:
+            ax.axhline(1, color=GREY, linewidth=0.8, zorder=1)
+            _log_ratio_axis(ax, curves)
         if found.key:
-            ax.legend(
-                handles,
-                [wrapped(one.label, 20) for one in curves],
-                title=wrapped(found.key, 20),
-                loc="upper left",
-                bbox_to_anchor=(1, 1),
-                frameon=False,
-                fontsize=SMALL,
-            )
+            legend_beside(ax, handles, [one.label for one in curves], found.key)
         ax.set(xlabel=label, ylabel=wrapped(found.quantity, 45))
         caption(ax, _explanation(found, level, shows_rows), 90)
     return ax
+
+
+def _log_ratio_axis(ax: Axes, curves: Sequence[Curve]) -> None:
+    """A band that flares where there are few data is cut off, so that the curves stay readable."""
+    ratios = np.concatenate([[1], *(one.estimate for one in curves)])
+    logs = np.log(ratios[(ratios > 0) & (ratios < np.inf)])
+    room = max(np.ptp(logs) / 2, 1)
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    ax.set_ylim(max(low, np.exp(logs.min() - room)), min(high, np.exp(logs.max() + room)))
+    plain_log_ticks(ax.yaxis)
 
 
 def _is_skewed(values: Floats | Integers) -> bool:
@@ -104,6 +111,8 @@ def _name_levels(ax: Axes, labels: list[str]) -> None:
 def _explanation(found: FittedCurves, level: float, shows_rows: bool) -> Iterator[str]:
     held = listing((f"{name} = {value}" for name, value in found.held.items()), most=12)
     yield f"Fitted with {100 * level:g}% confidence limits{f', at {held}' if held else ''}."
+    if found.are_ratios:
+        return
     where = "in bins" if found.along.levels is None else "at each level"
     yield f"Open marks are observed {where}{', not adjusted to those values' if held else ''}."
     if shows_rows:

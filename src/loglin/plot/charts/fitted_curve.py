@@ -1,17 +1,17 @@
 """A regression's fitted mean along one predictor, with the others held fixed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.arrays import Floats, Integers, Mask, generic
 from loglin.core.errors import LoglinError
-from loglin.core.labels import level_position, match_name, number_in
+from loglin.core.labels import match_name
+from loglin.inference.coefficients import ON_RATIO_SCALE, exponentiated, wald_columns
 from loglin.inference.prediction import predict
-from loglin.io.columns.times import EPOCH, days_in
+from loglin.models.covariates import Covariate, Values, quantiles
 from loglin.models.fitted import Fitted
 from loglin.models.observations import Regressors
 
@@ -19,37 +19,7 @@ MOST_CURVES = 7
 _MOST_LEVELS = 40
 _STEADY_COUNT = 15
 _GRID = 200
-
-
-@dataclass(frozen=True)
-class Predictor:
-    name: str
-    values: Floats | Integers
-    """For a factor, positions among its levels."""
-    levels: Sequence[str] | None = None
-    is_date: bool = False
-    """Whether the values are days since 1970."""
-
-    def as_data(self, values: Any) -> list[Any]:
-        return [v if self.levels is None else self.levels[int(v)] for v in values]
-
-    def label(self, value: float) -> str:
-        if self.is_date:
-            return (EPOCH + timedelta(value)).date().isoformat()
-        return f"{value:,.6g}" if self.levels is None else self.levels[int(value)]
-
-    def typical(self, weights: Floats) -> float:
-        """The median, or the most frequent level."""
-        if self.levels is None:
-            return float(_quantiles(self.values, [0.5], weights)[0])
-        return int(sums_by(self.values.astype(np.intp), weights, len(self.levels)).argmax())
-
-    def value_of(self, given: object) -> float:
-        if self.levels is not None:
-            return level_position(self.name, self.levels, given)
-        if (number := days_in(given)) is None and (number := number_in(str(given))) is None:
-            raise LoglinError(f"{self.name} is numeric, so at= needs a number, not {given!r}.")
-        return number
+_MOST_VALUES, _FEWEST_ROWS = 100_000, 1000
 
 
 @dataclass(frozen=True)
@@ -67,7 +37,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class FittedCurves:
-    along: Predictor
+    along: Covariate
     quantity: str
     key: str | None
     """What tells the curves apart."""
@@ -77,20 +47,28 @@ class FittedCurves:
     n_rows: int
     has_like_rows: bool
     """Whether all rows carry the same weight, so that they can be shown one by one."""
+    are_ratios: bool
 
 
 def fitted_curves(
-    fitted: Fitted, along: str | None, by: str | None, at: Mapping[str, object], level: float
+    fitted: Fitted,
+    along: str | None,
+    by: str | None,
+    at: Mapping[str, object],
+    level: float,
+    against: object,
 ) -> FittedCurves:
     fit = fitted.require(Regressors, "A curve")
-    sample, others = fit.sample, _predictors(fit)
+    sample, shown = fit.sample, _shown_rows(fit)
+    numeric_first = sorted(fit.covariates.values(), key=lambda own: own.levels is not None)
+    others = {own.name: replace(own, values=own.values[shown]) for own in numeric_first}
     if not others:
         raise LoglinError("The model has no predictor to draw a curve along. Add one.")
     names, is_multinomial = list(others), fit.family.shows_each_outcome
     if by is not None and is_multinomial:
         raise LoglinError("A multinomial fit has a curve for each outcome. Use at=, not by=.")
 
-    def take(name: str) -> Predictor:
+    def take(name: str) -> Covariate:
         if (name := match_name(name, names, "predictor")) not in others:
             raise LoglinError(f"{name} is named twice. Give it as only one of along, by and at.")
         return others.pop(name)
@@ -98,14 +76,32 @@ def fitted_curves(
     split = None if by is None else take(by)
     fixed = [(take(name), value) for name, value in at.items()]
     x = take(next(iter(others or names)) if along is None else along)
-    frequency = sample.weighted(np.ones(sample.n_rows))[sample.excerpt.rows]
+    frequency = sample.weighted(np.ones(sample.n_rows))[shown]
     held = [(predictor, predictor.value_of(value)) for predictor, value in fixed]
     held += [(predictor, predictor.typical(frequency)) for predictor in others.values()]
-    quantity, events, sizes = _observations(fit)
-    kind = fit.family.per_unit
+    events, sizes = _observations(fit, shown)
+    kind, outcome, grid = fit.family.per_unit, fit.outcome, _grid(x)
+    assert outcome is not None
+    quantity = "Probability" if is_multinomial else outcome.mean_name
+    quantity += f" per unit of {outcome.unit}" * bool(outcome.unit)
+    base = None
+    if against is not None:
+        is_typical = against == "typical" and against not in (x.levels or ())
+        base = x.typical(frequency) if is_typical else fit.covariates[x.name].value_of(against)
+        quantity = f"{outcome.ratio_name.capitalize()} against {x.name} = {x.label(base)}"
+        grid = np.union1d(grid, [base]) if x.levels is None else grid
+        linked = {n for names in fit.model.generators if x.name in names for n in names}
 
-    curves, grid = [], _grid(x)
+    curves = []
     for label, setting, rows in _groups(split, frequency):
+        if base is not None:
+            values = {p.name: value for p, value in (*held, *setting)} | {x.name: grid}
+            ratios, nothing = _ratios(fit, values, x.name, base, level), (grid[:0], grid[:0])
+            for column, name in enumerate(fit.outcomes[1:] if is_multinomial else [label]):
+                middle, low, high = ratios[..., column]
+                name += f" vs {fit.outcomes[0]}" if is_multinomial else ""
+                curves.append(Curve(name, grid, middle, low, high, nothing, nothing))
+            continue
         data = {p.name: p.as_data([value]) * len(grid) for p, value in (*held, *setting)}
         found = predict(fit, data | {x.name: x.as_data(grid)}, kind, level, {"missing": ()})
         bands = np.reshape([found.estimate, found.conf_low, found.conf_high], (3, len(grid), -1))
@@ -120,49 +116,56 @@ def fitted_curves(
         quantity,
         sample.response if is_multinomial else split.name if split else None,
         curves,
-        {predictor.name: predictor.label(value) for predictor, value in held},
+        {
+            predictor.name: predictor.label(value)
+            for predictor, value in held
+            if base is None or predictor.name in linked
+        },
         len(frequency),
         sample.n_rows,
         np.ptp(sizes) == 0 and np.ptp(frequency) == 0 and not is_multinomial,
+        base is not None,
     )
 
 
-def _predictors(fit: Regressors) -> dict[str, Predictor]:
-    """Numeric ones first. The offsets of counts have no part in a rate."""
-    sample, excerpt = fit.sample, fit.sample.excerpt
-    in_terms = {name for term in sample.terms.terms for atom in term for name in atom.columns}
-    found = [
-        Predictor(name, values, is_date=name in sample.dates)
-        for name, values in excerpt.numbers.items()
-        if name in in_terms or fit.outcomes
-    ]
-    found += [
-        Predictor(name, excerpt.codes[name], labels)
-        for name, labels in sample.levels.items()
-        if name in in_terms
-    ]
-    for grouping in sample.absorbed:
-        found += [Predictor(n, f.codes[excerpt.rows], f.levels) for n, f in grouping.parts.items()]
-    return {predictor.name: predictor for predictor in found}
+def _shown_rows(fit: Regressors) -> Integers:
+    """All rows or, of large data, a random part."""
+    n_rows = fit.sample.n_rows
+    size = min(n_rows, max(_MOST_VALUES // (len(fit.covariates) + 1), _FEWEST_ROWS))
+    # One row from each run, at random, since a fixed stride could follow a period in the data.
+    starts = np.arange(size + 1) * n_rows // size
+    return generic().integers(starts[:-1], starts[1:])
 
 
-def _observations(fit: Regressors) -> tuple[str, Floats, Floats]:
-    """What is modelled, a row of events for each outcome, and the exposure or trials."""
-    sample, name = fit.sample, fit.sample.response
-    counts = fit.counts[..., sample.excerpt.rows].astype(np.float64)
-    if fit.outcomes:
-        if fit.family.shows_each_outcome:
-            return "Probability", counts, counts.sum(axis=0)
-        event = name if sample.size_column else f"{name} = {fit.outcomes[1]}"
-        return f"Probability of {event}", counts[1:], counts.sum(axis=0)
-    if not (sample.size_column or sample.terms.offsets):
-        return f"Mean of {name}", counts[None], np.ones(len(counts))
-    unit = "exposure" if sample.terms.offsets else sample.size_column
-    sizes = np.exp(fit.offset[sample.excerpt.rows])
-    return f"Rate of {name} per unit of {unit}", counts[None], sizes
+def _observations(fit: Regressors, rows: Integers) -> tuple[Floats, Floats]:
+    """A row of events for each outcome, and the exposure or trials."""
+    counts = fit.counts[..., rows].astype(np.float64)
+    if not fit.outcomes:
+        return counts[None], np.exp(fit.offset[rows])
+    return counts if fit.family.shows_each_outcome else counts[1:], counts.sum(axis=0)
 
 
-def _grid(x: Predictor) -> Floats:
+def _ratios(fit: Regressors, values: Values, name: str, against: float, level: float) -> Floats:
+    """Each row's ratio to the same row at another value of one covariate, with its limits.
+
+    The result has the shape (3, rows, outcomes but the baseline).
+    """
+    n_rows, n_logits = len(values[name]), max(len(fit.outcomes) - 1, 1)
+    rows = {key: np.broadcast_to(own, n_rows) for key, own in values.items() if key != name}
+    setting, each = fit.counterfactual(rows, n_rows), np.arange(n_rows)
+    here, there = setting({name: values[name]}), setting({name: np.full(n_rows, against)})
+    found = []
+    for slopes in np.eye(n_logits)[:, :, None] * np.ones(n_rows):
+        logs = fit.linear(
+            here.gradients(each, n_rows, slopes) - there.gradients(each, n_rows, slopes)
+        )
+        errors = np.where(logs.is_blind & logs.usual.any(axis=1), np.nan, logs.errors(False))
+        columns = exponentiated(wald_columns(logs.values, errors, level, fit.t_df))
+        found.append([columns[side] for side in ON_RATIO_SCALE])
+    return np.transpose(found, (1, 2, 0))
+
+
+def _grid(x: Covariate) -> Floats:
     if x.levels is None:
         # Quantiles add detail where a skewed predictor, as under a logarithm, has its data.
         even = np.linspace(x.values.min(), x.values.max(), _GRID)
@@ -173,8 +176,8 @@ def _grid(x: Predictor) -> Floats:
 
 
 def _groups(
-    by: Predictor | None, weights: Floats
-) -> list[tuple[str, list[tuple[Predictor, float]], Mask]]:
+    by: Covariate | None, weights: Floats
+) -> list[tuple[str, list[tuple[Covariate, float]], Mask]]:
     """Each curve's label, setting and rows. A number with many values is set at three of them."""
     if by is None:
         return [("", [], np.ones(len(weights), bool))]
@@ -185,7 +188,7 @@ def _groups(
                 f"{by.name} has {len(values):,} levels, and the limit is {MOST_CURVES} curves. "
                 "Choose one level with at=."
             )
-        values = np.unique(_quantiles(by.values, [1 / 6, 1 / 2, 5 / 6], weights))
+        values = np.unique(quantiles(by.values, [1 / 6, 1 / 2, 5 / 6], weights))
     nearest = np.searchsorted((values[1:] + values[:-1]) / 2, by.values)
     return [(by.label(v), [(by, v)], nearest == at) for at, v in enumerate(values.tolist())]
 
@@ -199,11 +202,7 @@ def _binned(
     support = max(weights.sum(), weights @ events)
     is_grouped = len(values) <= min(_MOST_LEVELS, support / _STEADY_COUNT)
     if not (is_factor or is_grouped):
-        bins = np.searchsorted(_quantiles(x, np.arange(1, n_bins) / n_bins, weights * sizes), x)
+        bins = np.searchsorted(quantiles(x, np.arange(1, n_bins) / n_bins, weights * sizes), x)
     sums = np.array([np.bincount(bins, weights * part) for part in (sizes, sizes * x, events)])
     exposure, places, totals = sums[:, sums[0] > 0]
     return places / exposure, totals / exposure
-
-
-def _quantiles(values: Floats | Integers, shares: Any, weights: Floats) -> Floats:
-    return np.quantile(values, shares, weights=weights, method="inverted_cdf")

@@ -45,6 +45,14 @@ def coefficient_ratios(
     every = fit.effects.terms
     chosen = [term for term in every if term.name not in fit.baselines]
     chosen = chosen if terms is None else [_term(every, name) for name in terms]
+    curved = {term.name: own for term in chosen if (own := fit.curved_terms.get(term.name))}
+    chosen = [term for term in chosen if term.name not in curved]
+    if curved and (terms or not chosen):
+        name, column = next(iter(curved.items()))
+        raise LoglinError(
+            f"The coefficients of {name} are no ratios. Draw it with "
+            f'll.plot.curve(fit, {column!r}, against="typical").'
+        )
     if not sum(term.size for term in chosen):
         raise LoglinError("The model has no association or effect to draw. Add a term to it.")
     if (size := sum(term.size for term in chosen)) > MOST_RATIOS:
@@ -57,6 +65,7 @@ def coefficient_ratios(
     rows = [starts[term.name] + at for term in chosen for at in range(term.size)]
     columns = coefficient_columns(fit, level, interval, rows)
     remarks = _reference_remarks(fit, chosen)
+    remarks += [f"Not shown, as curves: {listing(curved, most=4)}."] * bool(curved)
     infinite = np.flatnonzero(np.isinf(columns["estimate"]))
     if infinite.size and interval == "wald" and fit.has_profile:
         limits = coefficient_columns(fit, level, "profile", [rows[at] for at in infinite])
@@ -86,11 +95,8 @@ def _reference_remarks(fit: Fitted, terms: Sequence[TermLabels]) -> list[str]:
 
 
 def _term(terms: Sequence[TermLabels], name: str) -> TermLabels:
-    """The parts of a name may come in any order, and a factor in C()."""
-    wanted = {part.strip() for part in name.split(":")}
-    wanted = {part[2:-1] if part.startswith("C(") else part for part in wanted}
     for term in terms:
-        if set(term.name.split(":")) == wanted:
+        if term.is_named(name):
             return term
     known = (term.name for term in terms)
     raise LoglinError(f"The model has no term {name!r}. {suggestion(name, known, 'terms')}")

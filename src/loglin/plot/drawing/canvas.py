@@ -17,6 +17,7 @@ from loglin.plot.drawing.fonts import supply_fonts
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION = "#0072b2", "#d55e00"
 INK, GREY = "#222222", "#767676"
+COLOURS = (BLUE, VERMILION, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 
 _is_detached = ContextVar("is_detached", default=False)
 

@@ -2,10 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
@@ -51,6 +52,18 @@ def caption(ax: Axes, sentences: Iterable[str], width: int = 80) -> None:
             fontsize=SMALL - 1,
             color=GREY,
         )
+
+
+def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Iterable[str], title: str) -> None:
+    ax.legend(
+        handles,
+        [wrapped(label, 20) for label in labels],
+        title=wrapped(title, 20),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=SMALL,
+    )
 
 
 def plain_log_ticks(axis: Axis) -> None:

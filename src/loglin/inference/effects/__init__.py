@@ -1,0 +1,1 @@
+"""Standardised means and the contrasts between them."""

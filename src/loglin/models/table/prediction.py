@@ -1,0 +1,42 @@
+"""Cells of a fitted table, as the rows of a prediction or a mean."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers
+from loglin.design.matrices import dense, from_entries
+from loglin.solvers.parameters import Parameters
+
+if TYPE_CHECKING:
+    from loglin.models.table.complete import TableFit
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenCells:
+    fit: "TableFit"
+    cells: Integers
+
+    def _unexposed(self) -> tuple[Integers, Parameters] | None:
+        """A cell without exposure has a rate all the same, if the others determine it."""
+        fit = self.fit
+        if not (fit.cells.has_exposure and len(at := np.flatnonzero(~fit.possible[self.cells]))):
+            return None
+        return at, fit.sampled_parameters.mapped(fit.design_rows(self.cells[at]).__matmul__)
+
+    def predictors(self, i: int, j: int) -> Floats:
+        eta = np.where(self.fit.face, self.fit.log_rates, -np.inf)[self.cells]
+        if found := self._unexposed():
+            eta[found[0]] = found[1].estimate
+        return eta
+
+    def errors(self) -> Floats:
+        errors = self.fit.log_errors()[self.cells]
+        if found := self._unexposed():
+            errors[found[0]] = found[1].std_error * self.fit.origin.error_scale
+        return errors
+
+    def gradients(self, groups: Integers, size: int, slopes: Floats) -> Floats:
+        tables = from_entries(groups, self.cells, slopes[0], (size, self.fit.mean.size))
+        return np.array([self.fit.design.transposed(dense(tables[[at]])[0]) for at in range(size)])

@@ -1,0 +1,164 @@
+"""Estimates with their intervals, one to a row."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from loglin.core.words import decimal
+from loglin.plot.charts.ratio_lists import Ratio, RatioList
+from loglin.plot.drawing.canvas import BLUE, GREY, INK, VERMILION
+from loglin.plot.drawing.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
+
+_LABEL_WIDTH, _HEADING_WIDTH = 44, 56
+_INCHES_PER_CHARACTER = 0.07
+_INCHES_PER_ROW = 0.27
+# Intervals are cut off here, as arrows, so that one wild limit does not squeeze the others.
+_FURTHEST = 1e6
+
+
+def interval_rows(
+    found: RatioList,
+    interval: str,
+    ax: Axes | None,
+    has_headings: bool,
+    null: float | None = 1,
+    is_log: bool = True,
+) -> Axes:
+    """`interval` is what the axis calls them, and `null` is where a line marks no effect."""
+    ratios = found.ratios
+    labels = [wrapped(ratio.label, _LABEL_WIDTH) for ratio in ratios]
+    heights, headings, depth = _rows(ratios, labels, has_headings)
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    size = (
+        5.4 + _INCHES_PER_CHARACTER * longest,
+        0.85 + _INCHES_PER_ROW * depth + 0.2 * len(found.remarks),
+    )
+    with chart(ax, size) as ax:
+        ax.spines["left"].set_visible(False)
+        ax.set_ylim(depth, 0)
+        if is_log:
+            ax.set(xscale="log", xlim=_limits(ratios))
+            plain_log_ticks(ax.xaxis)
+        else:
+            ax.set_xlim(_plain_limits(ratios, null))
+        ax.set_yticks(heights, labels, parse_math=False, usetex=False)
+        ax.tick_params(axis="y", length=0, pad=9)
+        if null is not None:
+            ax.axvline(null, color=GREY, linewidth=0.8, zorder=1)
+        for ratio, y in zip(ratios, heights, strict=True):
+            _draw(ax, ratio, y)
+            _beside(ax, _values(ratio, is_log), y)
+        for text, y in headings.items():
+            _heading(ax, text, y)
+        ax.set_xlabel(
+            wrapped(f"{found.name} with {interval}{' (log scale)' * is_log}", 60), color=INK
+        )
+        caption(ax, found.remarks, 70)
+    return ax
+
+
+def _rows(
+    ratios: Sequence[Ratio], labels: Sequence[str], has_headings: bool
+) -> tuple[list[float], dict[str, float], float]:
+    """The height of each row and heading, and of all, in rows from the top."""
+    heights: list[float] = []
+    headings, y = {}, 0.0
+    for group, members in groupby(ratios, lambda ratio: ratio.group):
+        if has_headings:
+            heading = wrapped(group, _HEADING_WIDTH)
+            headings[heading], y = y + _room(heading) / 2, y + _room(heading)
+        for _ in members:
+            room = _room(labels[len(heights)])
+            heights.append(y + room / 2)
+            y += room
+        y += 0.35
+    return heights, headings, y
+
+
+def _room(text: str) -> float:
+    return 1 + 0.6 * text.count("\n")
+
+
+def _limits(ratios: Sequence[Ratio]) -> tuple[float, float]:
+    values = [value for ratio in ratios for value in (ratio.estimate, ratio.low, ratio.high)]
+    logs = [0, *(math.log(value) for value in values if 1 / _FURTHEST < value < _FURTHEST)]
+    span = max(max(logs) - min(logs), 0.01) if len(logs) > 1 else 4
+    below = 0.25 if any(value <= 1 / _FURTHEST for value in values) else 0.06
+    above = 0.25 if any(value >= _FURTHEST for value in values) else 0.06
+    return math.exp(min(logs) - below * span), math.exp(max(logs) + above * span)
+
+
+def _plain_limits(ratios: Sequence[Ratio], null: float | None) -> tuple[float, float]:
+    values = [value for ratio in ratios for value in (ratio.estimate, ratio.low, ratio.high)]
+    values = [value for value in (*values, null or 0) if math.isfinite(value)]
+    span = max(values) - min(values) or 1
+    return min(values) - 0.04 * span, max(values) + 0.06 * span
+
+
+def _draw(ax: Axes, ratio: Ratio, y: float) -> None:
+    colour, marker = (VERMILION, "D") if ratio.is_marginal else (BLUE, "o")
+    left, right = ax.get_xlim()
+    if ratio.low <= ratio.high:
+        ends = [min(max(end, left), right) for end in (ratio.low, ratio.high)]
+        ax.plot(ends, [y, y], color=colour, linewidth=1.6, solid_capstyle="butt", gid="interval")
+    if left <= ratio.estimate <= right:
+        ax.plot(ratio.estimate, y, marker, color=colour, markersize=5.5, gid="estimate")
+    if ratio.low < left or ratio.estimate < left:
+        ax.plot(left, y, "<", color=colour, clip_on=False, gid="arrow")
+    if ratio.high > right or ratio.estimate > right:
+        ax.plot(right, y, ">", color=colour, clip_on=False, gid="arrow")
+
+
+def _beside(ax: Axes, text: str, y: float) -> None:
+    ax.annotate(
+        text,
+        (1, y),
+        xycoords=ax.get_yaxis_transform(),
+        xytext=(10, 0),
+        textcoords="offset points",
+        va="center",
+        fontsize=SMALL,
+        color=INK,
+    )
+
+
+def _heading(ax: Axes, text: str, y: float) -> None:
+    ax.text(
+        0.5,
+        y,
+        text,
+        transform=ax.get_yaxis_transform(),
+        ha="center",
+        va="center",
+        fontsize=SMALL,
+        fontweight="bold",
+        color=INK,
+        bbox={"facecolor": "white", "edgecolor": "none", "pad": 2},
+    )
+
+
+def _values(ratio: Ratio, is_log: bool) -> str:
+    if math.isnan(ratio.estimate):
+        return "not estimable"
+    # A ratio near 1 needs more places to differ from its limits.
+    width = ratio.high - ratio.low
+    places = min(1 - math.floor(math.log10(width)), 7) if 0 < width < 0.1 else 2
+    values = ratio.estimate, ratio.low, ratio.high
+    if not is_log and width > 0:
+        places = int(np.clip(2 - np.log10(width), 0, 8))
+    written = (
+        _number(v, places) if is_log else decimal(v, places).replace("-", "−") for v in values
+    )
+    estimate, low, high = written
+    return f"{estimate}  ({low} to {high})" if width >= 0 else f"{estimate}  (no interval)"
+
+
+def _number(value: float, places: int) -> str:
+    if value == math.inf:
+        return "∞"
+    if not 0.1 <= value < _FURTHEST:
+        return f"{value:#.2g}" if value else "0"
+    return f"{value:,.{places if value < 100 else 0}f}"
