@@ -19,7 +19,7 @@ test-lowest: .venv/installed-dev
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[stats]"
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/versions.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt \
-		hypothesis openpyxl polars pytest statsmodels xarray
+		duckdb hypothesis openpyxl polars pytest statsmodels xarray xlwt
 	$(LOWEST)/bin/pytest $(CORE_TESTS) --ignore tests/io/test_lazy.py
 
 lint: .venv/installed-dev

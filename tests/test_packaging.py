@@ -13,9 +13,8 @@ WITHOUT_EXTRAS = """
 import sys
 
 # A module that is None here cannot be imported.
-sys.modules |= dict.fromkeys(["dask", "openpyxl", "polars", "pyreadstat", "xarray"])
+sys.modules |= dict.fromkeys(["dask", "duckdb", "openpyxl", "polars", "pyreadstat", "xarray"])
 
-import duckdb
 import pandas as pd
 import loglin as ll
 
@@ -28,7 +27,6 @@ def attempt(job):
 frame = pd.read_csv("large.csv")
 sources = {
     "pandas": frame,
-    "duckdb": duckdb.read_csv("large.csv"),
     "csv": "large.csv",
     "parquet": "large.parquet",
 }
@@ -63,7 +61,7 @@ def without_extras(tmp_path_factory):
     return dict(line.split(" ", 1) for line in lines)
 
 
-@pytest.mark.parametrize("source", ["pandas", "duckdb", "csv", "parquet"])
+@pytest.mark.parametrize("source", ["pandas", "csv", "parquet"])
 def test_tables_need_no_extra(without_extras, source):
     assert without_extras[source].startswith("60000.0 30000.0")
 

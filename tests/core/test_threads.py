@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import loglin as ll
 from loglin.core.system import limits, parallel
-from loglin.io.sources import engine
+from loglin.io import blocks
 
 LONG = 2**20
 
@@ -77,14 +77,14 @@ def test_threadpoolctl_limits_threads_and_is_left_as_it_was(four_cpus, limit):
     assert parallel.thread_limit() == 4
 
 
-def test_duckdb_follows_the_limit_at_each_read(four_cpus, monkeypatch, tmp_path):
-    path = tmp_path / "wafers.parquet"
-    ll.datasets.load("wafers").to_parquet(path)
-    for limit in (1, 3):
-        monkeypatch.setenv("OMP_NUM_THREADS", str(limit))
+@pytest.mark.parametrize("limit", [1, 3])
+def test_reading_keeps_to_the_limit(four_cpus, monkeypatch, tmp_path, limit):
+    path, sizes, pool = tmp_path / "wafers.parquet", [], blocks.ThreadPoolExecutor
+    ll.datasets.load("wafers").to_parquet(path, row_group_size=1)
+    monkeypatch.setattr(blocks, "ThreadPoolExecutor", lambda n: sizes.append(n) or pool(n))
+    with threadpool_limits(limit):
         assert ll.table(path).total == 450
-        setting = engine._database(os.getpid()).sql("SELECT current_setting('threads')")
-        assert setting.fetchall() == [(limit,)]
+    assert set(sizes) == {limit}
 
 
 @pytest.mark.parametrize(

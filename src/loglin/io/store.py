@@ -24,9 +24,9 @@ class Rows:
     """Where a row is in the input, for messages: `row 5` or `line 7`."""
     notes: tuple[str, ...] = ()
     repeats: Floats | None = None
-    """Where an engine has grouped the rows, how many each stands for."""
+    """Where the rows are merged, how many each stands for."""
     sums: Mapping[str, Floats] = field(default_factory=dict)
-    """By column, what the engine has already added up. It leaves 0 in those cells."""
+    """By column, what merging has added up. It leaves 0 in those cells."""
     fractional: frozenset[str] = frozenset()
     """The columns in which it met values that are not whole, which a sum can hide."""
 
@@ -85,11 +85,8 @@ class Store(Protocol):
     def rows(self, names: Sequence[str]) -> Rows:
         """All rows, in order."""
 
-    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
-        """Rows, merged or not where their keys are equal.
-
-        Only if `numbered` must they be in order and know their names, which can be slow.
-        """
+    def groups(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
+        """Rows, merged or not where their keys are equal."""
 
 
 def numbered_row(row: int) -> str:
@@ -122,7 +119,7 @@ class MemoryStore:
     def rows(self, names: Sequence[str]) -> Rows:
         return self._first(self.n_rows, names)
 
-    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
         return self.rows([*keys, *amounts])
 
     def _first(self, n_rows: int, names: Sequence[str]) -> Rows:

@@ -38,8 +38,8 @@ def tabulate_store(
     may_have_totals = count is not None or store.reading.is_text
     labels = [name for name in store.columns if name not in amounts and may_have_totals]
 
-    def grouped(keys: Sequence[str], numbered: bool = False) -> Rows:
-        return store.groups(keys, amounts, numbered=numbered)
+    def grouped(keys: Sequence[str]) -> Rows:
+        return store.groups(keys, amounts)
 
     def tabulated(rows: Rows) -> Tabulation:
         read = [name for name in labels if name in rows.columns]
@@ -55,16 +55,9 @@ def tabulate_store(
         rows = with_telling_columns(store, grouped, variables, count, amounts)
     else:
         rows = grouped(variables)
-    keys = [name for name in rows.columns if name not in amounts]
-    try:
-        if order_may_matter(rows, labels, count):
-            rows = rows_in_order(store, rows)
-        return tabulated(rows)
-    except LoglinError:
-        if rows.repeats is None:
-            raise
-    # Numbering the rows slows an engine down, so it is done only to say where the fault is.
-    return tabulated(grouped(keys, numbered=True))
+    if order_may_matter(rows, labels, count):
+        rows = rows_in_order(store, rows)
+    return tabulated(rows)
 
 
 def _tabulate(

@@ -23,8 +23,6 @@ class Coded:
     values: Values
     kind: Literal["plain", "boolean", "unordered", "categorical", "ordered"] = "plain"
     """The last three are categorical types; the last two list their values in their own order."""
-    is_cast: bool = False
-    """Whether an engine has written values of another type, such as dates, as text."""
 
     def take(self, rows: Mask | Integers) -> "Coded":
         """These rows. An array of plain numbers goes on listing only those that occur."""
@@ -82,13 +80,57 @@ def code_objects(objects: Sequence[Any]) -> Coded:
     return Coded(codes, values)
 
 
-def joined(parts: Sequence[Coded]) -> Coded:
-    """The rows of several parts, one after the other, with the values that occur in them."""
-    seen = [list(compress(part.values, part.occurring().tolist())) for part in parts]
-    positions = {value: at for at, value in enumerate(dict.fromkeys(chain(*seen)))}
-    narrow = code_type(len(positions))
-    codes = [part.spread([positions.get(v, -1) for v in part.values], -1, narrow) for part in parts]
-    return Coded(np.concatenate([np.empty(0, narrow), *codes]), list(positions))
+def as_coded(cells: ColumnValues) -> Coded:
+    if isinstance(cells, Coded):
+        return cells
+    return cells.as_typed() if cells.as_typed else code_numbers(cells.array)
+
+
+def concatenated(parts: Sequence[ColumnValues]) -> ColumnValues:
+    """A column from its parts. It holds numbers unless some part holds anything else."""
+
+    def as_typed() -> Coded:
+        return _joined([*map(as_coded, parts)])
+
+    numeric = [part for part in parts if isinstance(part, Numbers)]
+    if not numeric or any(isinstance(part, Coded) and len(part.values) for part in parts):
+        return as_typed()
+    arrays = [p.array if isinstance(p, Numbers) else np.full(len(p.codes), np.nan) for p in parts]
+    is_bare = len(numeric) == len(parts) and not any(part.as_typed for part in numeric)
+    return Numbers(np.concatenate(arrays), None if is_bare else as_typed)
+
+
+def _joined(parts: Sequence[Coded]) -> Coded:
+    """With the values that occur. Categories all stay, in the order in which they first appear."""
+    filled = [part for part in parts if len(part.values)]
+    typed = [part for part in filled if part.kind != "plain"]
+    lookups: list[Any]
+    types = {type(part.values) for part in filled}
+    if not typed and len(types) == 1 and hasattr(filled[0].values, "dtype"):
+        every, values = _code_arrays([part.values for part in filled])
+        lookups = np.split(every, np.cumsum([len(part.values) for part in parts[:-1]], dtype=int))
+    else:
+        seen = [compress(p.values, p.occurring().tolist()) for p in filled if p.kind == "plain"]
+        found = dict.fromkeys(chain(*(part.values for part in typed), *seen))
+        found.pop(None, None)
+        # An ordered part that lists all categories knows their order best.
+        whole = (p.values for p in typed if p.kind == "ordered" and {*p.values} == found.keys())
+        values = [*dict.fromkeys(next(whole, found))]
+        positions = {value: at for at, value in enumerate(values)}
+        lookups = [[positions.get(value, -1) for value in part.values] for part in parts]
+    narrow = code_type(len(values))
+    codes = [part.spread(lookup, -1, narrow) for part, lookup in zip(parts, lookups, strict=True)]
+    kind = typed[0].kind if typed else "plain"
+    return Coded(np.concatenate([np.empty(0, narrow), *codes]), values, kind)
+
+
+def _code_arrays(arrays: Sequence[Any]) -> tuple[Integers, Any]:
+    """The codes and distinct values of NumPy's arrays of numbers, or of pandas' arrays of times."""
+    if isinstance(arrays[0], np.ndarray):
+        return np.unique(np.concatenate(arrays), return_inverse=True)[::-1]
+    import pandas as pd
+
+    return pd.concat(map(pd.Series, arrays)).array.factorize()
 
 
 def code_numbers(array: NDArray[Any]) -> Coded:

@@ -10,7 +10,7 @@ from loglin.core.arrays import Floats, Mask
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import label_of, natural_key, number_in
-from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers, as_coded, code_type
 from loglin.io.columns.factor import declared_positions, look_alikes, with_missing_level
 from loglin.io.columns.notation import (
     evident_marks,
@@ -121,7 +121,7 @@ class Column:
         """Whether a regression takes it as numbers. In a frame, text is text even if all digits."""
         is_typed = isinstance(self.cells, Coded) and not self.reading.is_text
         if self.is_time and not self.is_declared:
-            return not (is_typed and isinstance(self.coded.values[0], str)) or self.coded.is_cast
+            return not (is_typed and isinstance(self.coded.values[0], str))
         if is_typed and all(isinstance(value, str) for value in self.coded.values):
             return False
         return self.is_numeric and not self.is_declared
@@ -177,9 +177,7 @@ class Column:
 
     @cached_property
     def coded(self) -> Coded:
-        if isinstance(self.cells, Coded):
-            return self.cells
-        return self.cells.as_typed() if self.cells.as_typed else code_numbers(self.cells.array)
+        return as_coded(self.cells)
 
     @cached_property
     def labels(self) -> list[str | None]:

@@ -17,6 +17,7 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_SIMPLE = re.compile(r"-?\d+([.,]\d+)?", re.ASCII)
 _CODES = re.compile(r"(0|[1-9]\d?)(,[1-9]\d?)+", re.ASCII)
 _TYPOGRAPHY = str.maketrans("\u2212\u2019", "-'")
 
@@ -36,6 +37,8 @@ def parse_number(text: str, mark: str) -> float | None:
 
 def is_number(text: str) -> bool:
     """Whether the text spells a number with either decimal mark."""
+    if _SIMPLE.fullmatch(text):
+        return True
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 

@@ -84,8 +84,7 @@ def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
 
 
 def _parts_store(path: Path, reading: Reading) -> Store:
-    from loglin.io.sources.parquet import ParquetStore
-    from loglin.io.sources.parquet_parts import find_parts
+    from loglin.io.sources.parquet import ParquetStore, find_parts
 
     parts = find_parts(path) if path.is_dir() or glob.has_magic(str(path)) else {}
     others = [part for part in parts if not is_parquet(signature_of(part))]

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from numbers import Real
@@ -13,7 +13,15 @@ import numpy as np
 from loglin.core.arrays import Integers
 from loglin.core.errors import LoglinError
 from loglin.core.labels import label_of
-from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_objects, code_type
+from loglin.io.columns.arrow import as_numpy, dictionary_cells
+from loglin.io.columns.cells import (
+    Coded,
+    ColumnValues,
+    Numbers,
+    code_objects,
+    code_type,
+    concatenated,
+)
 from loglin.io.columns.column import Reading
 from loglin.io.store import MemoryStore, column_names
 
@@ -186,49 +194,38 @@ def extension_of(field: Any) -> tuple[bytes, bytes] | None:
     return (name, parameters or b"") if name.startswith(b"pandas.") else None
 
 
-def arrow_cells(chunks: Any, field: Any = None) -> ColumnValues:
+def arrow_cells(array: Any, field: Any = None) -> ColumnValues:
     """The cells of an Arrow column. Times, periods and intervals are as pandas has them."""
     import pyarrow as pa
 
-    field = pa.field("", chunks.type) if field is None else field
+    field = pa.field("", array.type) if field is None else field
     if extension_of(field):
         # Arrow knows pandas' types only in schemas that it reads after this import.
         import_module("pandas.core.arrays.arrow.extension_types")
         kind = pa.ipc.read_schema(pa.schema([field]).serialize()).field(0).type
-        return _pandas_cells(chunks.cast(kind).to_pandas().array)
-    if pa.types.is_duration(chunks.type) or pa.types.is_timestamp(chunks.type):
-        return _pandas_cells(chunks.to_pandas().array)
-    if pa.types.is_nested(chunks.type) or isinstance(chunks.type, pa.BaseExtensionType):
-        return _object_cells(chunks.to_pylist())
-    if not pa.types.is_dictionary(chunks.type):
-        encoded = chunks.combine_chunks().dictionary_encode()
-        return _by_content(Coded(_indices(encoded), encoded.dictionary.to_pylist()))
-    levels = merged_dictionaries(chunks.chunks)
-    positions = {level: at for at, level in enumerate(levels)}
-    codes = [np.empty(0, narrow := code_type(len(levels)))]
-    for chunk in chunks.chunks:
-        own = Coded(_indices(chunk), _dictionary(chunk))
-        codes.append(own.spread([positions.get(value, -1) for value in own.values], -1, narrow))
-    return Coded(np.concatenate(codes), levels, "ordered" if chunks.type.ordered else "categorical")
-
-
-def merged_dictionaries(arrays: Sequence[Any]) -> list[Any]:
-    """The categories of Arrow arrays as they first appear, unless an ordered array has them all."""
-    arrays = [array for array in arrays if hasattr(array, "dictionary")]
-    listed = [[value for value in _dictionary(array) if value is not None] for array in arrays]
-    merged = list(dict.fromkeys(value for values in listed for value in values))
-    ordered = (values for values, array in zip(listed, arrays, strict=True) if array.type.ordered)
-    return next((values for values in ordered if len({*values}) == len(merged)), merged)
-
-
-def _dictionary(array: Any) -> list[Any]:
-    values = array.dictionary
-    is_pandas_type = hasattr(values.type, "__arrow_ext_serialize__")
-    return values.to_pandas().tolist() if is_pandas_type else values.to_pylist()
-
-
-def _indices(encoded: Any) -> Integers:
-    return encoded.indices.cast("int32").fill_null(-1).to_numpy()
+        return _pandas_cells(array.cast(kind).to_pandas().array)
+    if pa.types.is_duration(array.type) or pa.types.is_timestamp(array.type):
+        return _pandas_cells(array.to_pandas().array)
+    if isinstance(array, pa.ChunkedArray):
+        return concatenated([*map(arrow_cells, array.chunks)])
+    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
+        return _object_cells(array.to_pylist())
+    if pa.types.is_dictionary(array.type):
+        cells = dictionary_cells(array)
+        return Coded(cells.codes, cells.values, "ordered" if array.type.ordered else "categorical")
+    if array.type in ("binary", "large_binary"):
+        # Hive and Impala store text without saying that it is.
+        cells = dictionary_cells(array)
+        return Coded(cells.codes, [text.decode(errors="backslashreplace") for text in cells.values])
+    if pa.types.is_decimal(array.type):
+        array = array.cast("float64")
+    if pa.types.is_floating(array.type):
+        return Numbers(as_numpy(array, np.nan))
+    if not pa.types.is_integer(array.type):
+        return _by_content(dictionary_cells(array))
+    if array.null_count:
+        return Numbers.with_gaps(as_numpy(array, 0), as_numpy(array.is_null().cast("int8"), 1) > 0)
+    return Numbers(as_numpy(array, 0))
 
 
 def _dict_store(data: Mapping[Any, Any], reading: Reading) -> MemoryStore:

@@ -7,7 +7,6 @@ quotes or backticks in a name.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import narwhals as nw
@@ -34,17 +33,12 @@ class LazyStore:
         self._ids = {name: f"c{at}" for at, name in enumerate(self.columns)}
         self._frame = _renamed(frame, list(self._ids.values()))
         self._types = dict(zip(self.columns, self._frame.collect_schema().dtypes(), strict=True))
-        self._groups = cache(self._grouped)
 
     def head(self, n_rows: int) -> Rows:
         return self._rows(self._frame.head(n_rows), self.columns)
 
     def rows(self, names: Sequence[str]) -> Rows:
         return self._rows(self._frame.select([self._ids[name] for name in names]), names)
-
-    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
-        """These rows have no order to number them by, so one answer serves either way."""
-        return self._groups(tuple(keys), tuple(amounts))
 
     def _rows(self, frame: nw.LazyFrame[Any], names: Sequence[str]) -> Rows:
         fetched = _collected(frame)
@@ -54,7 +48,7 @@ class LazyStore:
         store = frame_store(fetched.to_native(), self.reading)
         return {name: store.cells(self._ids[name], store.n_rows) for name in names}
 
-    def _grouped(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
         terms = {name: nw.col(self._ids[name]) for name in (*keys, *amounts)}
         addends, sums, fractions = {}, {}, {}
         for name in amounts:

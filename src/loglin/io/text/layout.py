@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from loglin.core.errors import LoglinError
 from loglin.core.words import counted
@@ -36,6 +36,8 @@ class Layout:
     pattern: RowPattern
     marks: set[str]
     """The decimal marks that their numbers show."""
+    measures: set[int]
+    """The fields whose numbers mostly differ, so that coding them would cost more than it saves."""
     notes: tuple[str, ...]
 
     def misfit(self, number: int, n_fields: int) -> LoglinError:
@@ -89,8 +91,12 @@ def find_layout(
         questionnaire.refuse_second_header(body, f"{unit} {body_line}")
     positions = _positions(headings, columns, bool(settings.across))
     pattern = RowPattern.of(rows, max(width, max(positions.values(), default=0) + 1), unit)
-    marks = {mark for c in columns if (m := evident_marks(c)) and _is_numeric(c) for mark in m}
-    return Layout(filled[last][0], body_line, positions, body, pattern, marks, tuple(notes))
+    numeric = {at: set(column) for at, column in enumerate(columns) if _is_numeric(column)}
+    marks = evident_marks(chain(*numeric.values()))
+    measures = {at for at, values in numeric.items() if 2 * len(values) > HEAD_LINES}
+    return Layout(
+        filled[last][0], body_line, positions, body, pattern, marks, measures, tuple(notes)
+    )
 
 
 def _reach(row: list[str]) -> int:

@@ -1,0 +1,30 @@
+"""Arrow's arrays as NumPy's. Its own `to_numpy` imports pandas, which outlasts a small fit."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loglin.io.columns.cells import Coded
+
+
+def as_numpy(array: Any, absent: float) -> NDArray[Any]:
+    """An array of integers or floats, with `absent` for its nulls."""
+    kind = str(array.type)[0] if "int" in str(array.type) else "f"
+    validity, data = array.buffers()
+    end = array.offset + len(array)
+    values = np.frombuffer(data or b"", f"{kind}{array.type.byte_width}", end)
+    if array.null_count:
+        bits = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
+        values = np.where(bits, values, absent)
+    return values[array.offset :]
+
+
+def dictionary_cells(array: Any) -> Coded:
+    """The cells of an array, which is given a dictionary unless it has one."""
+    array = array if hasattr(array, "dictionary") else array.dictionary_encode()
+    indices = array.indices if str(array.indices.type)[0] == "i" else array.indices.cast("int64")
+    values = array.dictionary
+    is_pandas_type = hasattr(values.type, "__arrow_ext_serialize__")
+    labels = values.to_pandas().tolist() if is_pandas_type else values.to_pylist()
+    return Coded(as_numpy(indices, -1), labels)
