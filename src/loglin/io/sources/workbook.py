@@ -34,7 +34,7 @@ def sheet_store(path: Path, settings: Settings) -> MemoryStore:
     rows = [[*map(_value, row[left:])] for row in grid]
     lines = [*map(_as_line, range(1, len(rows) + 1), rows)]
     layout = find_layout(lines[:HEAD_LINES], settings, "row", lambda name: False)
-    footer = layout.pattern.footer(lines[layout.body_line - 1 :]) or []
+    footer = layout.pattern.footer(lines[layout.body_line - 1 :])
     body = [n for n, fields in lines[layout.body_line - 1 :] if fields]
     del body[len(body) - len(footer) :]
     for number in body:

@@ -16,7 +16,8 @@ from loglin.core.errors import LoglinError
 BLOCK_BYTES = 2**20
 
 # A table has too few words to tell code pages apart: with more of them, Western files get garbled.
-_ENCODINGS = ["utf-8", "cp1252"]
+# The last takes any bytes, so that the library never guesses.
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _ASSUMED_WESTERN = (
     "The file is not UTF-8, and is read as Western European text. "
     "If letters look wrong, give encoding=, such as 'cp1250' or 'cp1251'."
@@ -73,10 +74,9 @@ class Text:
             from bs4.dammit import UnicodeDammit
 
             # It obeys a byte-order mark, or else takes the first of ours that decodes the bytes.
-            found = UnicodeDammit(piece, user_encodings=_ENCODINGS).original_encoding or ""
-            self.encoding = found if found.startswith("utf") else "cp1252"
-            self.notes = (_ASSUMED_WESTERN,) if self.encoding == "cp1252" else ()
-        return self.encoding
+            self.encoding = UnicodeDammit(piece, user_encodings=_ENCODINGS).original_encoding
+            self.notes = (_ASSUMED_WESTERN,) if self.encoding in _ENCODINGS[1:] else ()
+        return str(self.encoding)
 
 
 def count_of(byte: bytes, text: bytes) -> int:

@@ -71,6 +71,7 @@ def find_layout(
     elif questionnaire.lists_options(header[0], body[: len(filled) - last - 1]):
         header.append([x if x not in questionnaire.PLAIN_ANSWER else "" for x in body[0]])
         n_more = 1
+        notes.append(f"{unit.title()} {below[0][0]} is taken to name the options of the questions.")
     elif n_more := questionnaire.count_wording_rows(header[0], body):
         notes.append(
             f"Left out {counted(n_more, unit)} of wording under the column names, "
@@ -79,7 +80,7 @@ def find_layout(
     body_line = below[n_more][0] if below[n_more:] else sys.maxsize
     rows = [row for row in rows if row[0] >= body_line]
     width = max(map(_reach, header))
-    footer = RowPattern.of(rows, width, unit).footer(rows) or []
+    footer = RowPattern.of(rows, width, unit).footer(rows)
     body = body[n_more : len(body) - len(footer)]
 
     headings = _headings(header, body, is_row_name)
@@ -87,10 +88,13 @@ def find_layout(
     columns += [()] * (len(headings) - len(columns))
     if not settings.across:
         _require_names(headings, columns, place, skipped)
-    if body and not settings.levels and settings.missing is None:
-        questionnaire.refuse_second_header(body, f"{unit} {body_line}")
+    if not settings.levels:
+        missing = settings.missing or ()
+        questionnaire.refuse_second_header(header[0], body, missing, f"{unit} {body_line}")
     positions = _positions(headings, columns, bool(settings.across))
-    pattern = RowPattern.of(rows, max(width, max(positions.values(), default=0) + 1), unit)
+    flagged = [at for at in range(len(headings)) if settings.across and _are_flags(columns, at)]
+    width = max([width, *(at + 1 for at in (*positions.values(), *flagged))])
+    pattern = RowPattern.of(rows, width, unit)
     numeric = {at: set(column) for at, column in enumerate(columns) if _is_numeric(column)}
     marks = evident_marks(chain(*numeric.values()))
     measures = {at for at, values in numeric.items() if 2 * len(values) > HEAD_LINES}
@@ -202,6 +206,8 @@ def _with_stub_names(
     pairs = list(zip_longest(cleared[-1], below, fillvalue=""))
     n_stub = _reach(below)
     names_more = any(name and not heading for heading, name in pairs[1:])
+    # Eurostat names the variable that runs across in the corner, and those of the rows so.
+    names_more |= below[0].endswith(("(Labels)", "(Codes)"))
     is_stub = names_more and n_stub < _reach(header[-1]) - 1
     if not is_stub and any(heading and name for heading, name in pairs):
         return cleared if len(header) > 1 else header, False
@@ -244,7 +250,7 @@ def _require_names(
         raise LoglinError(
             f"{place.title()} looks like data, but {skipped[0]} does not name each of its "
             f"{len(headings)} fields. Name every column, and put quotes around any value that "
-            "holds the separator."
+            "holds the separator. For a cross-tab, give across=."
         )
     if recurs or repeats:
         raise LoglinError(
@@ -262,12 +268,20 @@ def _positions(
             named[at] = heading
         elif any(column) and at == 0 and is_crosstab:
             named[at] = UNNAMED_ROWS
+        elif is_crosstab and _are_flags(columns, at):
+            continue
         elif at == len(headings) - 1 and _is_numeric(column):
             # Under a trailing separator, this is the end of a number cut at its comma.
             continue
         elif any(column) and (at > 0 or len(set(column)) < len(column)):
             named[at] = f"column {at + 1}"
     return dict(zip(column_names(list(named.values())), named, strict=True))
+
+
+def _are_flags(columns: Sequence[Sequence[str]], at: int) -> bool:
+    """Whether a column qualifies the numbers on its left, as with p for provisional."""
+    flags = [cell for cell in columns[at] if cell]
+    return bool(at and flags) and _is_numeric(columns[at - 1]) and not any(map(is_number, flags))
 
 
 def _is_numeric(column: Sequence[str]) -> bool:

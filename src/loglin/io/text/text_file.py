@@ -71,13 +71,15 @@ class TextStore(BlockStore):
     def _without_footer(self, text: bytes, first: int) -> bytes:
         lines, pattern = text.splitlines(keepends=True), self._layout.pattern
         dialect = self._parser.dialect
-        for start in (max(len(lines) - HEAD_LINES * 10**power, 0) for power in range(5)):
+        # A long footer may start above the lines that are tried first.
+        for start in (max(len(lines) - HEAD_LINES, 0), 0):
             rows = [(first + start + n - 1, r) for n, r in dialect.split(lines[start:])]
-            if (footer := pattern.footer(rows)) is not None or not start:
+            if any(pattern.is_data(row) for _, row in rows[: len(rows) // 2 + 1]):
                 break
-        self._footer_notes = pattern.note(footer or [])
+        footer = pattern.footer(rows)
+        self._footer_notes = pattern.note(footer)
         end = footer[0][0] - first if footer else len(lines)
-        if any("\n" in field or "\r" in field for _, row in footer or () for field in row):
+        if any("\n" in field or "\r" in field for _, row in footer for field in row):
             # A quotation mark that is left open would make a note of all rows below it.
             list(dialect.records(dialect.as_csv(b"".join(lines[end:])), first + end, strict=True))
         # A blank line shows up one that is left open in the last row.

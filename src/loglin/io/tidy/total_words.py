@@ -7,7 +7,8 @@ _CERTAIN = (
     *("gesamt", "insgesamt", "summe", "totale", "totaal", "totalt", "итого", "合計", "合计"),
 )
 _POSSIBLE = (
-    r"alle|overall|combined|persons|ensemble|(?:all|both|(?:sub)?total)\b.*|.*\b(?:sub)?total"
+    r"alle|overall|combined|persons|ensemble|zusammen|tod[oa]s(?: l[oa]s .*)?|"
+    r"(?:all|both|ambos|beide|(?:sub)?total)\b.*|.*\b(?:sub)?total"
 )
 _PADDING = " \t:*."
 
