@@ -105,14 +105,6 @@ class MemoryStore:
     row_name: Callable[[int], str] = numbered_row
     notes: tuple[str, ...] = ()
 
-    @classmethod
-    def holding(cls, rows: Rows, reading: Reading) -> "MemoryStore":
-        def cells(name: str, n_rows: int) -> ColumnValues:
-            whole = rows[name].cells
-            return whole if n_rows == rows.n_rows else whole.take(np.arange(n_rows))
-
-        return cls(tuple(rows.columns), rows.n_rows, cells, reading, rows.row_name, rows.notes)
-
     def head(self, n_rows: int) -> Rows:
         return self._first(min(n_rows, self.n_rows), self.columns)
 
@@ -125,6 +117,16 @@ class MemoryStore:
     def _first(self, n_rows: int, names: Sequence[str]) -> Rows:
         cells = {name: self.cells(name, n_rows) for name in names}
         return Rows.of(cells, n_rows, self.reading, self.row_name).noting(*self.notes)
+
+
+def heads_of(cells: Mapping[str, ColumnValues]) -> Callable[[str, int], ColumnValues]:
+    """The `cells` of a `MemoryStore` whose columns are all coded already."""
+
+    def head(name: str, n_rows: int) -> ColumnValues:
+        whole = cells[name]
+        return whole if n_rows == len(whole) else whole.take(np.arange(n_rows))
+
+    return head
 
 
 # A column under several header rows is named by all of its headings.

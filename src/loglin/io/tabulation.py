@@ -11,7 +11,7 @@ from loglin.core.factor import Factor
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
 from loglin.io.store import Rows, Store, require_rows
-from loglin.io.text.row_order import order_may_matter, rows_in_order
+from loglin.io.text.row_order import order_may_matter
 from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.outline import filled_down
 from loglin.io.tidy.record_totals import records_without_totals
@@ -56,7 +56,7 @@ def tabulate_store(
     else:
         rows = grouped(variables)
     if order_may_matter(rows, labels, count):
-        rows = rows_in_order(store, rows)
+        rows = store.rows(store.columns)
     return tabulated(rows)
 
 

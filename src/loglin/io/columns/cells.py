@@ -24,6 +24,9 @@ class Coded:
     kind: Literal["plain", "boolean", "unordered", "categorical", "ordered"] = "plain"
     """The last three are categorical types; the last two list their values in their own order."""
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
     def take(self, rows: Mask | Integers) -> "Coded":
         """These rows. An array of plain numbers goes on listing only those that occur."""
         taken = replace(self, codes=self.codes[rows])
@@ -57,6 +60,9 @@ class Numbers:
     def with_gaps(cls, array: NDArray[Any], absent: Mask) -> "Numbers":
         """Floats that are labelled from `array`, since long codes would lose their last digits."""
         return cls(np.where(absent, np.nan, array), lambda: _code_present(array, absent))
+
+    def __len__(self) -> int:
+        return len(self.array)
 
     def take(self, rows: Mask | Integers) -> "Numbers":
         as_typed = self.as_typed

@@ -45,7 +45,6 @@ class Reading:
     """Whether the source is a text file, which a person may have typed."""
     decimal: str | None = "."
     """The decimal mark of numbers held as text; None where each column must show its own."""
-
     separator: str = ","
     """Of a text file's fields."""
 

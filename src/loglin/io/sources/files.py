@@ -10,14 +10,7 @@ from typing import IO
 
 from loglin.core.errors import LoglinError, suggestion
 from loglin.io.columns.column import Reading
-from loglin.io.sources.formats import (
-    is_gzip,
-    is_parquet,
-    is_workbook,
-    labelled_format,
-    refuse_unreadable,
-    signature_of,
-)
+from loglin.io.sources.formats import format_of
 from loglin.io.store import Store
 from loglin.io.write.output_file import writing
 
@@ -47,25 +40,24 @@ def file_store(name: str, reading: Reading) -> Store:
 
 
 def _store(path: Path, reading: Reading) -> Store:
-    signature = signature_of(path)
-    refuse_unreadable(signature)
-    if is_workbook(signature):
+    found = format_of(path)
+    if found == "workbook":
         from loglin.io.sources.workbook import sheet_store
 
         return sheet_store(path, reading.settings)
     if reading.settings.sheet is not None:
         raise LoglinError("The file is not a workbook, so it has no sheets. Leave out sheet=.")
-    if is_parquet(signature):
+    if found == "parquet":
         from loglin.io.sources.parquet import ParquetStore
 
         return ParquetStore({path: {}}, reading)
-    if found := labelled_format(signature):
-        from loglin.io.sources.labelled import labelled_store
+    if found in ("text", "gzip"):
+        from loglin.io.text.text_file import TextStore
 
-        return labelled_store(path, *found, reading)
-    from loglin.io.text.text_file import TextStore
+        return TextStore(path, found == "gzip", reading.settings)
+    from loglin.io.sources.labelled import labelled_store
 
-    return TextStore(path, is_gzip(signature), reading.settings)
+    return labelled_store(path, found, reading)
 
 
 def _stream_store(stream: IO[bytes], reading: Reading) -> Store:
@@ -87,7 +79,7 @@ def _parts_store(path: Path, reading: Reading) -> Store:
     from loglin.io.sources.parquet import ParquetStore, find_parts
 
     parts = find_parts(path) if path.is_dir() or glob.has_magic(str(path)) else {}
-    others = [part for part in parts if not is_parquet(signature_of(part))]
+    others = [part for part in parts if format_of(part) != "parquet"]
     if len(others) == len(parts) and path.is_dir():
         raise LoglinError(f"{path} is a folder with no Parquet files. Give the path of a file.")
     if not parts:

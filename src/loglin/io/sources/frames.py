@@ -56,8 +56,8 @@ def frame_store(data: Any, reading: Reading) -> MemoryStore:
         heading = originals[name]
         if heading in ranges:
             return Numbers(ranges[heading].start + ranges[heading].step * np.arange(n_rows))
-        if frame.implementation.is_pyarrow() and extension_of(field := data.field(heading)):
-            return arrow_cells(data[heading][:n_rows], field)
+        if frame.implementation.is_pyarrow():
+            return arrow_cells(data[heading][:n_rows], data.field(heading))
         return _narwhals_cells(frame[heading].head(n_rows))
 
     return MemoryStore(tuple(originals), len(frame), cells, reading)
@@ -143,8 +143,6 @@ def _narwhals_cells(series: Any) -> ColumnValues:
         return Numbers.with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if dtype.is_numeric():
         return Numbers((series.cast(nw.Float64) if dtype.is_decimal() else series).to_numpy())
-    if series.implementation.is_pyarrow():
-        return arrow_cells(series.to_native())
     if dtype in (nw.Duration, nw.Unknown):
         import pyarrow as pa
 
@@ -254,11 +252,11 @@ def _sequence_cells(column: Any, n_rows: int) -> ColumnValues:
         return _pandas_cells(getattr(column, "array", column)[:n_rows])
     if isinstance(column, list | tuple | range):
         return _object_cells(list(column[:n_rows]))
-    if type(column).__module__.startswith(("polars", "pyarrow")):
+    if type(column).__module__.startswith("pyarrow"):
+        return arrow_cells(column[:n_rows])
+    if type(column).__module__.startswith("polars"):
         import narwhals as nw
 
-        if type(column).__module__.startswith("pyarrow"):
-            column = sys.modules["pyarrow"].chunked_array(getattr(column, "chunks", [column]))
         return _narwhals_cells(nw.from_native(column, series_only=True).head(n_rows))
     array = np.asanyarray(column)[:n_rows]
     if array.dtype.kind in "iuf" and not np.ma.isMaskedArray(array):

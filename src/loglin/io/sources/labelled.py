@@ -17,8 +17,9 @@ from loglin.core.words import listing
 from loglin.io.columns.cells import Coded, ColumnValues, Numbers
 from loglin.io.columns.column import Column, Reading
 from loglin.io.sources.frames import frame_store
-from loglin.io.store import MemoryStore, Rows
+from loglin.io.store import MemoryStore, Rows, heads_of
 
+_PROGRAMS = {"sav": "SPSS", "por": "SPSS", "dta": "Stata", "sas7bdat": "SAS", "xport": "SAS"}
 _VARIABLE_RECORD = 2
 _PORTABLE_HEADER_BYTES = 2048
 # The records of the number of variables, the precision, the weight's name and the first variable.
@@ -37,9 +38,9 @@ class LabelledStore(MemoryStore):
         return super().rows(names).noting(*notes)
 
 
-def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> LabelledStore:
-    """The store of a file that pyreadstat's function `reader` reads."""
-    frame, about = _read(path, program, reader, reading.settings.encoding)
+def labelled_store(path: Path, kind: str, reading: Reading) -> LabelledStore:
+    """The store of a file in one of pyreadstat's formats."""
+    frame, about = _read(path, kind, reading.settings.encoding)
     plain = frame_store(frame, reading)
     rows = plain.rows(plain.columns)
     cells = {name: column.cells for name, column in rows.columns.items()}
@@ -51,25 +52,21 @@ def labelled_store(path: Path, program: str, reader: str, reading: Reading) -> L
                 f"{name} holds numbers, among them {listing(labelled, most=4)}. "
                 "List any that stand for no answer in missing=."
             )
-
-    def first_cells(name: str, n_rows: int) -> ColumnValues:
-        return cells[name] if n_rows == rows.n_rows else cells[name].take(np.arange(n_rows))
-
-    weight = _weight_of(path, reader, about.readstat_variable_types)
+    weight = _weight_of(path, kind, about.readstat_variable_types)
     return LabelledStore(
-        plain.columns, rows.n_rows, first_cells, reading, cautions=cautions, weight=weight
+        plain.columns, rows.n_rows, heads_of(cells), reading, cautions=cautions, weight=weight
     )
 
 
-def _weight_of(path: Path, reader: str, types: Mapping[str, str]) -> str | None:
+def _weight_of(path: Path, kind: str, types: Mapping[str, str]) -> str | None:
     """The variable of SPSS's WEIGHT BY, which pyreadstat does not report."""
     with path.open("rb") as file:
-        if reader == "read_sav":
-            numeric = [name for name, kind in types.items() if kind != "string"]
+        if kind == "sav":
+            numeric = [name for name in types if types[name] != "string"]
             place = _weight_among_numbers(file)
             return numeric[place - 1] if 0 < place <= len(numeric) else None
         start = re.sub(rb"[\r\n]", b"", file.read(_PORTABLE_HEADER_BYTES)).decode("latin-1")
-    found = _PORTABLE_WEIGHT.search(start) if reader == "read_por" else None
+    found = _PORTABLE_WEIGHT.search(start) if kind == "por" else None
     return found[2][: int(found[1])] if found else None
 
 
@@ -91,19 +88,18 @@ def _weight_among_numbers(file: IO[bytes]) -> int:
     return n_numeric
 
 
-def _read(path: Path, program: str, reader: str, encoding: str | None) -> tuple[Any, Any]:
+def _read(path: Path, kind: str, encoding: str | None) -> tuple[Any, Any]:
     """The codes, with NaN for all that the file declares missing, and the file's metadata."""
     pyreadstat = import_extra("pyreadstat", "stats")
     # A portable file carries its own character table.
-    options = {"encoding": encoding} if encoding and reader != "read_por" else {}
+    options = {"encoding": encoding} if encoding and kind != "por" else {}
     try:
-        frame, about = getattr(pyreadstat, reader)(str(path), **options)
+        return getattr(pyreadstat, f"read_{kind}")(str(path), **options)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise LoglinError(
-            f"The {program} file cannot be read: {str(error).rstrip('.')}. "
+            f"The {_PROGRAMS[kind]} file cannot be read: {str(error).rstrip('.')}. "
             "Check that it is whole, or give its encoding=."
         ) from None
-    return frame, about
 
 
 def _with_labels(column: Column, labels: Mapping[Any, str]) -> tuple[ColumnValues, list[str]]:

@@ -49,10 +49,11 @@ class Dialect:
         if self.is_spaced:
             lines = (self.delimiter.join(self._cut(line.decode())) for line in text.splitlines())
             return "".join(f"{line}\n" for line in lines).encode()
-        if b'"' not in text or (b' "' not in text and b'" ' not in text):
+        ends = rf"{re.escape(self.separator)}\r\n"
+        padded = rf'"(?: +[{ends}]|(?<=[{ends} ] ")|(?<=^ "))'
+        if not (b'"' in text and b" " in text and re.search(padded.encode(), text)):
             return text
-        inside = rf"[^{re.escape(self.separator)}\r\n]"
-        return re.sub(rf"(?<!{inside}) *({_IN_QUOTES}) *(?!{inside})".encode(), rb"\1", text)
+        return re.sub(rf"(?<![^{ends}]) *({_IN_QUOTES}) *(?![^{ends}])".encode(), rb"\1", text)
 
     def _cut(self, line: str) -> list[str]:
         if IDLE.fullmatch(line):
@@ -63,8 +64,10 @@ class Dialect:
 
     def split(self, lines: Iterable[bytes]) -> list[Line]:
         """The fields of some lines, which may start or end within quotes."""
-        text = self.as_csv(b"".join(lines))
-        return [(n, [f.strip() for f in fields]) for n, fields in self.records(text, strict=False)]
+        return [
+            (number, [] if self.is_idle(self.delimiter.join(row)) else [*map(str.strip, row)])
+            for number, row in self.records(self.as_csv(b"".join(lines)), strict=False)
+        ]
 
     def records(self, text: bytes, first: int = 1, *, strict: bool) -> Iterator[Line]:
         """The rows of text from `as_csv`, whose first line has the number `first`."""
@@ -73,7 +76,7 @@ class Dialect:
         number = first
         try:
             for fields in reader:
-                yield number, [] if self.is_idle(self.delimiter.join(fields)) else fields
+                yield number, fields
                 number = first + reader.line_num
         except csv.Error:
             if strict:

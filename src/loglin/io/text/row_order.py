@@ -1,17 +1,12 @@
-"""Large text files whose rows mean something by their order, which grouping them loses."""
+"""Text files whose rows mean something by their order, which merging equal ones loses."""
 
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from loglin.core.system.memory import require_room
 from loglin.io.columns.column import Column
-from loglin.io.store import Rows, Store
+from loglin.io.store import Rows
 from loglin.io.tidy.total_proof import addends, says_total
-
-# The room that a field takes as a Python string, counted in floats.
-_FIELD_SIZE = 12
 
 
 def order_may_matter(groups: Rows, labels: Sequence[str], count: str | None) -> bool:
@@ -22,16 +17,6 @@ def order_may_matter(groups: Rows, labels: Sequence[str], count: str | None) -> 
     return count is not None and (
         _may_be_outline(groups, columns) or _may_have_total(groups, columns, count)
     )
-
-
-def rows_in_order(store: Store, groups: Rows) -> Rows:
-    """All rows, from the reader of small files."""
-    require_room(
-        int(groups.weights().sum()) * (len(store.columns) + 2) * _FIELD_SIZE,
-        "Checking each row of the file for totals, footnotes and labels to fill down",
-        "Remove those rows, and write out every label.",
-    )
-    return store.head(sys.maxsize)
 
 
 def _may_be_outline(groups: Rows, columns: Sequence[Column]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing
 from loglin.io.columns.cells import Numbers
@@ -174,7 +174,7 @@ def _sums(
     if shape[0] < 2 or shape[1] < 3 or math.prod(shape) > _SPARSEST * len(at):
         return []
     cell = group * shape[1] + levels[at]
-    matrix = np.bincount(cell, values[at], math.prod(shape)).astype(float).reshape(shape)
+    matrix = sums_by(cell, values[at], math.prod(shape)).reshape(shape)
     present = np.bincount(cell, None, math.prod(shape)).reshape(shape) > 0
     first = np.full(shape[1], len(levels))
     np.minimum.at(first, levels[at], at)

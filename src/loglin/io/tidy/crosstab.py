@@ -9,7 +9,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.words import listing
 from loglin.io.columns.cells import ColumnValues, Numbers, code_objects
 from loglin.io.sources.arrays import count_name
-from loglin.io.store import MemoryStore, Rows, Store, require_rows
+from loglin.io.store import MemoryStore, Rows, Store, heads_of, require_rows
 from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.headings import found_headings, heading_mark, listed_headings
 from loglin.io.tidy.outline import filled_down
@@ -55,8 +55,9 @@ def unstacked(store: Store, named: Sequence[str]) -> MemoryStore:
         cells[variable] = replace(coded, kind="ordered") if across[variable] else coded
     counts = np.column_stack([checked_amounts(rows, name, "count") for name in headings])
     cells[count_name(list(cells))] = Numbers(counts.ravel())
-    result = Rows.of(cells, long.n_rows, store.reading, long.row_name).noting(*rows.notes)
-    return MemoryStore.holding(result, store.reading)
+    return MemoryStore(
+        tuple(cells), long.n_rows, heads_of(cells), store.reading, long.row_name, rows.notes
+    )
 
 
 def _without_total_rows(rows: Rows, stub: Sequence[str], counts: Sequence[str]) -> Rows:

@@ -24,7 +24,7 @@ def filled_down(rows: Rows, names: Sequence[str]) -> Rows:
     typed, outlined = rows, []
     for column in (rows[name] for name in names if rows[name].reading.is_text):
         is_total |= says_total(column)
-        if filled := _filled(column.coded, is_total):
+        if (filled := _filled(column.coded, is_total)) is not None:
             columns = {**rows.columns, column.name: replace(column, cells=filled)}
             rows = replace(rows, columns=columns)
             rows = rows.noting(f"Each empty cell of {column.name} is given the label above it.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.words import amount, counted
 from loglin.io.columns.cells import Numbers, code_objects
@@ -105,7 +105,7 @@ def _first_wrong_total(
         ]
         group = label_groups(rows, fixed)
         stated, sums, n_terms, n_stated = (
-            np.bincount(group, terms).astype(np.float64)
+            sums_by(group, terms, 0)
             for terms in (values * alike, values * ~marked, parts, rows.weights() * alike)
         )
         proved = precision.adds_up(stated, sums, n_terms)
