@@ -1,3 +1,7 @@
+import csv
+import io
+
+import openpyxl
 import pytest
 
 from loglin.io.text import decoding, text_file
@@ -17,3 +21,19 @@ def write(request, tmp_path, monkeypatch):
         return path
 
     return write
+
+
+@pytest.fixture(params=["text", "sheet"])
+def export(request, write, tmp_path):
+    """Writes comma-separated text as it is, or as the cells of a workbook."""
+
+    def export(text):
+        if request.param == "text":
+            return write(text)
+        workbook = openpyxl.Workbook()
+        for row in csv.reader(io.StringIO(text)):
+            workbook.active.append([int(cell) if cell.isdigit() else cell or None for cell in row])
+        workbook.save(path := tmp_path / "export.xlsx")
+        return path
+
+    return export

@@ -95,7 +95,7 @@ def test_columns_that_differ_in_case_stay_apart(tmp_path, path):
     assert cells_of(tmp_path, "A", count="file_index") == {"p": 6, "q": 6}
 
 
-def test_columns_may_bear_the_names_of_duckdbs_own(tmp_path):
+def test_columns_may_bear_the_names_of_a_readers_own(tmp_path):
     frame = pd.DataFrame({"file_index": [7, 7], "file_row_number": [5, 5]}).rename_axis("id")
     put(tmp_path / "g=x" / "p.parquet", frame)
     assert cells_of(tmp_path, "g id", count=False) == {"x 0": 1, "x 1": 1}

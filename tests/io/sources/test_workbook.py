@@ -5,9 +5,8 @@ from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
+import xlwt
 from reading import cells_of, counts_of, refused, rows_of
-
-from loglin.io.text import decoding
 
 VOTES = [["size", "vote", "n"], ["big", "no", 12], ["big", "yes", 5], ["small", "no", 3]]
 CELLS = {"big no": 12, "big yes": 5, "small no": 3}
@@ -29,9 +28,7 @@ def book(tmp_path):
     return book
 
 
-@pytest.mark.parametrize("head", [60, 1000])
-def test_titles_margins_and_totals_are_passed_over(book, monkeypatch, head):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", head)
+def test_titles_margins_and_totals_are_passed_over(book):
     rows = [[], ["Votes"], [], *VOTES, ["Total", None, 20], [], ["Source: a poll"]]
     assert cells_of(book([[None, *row] for row in rows])) == CELLS
 
@@ -120,3 +117,31 @@ def test_what_is_not_a_whole_workbook_is_refused(book):
     path.write_text("a,n\nx,1\n")
     with refused("Leave out sheet="):
         cells_of(path, sheet=1)
+
+
+def test_the_old_excel_format(tmp_path):
+    workbook = xlwt.Workbook()
+    sheet = workbook.add_sheet("data")
+    sheet.write(0, 0, "Votes")
+    sheet.write_merge(3, 4, 0, 0, "groß")
+    rows = [["size", "day", "n"], [None, date(2024, 3, 1), 12], [None, date(2024, 3, 2), 5]]
+    rows += [["klein", date(2024, 3, 1), 3], ["Total", None, 20], [], ["Source: a poll"]]
+    for top, row in enumerate(rows, 2):
+        for left, cell in enumerate(row):
+            style = xlwt.easyxf(num_format_str="D-MMM-YY" if isinstance(cell, date) else "General")
+            if cell is not None:
+                sheet.write(top, left, cell, style)
+    workbook.save(path := tmp_path / "book.xls")
+    assert cells_of(path) == {"groß 2024-03-01": 12, "groß 2024-03-02": 5, "klein 2024-03-01": 3}
+
+
+def test_a_workbook_with_macros(book, tmp_path):
+    plain = b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet.main+xml"
+    with_macros = b"application/vnd.ms-excel.sheet.macroEnabled.main+xml"
+    path = tmp_path / "book.xlsm"
+    with zipfile.ZipFile(book(VOTES)) as source, zipfile.ZipFile(path, "w") as target:
+        assert plain in source.read("[Content_Types].xml")
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(plain, with_macros))
+        target.writestr("xl/vbaProject.bin", b"never opened")
+    assert cells_of(path) == CELLS
