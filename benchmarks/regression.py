@@ -1,4 +1,7 @@
-"""Regression on rows. Each time runs from a pandas frame to the coefficient table."""
+"""Regression on rows. Each time runs from a pandas frame, or a file, to the coefficient table."""
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -91,6 +94,26 @@ def ten_million_rows():
     return Result(
         "The same with 10⁷ rows", seconds, remark=f"{seconds / base:.1f}× the time; {memory}"
     )
+
+
+@workload
+def rates_from_text():
+    import polars as pl
+
+    frame = rate_data(900_000)
+    formula = with_factors(frame)
+
+    def job(data):
+        return ll.glm(formula, data, exposure="t").coefficients()
+
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(path := Path(folder, "rows.csv"), index=False)
+        seconds, ours = best(lambda: job(path))
+        peer_seconds, theirs = best(lambda: job(pl.read_csv(path)))
+    require_agreement(ours.estimate, theirs.estimate)
+    require_agreement(ours.std_error, theirs.std_error)
+    title = "Rates from a CSV file of 900,000 rows"
+    return Result(title, seconds, "`polars.read_csv`, then loglin", peer_seconds, 0.8)
 
 
 def against_fixest(title, frame, target, formula, function="fepois", repeats=3, **options):

@@ -1,13 +1,7 @@
 """Awkward shapes and sizes that have no target, and the cases where a peer wins."""
 
-import tempfile
-from pathlib import Path
-
-import pandas as pd
-
 import loglin as ll
 from benchmarks.harness import Result, best, in_r, peak_bytes, require_agreement, workload
-from benchmarks.regression import rate_data, with_factors
 from benchmarks.tables import all_pairs, random_table, statistics
 
 
@@ -82,24 +76,3 @@ def small_regression():
     peer_seconds, theirs = in_r(job, "coef(fit)[, 1]", d=crabs)
     require_agreement(found[0].estimate, theirs)
     return Result("Poisson regression on 173 rows", seconds / 50, "R `glm`", peer_seconds / 50)
-
-
-@workload
-def regression_from_text():
-    frame = rate_data(10**6)
-    formula, factors = with_factors(frame), [name for name in frame if name[0] == "f"]
-    words = frame.astype(dict.fromkeys(factors, str))
-    from_words, expected = best(lambda: ll.glm(formula, words, exposure="t").deviance, 3)
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "rows.csv"), index=False)
-        seconds, ours = best(lambda: ll.glm(formula, path, exposure="t").deviance, 2)
-        peer_seconds, _ = best(lambda: ll.glm(formula, pd.read_csv(path), exposure="t").deviance, 2)
-    require_agreement(ours, expected)
-    remark = f"from a frame of strings, {from_words:.2f} s"
-    return Result(
-        "The 10⁶ rates, from a CSV file",
-        seconds,
-        "`pandas.read_csv` first",
-        peer_seconds,
-        remark=remark,
-    )

@@ -110,7 +110,7 @@ def _in_threads(
         for blocks, share in chain(start, pieces):
             running.append(pool.submit(task, blocks))
             advance(share)
-            if len(running) > 2 * n_threads:
+            if len(running) > n_threads + 1:
                 yield from running.popleft().result()
         for future in running:
             yield from future.result()
@@ -173,7 +173,8 @@ def _merged(block: Block) -> Block:
     coded = {name: as_coded(column) for name, column in block.cells.items()}
     key, span = _keys(coded.values(), n_rows)
     first = np.full(span, n_rows)
-    np.minimum.at(first, key, positions(n_rows))
+    # Of several values for one index, the last is kept.
+    first[key[::-1]] = positions(n_rows)[::-1]
     first = np.sort(first[first < n_rows])
     if len(first) == n_rows:
         return block

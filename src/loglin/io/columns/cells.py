@@ -44,7 +44,10 @@ class Coded:
     def occurring(self) -> Mask:
         """Which values some row has."""
         seen = np.zeros(len(self.values) + 1, bool)
-        seen[self.codes.astype(np.intp, copy=False)] = True
+        # The first rows usually show every value, which saves a pass.
+        for codes in (self.codes[:_FEW_ROWS], self.codes[_FEW_ROWS:]):
+            if not seen[:-1].all():
+                seen[codes.astype(np.intp, copy=False)] = True
         return seen[:-1]
 
 
@@ -170,10 +173,7 @@ def _code_present(array: NDArray[Any], absent: Mask) -> Coded:
 
 def _code_by_offset(array: Integers, lowest: np.integer[Any], span: int) -> Coded:
     offsets = array - lowest if lowest else array
-    # The first rows usually show every value of a short span, which saves a pass.
-    seen = Coded(offsets[:_FEW_ROWS], range(span)).occurring()
-    if len(array) > _FEW_ROWS and not seen.all():
-        seen = Coded(offsets, range(span)).occurring()
+    seen = Coded(offsets, range(span)).occurring()
     values = np.flatnonzero(seen).astype(array.dtype) + lowest
     narrow = code_type(len(values))
     if len(values) == span:

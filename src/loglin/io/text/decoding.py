@@ -12,8 +12,9 @@ import numpy as np
 
 from loglin.core.errors import LoglinError
 
-# An even number, so that no character of UTF-16 is cut.
-BLOCK_BYTES = 2**20
+# Even numbers, so that no character of UTF-16 is cut. Blocks double up to the first size,
+# since often only the start of a file is wanted.
+BLOCK_BYTES, _FIRST_BYTES = 2**22, 2**18
 
 # A table has too few words to tell code pages apart: with more of them, Western files get garbled.
 # The last takes any bytes, so that the library never guesses.
@@ -52,7 +53,7 @@ class Text:
         try:
             with self.path.open("rb") as file:
                 stream = gzip.GzipFile(fileobj=file) if self.is_gzip else file
-                while piece := stream.read(BLOCK_BYTES):
+                while piece := stream.read(min(BLOCK_BYTES, stream.tell() + _FIRST_BYTES)):
                     while piece[-1] > 127 and (more := stream.read(2)):
                         piece += more
                     self.share_read = file.tell() / max(size, 1)
@@ -89,7 +90,7 @@ def _end_of_rows(text: bytes) -> int:
     end = len(text)
     while end := max(text.rfind(b"\n", 0, end), text.rfind(b"\r", 0, end - 1)) + 1:
         # A quotation mark that stays open for long is a fault, which the parser will name.
-        if b'"' not in text or count_of(b'"', text[:end]) % 2 == 0 or end > 2**23:
+        if b'"' not in text or count_of(b'"', text[:end]) % 2 == 0 or end > 2**24:
             break
         opened = [field for field in _QUOTED_FIELD.finditer(text, 0, end) if not field[1]]
         if not opened:
