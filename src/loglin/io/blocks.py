@@ -180,7 +180,7 @@ def _merged(block: Block) -> Block:
         return block
     kept = key[first]
     return Block(
-        {name: _taken(block.cells[name], coded[name].take(first), first) for name in coded},
+        {name: _taken(block.cells[name], coded[name], first) for name in coded},
         block.places[first],
         block.offset,
         sums_by(key, block.repeats, span)[kept],
@@ -211,8 +211,9 @@ def _keys(columns: Iterable[Coded], n_rows: int) -> tuple[Integers, int]:
     return key, len(distinct)
 
 
-def _taken(cells: ColumnValues, labels: Coded, rows: Integers) -> ColumnValues:
+def _taken(cells: ColumnValues, coded: Coded, rows: Integers) -> ColumnValues:
     """Some rows with their labels, which keep none of the other rows in memory."""
-    if isinstance(cells, Coded):
-        return labels
-    return Numbers(cells.array[rows], (lambda: labels) if cells.as_typed else None)
+    if isinstance(cells, Numbers) and not cells.as_typed:
+        return cells.take(rows)
+    labels = coded.take(rows)
+    return labels if isinstance(cells, Coded) else Numbers(cells.array[rows], lambda: labels)

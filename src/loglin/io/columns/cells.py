@@ -172,13 +172,14 @@ def _code_present(array: NDArray[Any], absent: Mask) -> Coded:
 
 
 def _code_by_offset(array: Integers, lowest: np.integer[Any], span: int) -> Coded:
-    offsets = array - lowest if lowest else array
+    # Narrowing first is quicker, and whatever overflows in it cancels.
+    offsets = array.astype(code_type(span))
+    offsets -= lowest.astype(offsets.dtype)
     seen = Coded(offsets, range(span)).occurring()
     values = np.flatnonzero(seen).astype(array.dtype) + lowest
-    narrow = code_type(len(values))
     if len(values) == span:
-        return Coded(offsets.astype(narrow), values)
-    ranks = np.cumsum(seen, dtype=narrow) - 1
+        return Coded(offsets, values)
+    ranks = np.cumsum(seen, dtype=code_type(len(values))) - 1
     return Coded(ranks.take(offsets.astype(np.intp, copy=False)), values)
 
 
