@@ -24,9 +24,9 @@ class Rows:
     """Where a row is in the input, for messages: `row 5` or `line 7`."""
     notes: tuple[str, ...] = ()
     repeats: Floats | None = None
-    """Where an engine has grouped the rows, how many each stands for."""
+    """Where the rows are merged, how many each stands for."""
     sums: Mapping[str, Floats] = field(default_factory=dict)
-    """By column, what the engine has already added up. It leaves 0 in those cells."""
+    """By column, what merging has added up. It leaves 0 in those cells."""
     fractional: frozenset[str] = frozenset()
     """The columns in which it met values that are not whole, which a sum can hide."""
 
@@ -85,11 +85,8 @@ class Store(Protocol):
     def rows(self, names: Sequence[str]) -> Rows:
         """All rows, in order."""
 
-    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
-        """Rows, merged or not where their keys are equal.
-
-        Only if `numbered` must they be in order and know their names, which can be slow.
-        """
+    def groups(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
+        """Rows, merged or not where their keys are equal."""
 
 
 def numbered_row(row: int) -> str:
@@ -108,26 +105,28 @@ class MemoryStore:
     row_name: Callable[[int], str] = numbered_row
     notes: tuple[str, ...] = ()
 
-    @classmethod
-    def holding(cls, rows: Rows, reading: Reading) -> "MemoryStore":
-        def cells(name: str, n_rows: int) -> ColumnValues:
-            whole = rows[name].cells
-            return whole if n_rows == rows.n_rows else whole.take(np.arange(n_rows))
-
-        return cls(tuple(rows.columns), rows.n_rows, cells, reading, rows.row_name, rows.notes)
-
     def head(self, n_rows: int) -> Rows:
         return self._first(min(n_rows, self.n_rows), self.columns)
 
     def rows(self, names: Sequence[str]) -> Rows:
         return self._first(self.n_rows, names)
 
-    def groups(self, keys: Sequence[str], amounts: Sequence[str], numbered: bool) -> Rows:
+    def groups(self, keys: Sequence[str], amounts: Sequence[str]) -> Rows:
         return self.rows([*keys, *amounts])
 
     def _first(self, n_rows: int, names: Sequence[str]) -> Rows:
         cells = {name: self.cells(name, n_rows) for name in names}
         return Rows.of(cells, n_rows, self.reading, self.row_name).noting(*self.notes)
+
+
+def heads_of(cells: Mapping[str, ColumnValues]) -> Callable[[str, int], ColumnValues]:
+    """The `cells` of a `MemoryStore` whose columns are all coded already."""
+
+    def head(name: str, n_rows: int) -> ColumnValues:
+        whole = cells[name]
+        return whole if n_rows == len(whole) else whole.take(np.arange(n_rows))
+
+    return head
 
 
 # A column under several header rows is named by all of its headings.

@@ -13,7 +13,7 @@ from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
 from loglin.io.store import Rows, Store, require_rows
 from loglin.io.subset import Subset
-from loglin.io.text.row_order import order_may_matter, rows_in_order
+from loglin.io.text.row_order import order_may_matter
 from loglin.io.tidy.amounts import checked_amounts
 from loglin.io.tidy.outline import filled_down
 from loglin.io.tidy.record_totals import records_without_totals
@@ -57,8 +57,8 @@ def from_groups(
     may_have_totals = count is not None or store.reading.is_text
     labels = [name for name in store.columns if name not in amounts and may_have_totals]
 
-    def grouped(keys: Sequence[str], numbered: bool = False) -> Rows:
-        return store.groups(keys, amounts, numbered=numbered)
+    def grouped(keys: Sequence[str]) -> Rows:
+        return store.groups(keys, amounts)
 
     def tabulated(rows: Rows) -> Made:
         read = [name for name in labels if name in rows.columns]
@@ -75,16 +75,9 @@ def from_groups(
         rows = with_telling_columns(store, grouped, variables, count, amounts)
     else:
         rows = grouped(variables)
-    keys = [name for name in rows.columns if name not in amounts]
-    try:
-        if order_may_matter(rows, labels, count):
-            rows = rows_in_order(store, rows)
-        return tabulated(rows)
-    except LoglinError:
-        if rows.repeats is None:
-            raise
-    # Numbering the rows slows an engine down, so it is done only to say where the fault is.
-    return tabulated(grouped(keys, numbered=True))
+    if order_may_matter(rows, labels, count):
+        rows = store.rows(store.columns)
+    return tabulated(rows)
 
 
 def _tabulate(

@@ -11,7 +11,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import label_of, number_in
 from loglin.core.ranges import in_natural_order
-from loglin.io.columns.cells import Coded, ColumnValues, Numbers, code_numbers, code_type
+from loglin.io.columns.cells import Coded, ColumnValues, Numbers, as_coded, code_type
 from loglin.io.columns.factor import declared_positions, look_alikes, with_missing_level
 from loglin.io.columns.notation import (
     evident_marks,
@@ -46,7 +46,6 @@ class Reading:
     """Whether the source is a text file, which a person may have typed."""
     decimal: str | None = "."
     """The decimal mark of numbers held as text; None where each column must show its own."""
-
     separator: str = ","
     """Of a text file's fields."""
 
@@ -122,7 +121,7 @@ class Column:
         """Whether a regression takes it as numbers. In a frame, text is text even if all digits."""
         is_typed = isinstance(self.cells, Coded) and not self.reading.is_text
         if self.is_time and not self.is_declared:
-            return not (is_typed and isinstance(self.coded.values[0], str)) or self.coded.is_cast
+            return not (is_typed and isinstance(self.coded.values[0], str))
         if is_typed and all(isinstance(value, str) for value in self.coded.values):
             return False
         return self.is_numeric and not self.is_declared
@@ -178,9 +177,7 @@ class Column:
 
     @cached_property
     def coded(self) -> Coded:
-        if isinstance(self.cells, Coded):
-            return self.cells
-        return self.cells.as_typed() if self.cells.as_typed else code_numbers(self.cells.array)
+        return as_coded(self.cells)
 
     @cached_property
     def labels(self) -> list[str | None]:
