@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 __all__ = ["describe", "load", "names", "path"]
 
 _DESCRIPTIONS = {
+    "admissions": (
+        "Made-up monthly hospital admissions among so many people over eight years (time), with "
+        "the month of the year, and whether a smoking ban was in force. "
+        "Source: simulated for this manual."
+    ),
     "crabs": (
         "173 female horseshoe crabs, one to a row: the number of satellite males (sat), whether "
         "there were any (y), weight in kg, shell width in cm, and codes for color and for the "
@@ -22,6 +27,10 @@ _DESCRIPTIONS = {
         "674 defendants in Florida murder cases, counted (Freq) by death sentence (DeathPen) and "
         "by the race of the Defendant and of the Victim. "
         "Source: Radelet and Pierce (1991), as printed by Agresti."
+    ),
+    "doctors": (
+        "Coronary deaths of male British doctors, and their years at risk, by age and by whether "
+        "each was a smoker. Source: Doll and Hill (1966), as printed by Breslow (1985)."
     ),
     "four_cycle": (
         "Simulated counts (Freq) of four binary variables, x1 to x4, for the smallest graphical "
