@@ -1,5 +1,6 @@
 """`ns(x, df)` and `bs(x, df)`: cubic splines, with knots at quantiles of the fitted rows."""
 
+import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
@@ -40,26 +41,41 @@ class _Spline(Basis):
         return {"knots": knots.tolist(), "is_tied": is_tied, "is_date": self.is_date(data)}
 
     def columns(self, state: State, data: RowData) -> Floats:
-        from scipy.interpolate import BSpline
-
         x, knots = self.argument(data), np.array(state["knots"])
         require_room(3 * self.size * len(x), self.atom.name, "Lower its df.")
-        low, width = knots[0], knots[-1] - knots[0]
-        padded = np.pad((knots - low) / width, _DEGREE, mode="edge")
-        b_splines = BSpline(padded, np.eye(len(padded) - _DEGREE - 1), _DEGREE)
-        spline = BSpline(padded, self.combinations(b_splines), _DEGREE)
+        width, breaks = knots[-1] - knots[0], np.unique(knots)
+        origins = np.concatenate([breaks[:1], breaks])
+        cubics = self._cubics((knots - knots[0]) / width, (origins - knots[0]) / width)
         basis = np.empty((self.size, len(x)))
 
+        # Horner's rule, since SciPy's own evaluation holds the interpreter lock.
         def fill(rows: slice) -> None:
-            position = (x[rows] - low) / width
-            inside = position.clip(0, 1) if self.is_linear_outside else position
-            values = spline(inside)
-            if (beyond := np.flatnonzero(np.abs(position - inside) > 0)).size:
-                values[beyond] += spline(inside[beyond], 1) * (position - inside)[beyond, None]
-            basis[:, rows] = values.T
+            piece = np.searchsorted(breaks, x[rows], side="right")
+            distance = (x[rows] - origins[piece]) / width
+            for values, (highest, *lower) in zip(basis[:, rows], cubics, strict=True):
+                highest.take(piece, out=values, mode="clip")
+                for coefficients in lower:
+                    values *= distance
+                    values += coefficients.take(piece, mode="clip")
 
         over_slices(fill, len(x))
         return basis
+
+    def _cubics(self, knots: Floats, origins: Floats) -> Floats:
+        """Taylor coefficients about each origin, of shape (slopes, falling powers, pieces).
+
+        The first piece lies below all the knots, and the last above them.
+        """
+        from scipy.interpolate import BSpline
+
+        padded = np.pad(knots, _DEGREE, mode="edge")
+        b_splines = BSpline(padded, np.eye(len(padded) - _DEGREE - 1), _DEGREE)
+        spline = BSpline(padded, self.combinations(b_splines), _DEGREE)
+        powers = range(_DEGREE, -1, -1)
+        cubics = np.stack([spline(origins, k).T / math.factorial(k) for k in powers], axis=1)
+        if self.is_linear_outside:
+            cubics[:, :-2, [0, -1]] = 0
+        return np.ascontiguousarray(cubics)
 
     def notes(self, state: State) -> list[str]:
         knots = [value_text(knot, state["is_date"]) for knot in state["knots"]]
