@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from loglin.core.arrays import Floats, Integers
 from loglin.core.factor import Grouping
 from loglin.core.words import counted
@@ -43,8 +45,19 @@ class Clustered(Sandwich):
         return solution.repeated(scores).reshape(scores.shape)
 
     def listed_meat(self, scores: Floats) -> Floats:
+        units, size = self.units, self.clusters.size
+        if 2 * size <= len(units):
+            return self._summed_meat(units, size, scores)
+        # A cluster of one row needs no sum, and those of very many would be as large as X.
+        is_shared = np.bincount(units) > 1
+        numbers, in_shared = np.where(is_shared, np.cumsum(is_shared), 0), is_shared[units]
+        scores = scores.reshape(-1, len(units))
+        shared = self._summed_meat(numbers[units], int(numbers.max()) + 1, scores * in_shared)
+        return shared + super().listed_meat(scores * ~in_shared)
+
+    def _summed_meat(self, units: Integers, size: int, scores: Floats) -> Floats:
         root = self.solution.root
-        sums = self.solution.design.cross(self.units, self.clusters.size, scores.ravel())
+        sums = self.solution.design.cross(units, size, scores.ravel())
         if sums.shape[0] * sums.shape[1] > 2**22:
             return root.T @ dense(sums.T @ sums) @ root
         sums = sums @ root

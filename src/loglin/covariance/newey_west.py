@@ -17,7 +17,7 @@ from loglin.core.words import counted
 from loglin.covariance.base import Dependence
 from loglin.covariance.sandwich import Sandwich
 from loglin.covariance.solution import Solution
-from loglin.design.matrices import Matrix, dense
+from loglin.design.matrices import Matrix
 
 # The scores sum to 0, so a lag beyond this share of the series cancels much of their variance.
 _LONG_LAG = 0.2
@@ -95,10 +95,6 @@ class NeweyWest(Sandwich):
     @cached_property
     def meat(self) -> Floats:
         design, root = self.solution.design, self.solution.root
-        if design.n_effects:
-            return super().meat
-        sums = design.cross(self.times, self.times[-1] + 1, self.scores.ravel())
-        if sums.shape[0] * sums.shape[1] > 2**24:
-            return root.T @ dense(sums.T @ self.partners(sums)) @ root
-        sums = sums @ root
-        return sums.T @ self.partners(sums)
+        # One direction at a time, since all rows' scores together would be as large as X.
+        paired = [design.transposed(self.paired_scores(design.times(beta))) for beta in root.T]
+        return np.reshape(paired, root.T.shape) @ root
