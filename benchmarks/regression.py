@@ -234,3 +234,28 @@ def standardised_means():
     seconds, _ = best(lambda: fit.contrast("a", by="d", pairs="all"))
     title = "All contrasts of 5 levels within 3 groups, 10⁶ rows"
     return Result(title, seconds, remark=f"{seconds / fit_seconds:.1f}× the time of the fit")
+
+
+def matched_sets(n_sets, size, n_cases):
+    random = np.random.default_rng(1)
+    frame = predictors(n_sets * size, (), 4, random)
+    risk = (linear_predictor(frame, random) + random.gumbel(size=len(frame))).reshape(n_sets, size)
+    is_case = risk >= np.sort(risk)[:, [-n_cases]]
+    frame = frame.assign(y=1 * is_case.ravel(), f0=np.arange(len(frame)) // size)
+    seconds, ours, memory = timed(with_absorbed(frame), frame, family="binomial")
+    job = f"clogit(y ~ {' + '.join(names(frame, 'x'))} + strata(f0), d, method = 'exact')"
+    answer = "coef(fit), sqrt(diag(vcov(fit)))"
+    peer_seconds, theirs = in_r(job, answer, setup="library(survival)", repeats=2, d=frame)
+    require_agreement([*ours.estimate, *ours.std_error], theirs, 1e-5)
+    title = f"Conditional logit: {n_sets:,} sets of {n_cases}:{size - n_cases}, 4 slopes"
+    return Result(title, seconds, "R `clogit`", peer_seconds, 5, memory)
+
+
+@workload
+def small_sets():
+    return matched_sets(100_000, 5, 1)
+
+
+@workload
+def large_sets():
+    return matched_sets(200, 300, 100)

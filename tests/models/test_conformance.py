@@ -31,6 +31,10 @@ FITS = {
     "wide": (lambda d: ll.fit("f*g + g*k", d, count=False), WIDE | {"monte_carlo"}),
     "absorbed": (lambda d: ll.glm("y ~ x | f + g", d, family="negbin"), COUNTS),
     "multinomial": (lambda d: ll.glm("k ~ x + f", d, family="multinomial"), ROWS | {"rootogram"}),
+    "matched": (
+        lambda d: ll.glm("s ~ x + f | id", d, family="binomial", trials="m"),
+        ROWS | {"rootogram", "curve", "predict", "simulate"},
+    ),
     "new family": (lambda d: ll.glm("y ~ x + f", d, family="geometric"), COUNTS),
     "new term": (lambda d: ll.glm("y ~ powers(x, 3) + f", d), COUNTS),
     "new covariance": (lambda d: ll.glm("y ~ x + f", d, robust=True), COUNTS | {"profile"}),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, cast
 
 import numpy as np
 
+from loglin.api.absorbed import Absorbed
 from loglin.api.call import Call
 from loglin.api.questions import Questions
 from loglin.api.result import Result
@@ -26,7 +27,7 @@ from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, e
 from loglin.io.options import ReadOptions
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
-from loglin.models.observations import Observations
+from loglin.models.observations import Observations, Regressors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,6 +108,11 @@ class Fit(Questions, Displayed):
         """The standard error of each fitted count of a table, under its sampling scheme."""
         fit = self._fitted.require(Margins, "fitted_errors").complete("fitted_errors")
         return public(fit.arranged(fit.mean * fit.log_errors()))
+
+    @property
+    def absorbed(self) -> Absorbed:
+        """The effects of a regression's absorbed factors: by name, a frame indexed by level."""
+        return Absorbed(self._fitted.require(Regressors, "absorbed").absorbed_effects())
 
     def residuals(self, kind: str = "pearson") -> Any:
         """The residuals, laid out as `observed`; `kind` is raw, pearson, deviance or adjusted."""

@@ -55,6 +55,12 @@ class Grouping:
             codes, size = _crossed(codes, other.codes, other.n_levels)
         return cls(parts, codes, size)
 
+    def labels(self) -> dict[str, NDArray[Any]]:
+        """For each column, its label in each group."""
+        rows = np.empty(self.size, np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return {name: np.array(f.levels, object)[f.codes[rows]] for name, f in self.parts.items()}
+
     def within(self, outer: "Grouping") -> "Grouping":
         """The same labels, as different groups in each of the outer ones."""
         return Grouping(

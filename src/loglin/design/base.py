@@ -107,10 +107,14 @@ class DirectDesign(Design):
     def normal_equations(self, weights: Floats) -> Cholesky | RefinedFactor:
         return self._factored(weights, self.gram(weights), self.columns)
 
+    def cholesky(self, information: Floats) -> Cholesky:
+        """Its factor on the independent `columns`."""
+        return Cholesky(information, self.columns, _ROUNDING)
+
     def _factored(
         self, weights: Floats, gram: Floats, columns: Integers | None
     ) -> Cholesky | RefinedFactor:
-        factor = Cholesky(gram) if columns is None else Cholesky(gram, columns, _ROUNDING)
+        factor = Cholesky(gram) if columns is None else self.cholesky(gram)
         return (self.has_slopes and refined(self, weights, gram, columns, factor)) or factor
 
     def on(self, rows: Mask) -> Self:

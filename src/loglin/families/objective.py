@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.system.parallel import over_slices
+from loglin.design.equations import Solver
 from loglin.families.base import Family
 
 _FEW_ROWS = 2**15
@@ -20,6 +21,8 @@ class Point(NamedTuple):
     score: Floats
     weights: Floats
     loglik: float
+    equations: Callable[[Any], Solver] | None = None
+    """A design's exact normal equations, if cells depend on each other and X'WX is only close."""
 
 
 class Objective(ABC):

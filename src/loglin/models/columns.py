@@ -109,6 +109,12 @@ class Columns:
         """The same with no column given way, so that what aliasing leaves open shows."""
         return self.listing @ (self.unscale @ matrix[len(matrix) - self.unscale.shape[0] :])
 
+    def without_aliases(self, matrix: Floats, null: Floats) -> Floats:
+        """The design's coefficients, moved along its whole `null` space to put the aliased at 0."""
+        order = self.unscale.shape[0]
+        raw, moves = ((self.unscale @ own[-order:])[self._dropped] for own in (matrix, null))
+        return matrix - null @ np.linalg.solve(moves, raw)
+
     def unaliased(self, functions: Floats) -> Callable[[Floats], Floats]:
         """The combinations of some functions of these columns that aliasing leaves determined."""
         from scipy.linalg import null_space

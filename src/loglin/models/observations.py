@@ -1,14 +1,15 @@
 """The part of a fit that has a fitted value for every cell, or row, of its data."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, generic
+from loglin.core.factor import Grouping
 from loglin.core.notes import Kind, Note
 from loglin.core.words import counted
 from loglin.covariance.estimates import Estimates
@@ -42,6 +43,20 @@ class Counterfactual(Protocol):
 
     def gradients(self, groups: Integers, size: int, slopes: Floats) -> Floats:
         """For each group, Σ slope × predictor as a function of the design's coefficients."""
+
+
+class LevelEffects(NamedTuple):
+    """An absorbed factor's effect at each of its levels."""
+
+    grouping: Grouping
+    estimate: Floats
+    linked_set: Integers
+    """From 1, and shared by levels whose difference is estimable; 0 for one without events."""
+
+
+class AbsorbedEffects(NamedTuple):
+    factors: Sequence[LevelEffects]
+    notes: Sequence[str]
 
 
 class Observations(Fitted):
@@ -157,6 +172,9 @@ class Regressors(Observations):
     needs = "a regression"
 
     sample: "Sample"
+
+    @abstractmethod
+    def absorbed_effects(self) -> AbsorbedEffects: ...
 
 
 def small_counts_notes(counts: Floats, mean: Floats, unit: str = "cell") -> list[Note]:

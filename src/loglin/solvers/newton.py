@@ -6,8 +6,9 @@ with those margins, the estimate exists, and the search for the facial set can b
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from loglin.families.objective import Objective
 from loglin.solvers.facial_set import facial_set
 
 AnyDesign = TypeVar("AnyDesign", bound=Design)
+FaceFinder = Callable[[Any, Mask, Mask], Mask]
+"""From a design, the positive cells and the possible ones, to the facial set."""
 
 # On the largest error in η. With very many cells, the typical error is far below the largest.
 TOLERANCE = 1e-10
@@ -57,19 +60,24 @@ class Likelihood:
     design: Design
     objective: Objective
     offset: Floats
+    find_face: FaceFinder = facial_set
 
     def maximum(self, start: Floats, possible: Mask | None = None) -> Optimum[Design]:
         """The optimum, with the coefficients themselves as its `beta`."""
         eta = self.design.times(start)
         eta += self.offset
-        optimum = maximize(
-            self.design, self.objective, eta, eta > -np.inf if possible is None else possible
-        )
+        possible = eta > -np.inf if possible is None else possible
+        optimum = maximize(self.design, self.objective, eta, possible, find_face=self.find_face)
         return replace(optimum, beta=start + optimum.beta)
 
 
 def maximize(
-    design: AnyDesign, objective: Objective, eta: Floats, possible: Mask, is_face: bool = False
+    design: AnyDesign,
+    objective: Objective,
+    eta: Floats,
+    possible: Mask,
+    is_face: bool = False,
+    find_face: FaceFinder = facial_set,
 ) -> Optimum[AnyDesign]:
     """Maximise the likelihood, starting from `eta`, which is overwritten.
 
@@ -81,7 +89,7 @@ def maximize(
         optimum = newton_steps(design.on(possible), objective, eta, beta, exists=False)
         if optimum and optimum.is_proven:
             return optimum
-        face = facial_set(design, objective.response > 0, possible)
+        face = find_face(design, objective.response > 0, possible)
         if optimum and (face == possible).all():
             return optimum
         eta -= design.times(beta)
@@ -128,10 +136,12 @@ def newton_steps(
         is_slow = exists and done > _PATIENCE
         if is_slow and np.abs(score).max(initial=0) < 2e-15 * np.abs(point.score).sum():
             return Optimum(design, beta, point.mean, exists)
+        exact = point.equations
         del point
         if solver is None or drift > _STALE:
             del solver
-            solver, drift, damping, floor = design.normal_equations(weights), 0.0, 1.0, 0.0
+            solver = exact(design) if exact else design.normal_equations(weights)
+            drift, damping, floor = 0.0, 1.0, 0.0
             if solver.is_degenerate:
                 if not exists:
                     return None

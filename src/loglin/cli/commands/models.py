@@ -24,6 +24,7 @@ FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 """All the options that `fit_from` takes."""
 
 _TERM_TESTS = opt.Option("term_tests", None, "Test each term that can be dropped.", bool)
+_ABSORBED = opt.Option("absorbed", None, "Show the effects of the absorbed factors.", bool)
 _EXTRAS = (
     opt.Option("fitted", None, "Show the fitted counts.", bool),
     opt.Option("residuals", "KIND", "Show raw, pearson, deviance or adjusted residuals."),
@@ -65,7 +66,7 @@ def fit(
     printer.fit(result, extras, interval, titles)
 
 
-@opt.passing(_TERM_TESTS, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
+@opt.passing(_TERM_TESTS, _ABSORBED, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
 def glm(
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(f)".')],
     file: opt.File,
@@ -73,11 +74,11 @@ def glm(
     **options: Any,
 ) -> None:
     """Fit a regression for counts, rates or categories."""
-    printer, term_tests = Printer(options), options.pop("term_tests", False)
+    printer, asked = Printer(options), opt.taken(options, (_TERM_TESTS, _ABSORBED))
     answers = questions(options)
     result = loglin.glm(formula, file, **raked(file, options))
-    extras = {"term_tests": result.term_tests()} if term_tests else {}
-    printer.fit(result, extras | answers(result), interval, {})
+    makers: dict[str, Any] = {"term_tests": result.term_tests, "absorbed": lambda: result.absorbed}
+    printer.fit(result, {name: makers[name]() for name in asked} | answers(result), interval, {})
 
 
 @opt.passing(*(option for option in FITTING if option not in _CODING), *opt.PRINTING)

@@ -54,7 +54,7 @@ def described(fit: "RegressionFit") -> Description:
         fields.append(("", f"{sample.response} per unit of {sample.size_column}"))
     if sample.absorbed:
         sizes = (f"{group.name} ({counted(group.size, 'level')})" for group in sample.absorbed)
-        fields.append(("", f"absorbing {listing(sizes)}"))
+        fields.append(("", f"{fit.absorbing} {listing(sizes)}"))
     if errors := fit.covariance.description:
         fields.append(("Errors", errors))
     remark, is_scaled = (

@@ -24,6 +24,7 @@ from loglin.families.objective import LogLikelihood
 from loglin.families.poisson import POISSON
 from loglin.models.columns import StandardisedDesign
 from loglin.models.regression.fit import RegressionFit
+from loglin.models.regression.matched.fit import fit_matched
 from loglin.models.regression.offsets import refuse_unlogged
 from loglin.models.regression.reading import RegressionData
 from loglin.solvers.starts import absorbed_start, reachable_rows, start
@@ -36,8 +37,6 @@ def fit_regression(
     sample, y = data.sample, data.counts
     if options.get("cluster"):
         _require_clusters(sample.clusterings)
-    if sample.absorbed and family.most_outcomes:
-        raise LoglinError("A logit model cannot absorb factors. Move them before the |, in C().")
     if options["robust"] is None:
         # Errors that are scaled by the dispersion are free of the unit as they are.
         options = {**options, "robust": (sample.is_amount and family.has_likelihood) or None}
@@ -50,6 +49,8 @@ def fit_regression(
     with own_threads(sample.n_rows, layout.n_columns):
         copies = max(len(data.outcomes) - 1, 1)
         standardised = StandardisedDesign.of(layout, data.predictors, sample.n_rows, copies)
+        if sample.absorbed and family.most_outcomes:
+            return fit_matched(data, standardised, coding, options)
         design: Design = family.design(standardised.design, y)
         if sample.absorbed:
             factors = [Absorbed(grouping.codes, grouping.size) for grouping in sample.absorbed]

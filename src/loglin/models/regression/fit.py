@@ -23,7 +23,7 @@ from loglin.formula.model import Model
 from loglin.models.columns import Columns, StandardisedDesign
 from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
-from loglin.models.observations import Profile, Regressors
+from loglin.models.observations import AbsorbedEffects, Profile, Regressors
 from loglin.models.origin import Origin
 from loglin.models.regression.counterfactual import Settings
 from loglin.models.regression.description import described, notes_of, outcome_of
@@ -49,6 +49,7 @@ class RegressionFit(Regressors):
     covariance: Covariance
 
     instead = "A regression has rows: use coefficients(), predict() or term_tests(), or ll.fit."
+    absorbing = "absorbing"
 
     family = property(attrgetter("solution.family"))
     counts = property(attrgetter("solution.y"))
@@ -206,11 +207,24 @@ class RegressionFit(Regressors):
             if self.family.shows_each_outcome:
                 return columns.by_outcome(self.sample.response, self.outcomes[1:])
             return columns
+        aliasing = self.aliasing[self.space.n_effects :]
+        return Columns.of(self.standardised, aliasing).without_intercept()
+
+    @cached_property
+    def aliasing(self) -> Floats:
+        """The changes to slopes, with the absorbed effects that offset them in every row."""
         _, null = self.solution.inverse
         # The intercept is always aliased with the factors.
         if not self.mle_exists and null.shape[1] > 1:
             _, null = self._whole_design.inverse(1.0 * self.possible)
-        return Columns.of(self.standardised, null[self.space.n_effects :]).without_intercept()
+        return null
+
+    def absorbed_effects(self) -> AbsorbedEffects:
+        from loglin.models.regression.absorbed_effects import absorbed_effects
+
+        if not self.sample.absorbed:
+            raise LoglinError('The model absorbs no factor. Name them after a |: "y ~ x | firm".')
+        return absorbed_effects(self)
 
     @cached_property
     def parameters(self) -> Parameters:

@@ -21,6 +21,7 @@ from loglin.io.source import Source, open_source
 from loglin.io.subset import Subset, Where
 from loglin.io.tidy.amounts import FREQUENCY_NAMES, RAKED_WEIGHT
 from loglin.models.regression.covariates import covariates_of
+from loglin.models.regression.matched.reading import informative_rows
 from loglin.models.regression.offsets import may_want_logarithm
 from loglin.models.regression.sample import RowReader, Sample
 from loglin.survey.weighted_table import WeightedTable
@@ -146,6 +147,8 @@ def _read_model(
     kept = reader.finish()
     if not kept.any():
         raise LoglinError(f"No row is left to fit. {' '.join(reader.notes)}")
+    if terms.absorbed and family.most_outcomes:
+        kept = informative_rows(reader, terms, family, response, kept)
     at = slice(None) if kept.all() else kept
     frequency = None if frequency is None else frequency[kept]
     states = reader.states(terms, kept, frequency)

@@ -1,0 +1,1 @@
+"""The binomial logit, given the number of cases in each matched set."""
