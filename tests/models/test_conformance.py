@@ -20,7 +20,7 @@ from loglin.terms import TERMS
 ROWS = {"margin", "fitted_errors", "odds_ratios", "logit", "edge_tests", "monte_carlo"}
 ROWS |= {"mosaic", "heatmap", "graph"}
 COUNTS, TABLES = ROWS | {"probabilities"}, {"rootogram", "curve"}
-WIDE = TABLES | {"fitted", "probabilities", "fitted_errors", "residuals", "predict", "profile"}
+WIDE = TABLES | {"fitted", "probabilities", "fitted_errors", "residuals", "means", "profile"}
 
 # Each kind of fit, with all that it refuses.
 FITS = {
@@ -65,11 +65,14 @@ def test_every_verb_works_or_is_refused(case, rows, tmp_path):
         "report": lambda: ll.report(fit, tmp_path / "a.html"),
         "json": lambda: json.dumps(fit.to_dict(), allow_nan=False),
     }
+    verbs["means"] = lambda: [fit.means("f"), ll.plot.estimates(fit.contrast("f"))]
+    verbs["test"] = lambda: fit.test(fit.coefficients().index[-1])
     for name in ("residuals", "cov", "term_tests", "edge_tests", "simulate", "summary"):
         verbs[name] = getattr(fit, name)
     for name in ("fitted", "probabilities", "fitted_errors"):
         verbs[name] = lambda name=name: getattr(fit, name)
     figures = {name: lambda name=name: getattr(ll.plot, name)(fit) for name in ll.plot.__all__}
+    del figures["estimates"]
     refused = set()
     for name, verb in [*verbs.items(), *figures.items()]:
         try:
