@@ -33,7 +33,7 @@ FITS = {
     "multinomial": (lambda d: ll.glm("k ~ x + f", d, family="multinomial"), ROWS | {"rootogram"}),
     "matched": (
         lambda d: ll.glm("s ~ x + f | id", d, family="binomial", trials="m"),
-        ROWS | {"rootogram", "curve", "predict", "simulate"},
+        ROWS | {"rootogram", "curve", "predict", "means", "simulate"},
     ),
     "new family": (lambda d: ll.glm("y ~ x + f", d, family="geometric"), COUNTS),
     "new term": (lambda d: ll.glm("y ~ powers(x, 3) + f", d), COUNTS),

@@ -14,6 +14,7 @@ from scipy.stats.contingency import odds_ratio
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import loglin as ll
+from loglin.plot.charts.fitted_curve import fitted_curves
 from loglin.solvers import matched
 
 
@@ -221,6 +222,18 @@ def test_separation_of_whole_large_sets_has_a_limit(monkeypatch):
         clogit("case ~ x | set", rows)
 
 
+@pytest.mark.parametrize("errors", [{}, {"robust": True}])
+def test_hypotheses_and_curves_give_odds_ratios_within_sets(rows, errors):
+    fit = clogit("case ~ x + I(x^2) + C(z) | set", rows, **errors)
+    [curve] = fitted_curves(fit._fitted, "x", None, {}, 0.95, 0).curves
+    x, cov = curve.x[-1], fit.cov().to_numpy()[:2, :2]
+    value = fit.coefficients().estimate[:2] @ [x, x**2]
+    critical = stats.t.ppf(0.975, fit._fitted.t_df or np.inf)
+    expected = [value, value + critical * np.sqrt([x, x**2] @ cov @ [x, x**2])]
+    assert np.log([curve.estimate[-1], curve.high[-1]]) == approx(expected)
+    assert fit.test("z[1]").to_frame().p_value[0] == approx(fit.coefficients().p_value["z[1]"])
+
+
 def test_intervals_cover_in_pairs():
     random = np.random.default_rng(4)
     fits = [clogit("case ~ x + z | set", drawn(random, [2] * 500)) for _ in range(200)]
@@ -250,7 +263,8 @@ def test_refusals(rows, formula, options, message):
 
 def test_what_needs_the_sets_effects_is_refused(rows):
     fit = clogit("case ~ x | set", rows)
-    for verb in (lambda: fit.absorbed, lambda: fit.predict(rows), fit.simulate):
+    means = [lambda: fit.means("x"), lambda: fit.contrast("x", scale="odds")]
+    for verb in (lambda: fit.absorbed, lambda: fit.predict(rows), fit.simulate, *means):
         with pytest.raises(ll.LoglinError, match="conditional logit does not estimate"):
             verb()
     with pytest.raises(ll.LoglinError, match="Only one is conditional"):

@@ -1,6 +1,6 @@
 """A fitted regression, of any family and with any covariance."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -23,7 +23,7 @@ from loglin.formula.model import Model
 from loglin.models.columns import Columns, StandardisedDesign
 from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Description, Fitted, Outcome, TermTest, different_data
-from loglin.models.observations import AbsorbedEffects, Profile, Regressors
+from loglin.models.observations import AbsorbedEffects, Counterfactual, Profile, Regressors
 from loglin.models.origin import Origin
 from loglin.models.regression.counterfactual import Settings
 from loglin.models.regression.description import described, notes_of, outcome_of
@@ -306,7 +306,7 @@ class RegressionFit(Regressors):
             return self.sample.weighted(self.counts.sum(axis=0, dtype=np.float64))
         return self.sample.weighted(np.exp(self.offset - self.offset.max()))
 
-    def counterfactual(self, rows: Values, n_rows: int) -> Settings:
+    def counterfactual(self, rows: Values, n_rows: int) -> Callable[[Values], Counterfactual]:
         return Settings(self, rows, n_rows)
 
     def linear(self, gradients: Floats) -> Estimates:

@@ -4,24 +4,26 @@ Estimating an effect for each small set would bias the slopes, by a factor of 2 
 set's number of cases, those effects cancel. So there are odds ratios, but no probabilities.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats
+from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.covariance import covariance_for
 from loglin.covariance.base import Dependence
+from loglin.covariance.estimates import Estimates
 from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.matched import MatchedDesign
 from loglin.models.columns import StandardisedDesign
-from loglin.models.covariates import Values
+from loglin.models.covariates import Covariate, Values
 from loglin.models.fitted import Description, Fitted, different_data
-from loglin.models.observations import Profile
+from loglin.models.observations import Counterfactual, Profile
+from loglin.models.regression.counterfactual import Settings
 from loglin.models.regression.description import described, notes_of
 from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.matched.reading import clusterings_of, require_matched
@@ -111,14 +113,24 @@ class MatchedFit(RegressionFit):
     def _refuse(self, purpose: str) -> NoReturn:
         raise LoglinError(
             f"{purpose} needs the effects of {self.space.sets.name}, which a conditional logit "
-            "does not estimate. For odds ratios, use coefficients(exponentiate=True) or test()."
+            "does not estimate. For odds ratios, use coefficients(exponentiate=True), test(), or "
+            "a curve with against=."
         )
 
     def predictor(self, *arguments: Any, **options: Any) -> NoReturn:
         self._refuse("A prediction")
 
-    def counterfactual(self, rows: Values, n_rows: int) -> NoReturn:
-        self._refuse("A mean, or a contrast of means,")
+    @property
+    def covariates(self) -> Mapping[str, Covariate]:
+        used = replace(self.sample.terms, absorbed=()).columns
+        return {name: own for name, own in self.sample.covariates.items() if name in used}
+
+    def counterfactual(self, rows: Values, n_rows: int) -> Callable[[Values], Counterfactual]:
+        settings = Settings(replace(self, sample=replace(self.sample, absorbed=())), rows, n_rows)
+        return lambda setting: _WithinSets(self, settings(setting))
+
+    def linear(self, gradients: Floats) -> Estimates:
+        return self._estimates(gradients.__matmul__, self.covariance)
 
     def absorbed_effects(self) -> NoReturn:
         self._refuse("absorbed")
@@ -128,3 +140,17 @@ class MatchedFit(RegressionFit):
 
     def log_variances(self) -> Floats:
         raise LoglinError('A conditional logit has no adjusted residuals. Ask for "pearson".')
+
+
+@dataclass(frozen=True)
+class _WithinSets:
+    """Rows whose log odds are unknown, but whose differences within a set are not."""
+
+    fit: MatchedFit
+    rows: Counterfactual
+
+    def predictors(self, i: int, j: int) -> NoReturn:
+        self.fit._refuse("A mean, or a contrast of means,")
+
+    def gradients(self, groups: Integers, size: int, slopes: Floats) -> Floats:
+        return self.rows.gradients(groups, size, slopes)
