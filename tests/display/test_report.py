@@ -97,7 +97,7 @@ def test_labels_stay_text_in_every_markup(tmp_path):
 def test_results_export_their_tables(death_penalty):
     result = ll.compare(ll.fit(".", death_penalty), ll.fit(".^2", death_penalty))
     assert f"| 1 | 2 | {result.tests.statistic[0]:.3f} | 3 | \\<0.0001 |" in result.to_markdown()
-    assert "\\begin{tabular}{llrrrrrr}\n\\toprule" in result.to_latex()
+    assert "\\begin{tabular}{llrrrrrrr}\n\\toprule" in result.to_latex()
     assert "<table>" in ll.search(death_penalty)._repr_html_()
 
 

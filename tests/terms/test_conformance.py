@@ -23,6 +23,9 @@ EXAMPLES = {
     "score": "a + b + score(a):score(b)",
     "diag": "a + b + diag(a, b)",
     "symm": "a + b + symm(a, b)",
+    "same": "a + b + same(a, b)",
+    "crossings": "a + b + crossings(a, b)",
+    "cell": "a + b + cell(far)",
 }
 
 
@@ -33,6 +36,7 @@ def case(request, rows, monkeypatch):
     formula = EXAMPLES[request.param]
     if TERMS[request.param].is_for_tables:
         frame = rows.assign(a=rows.id % 4, b=rows.y % 4)[["a", "b"]]
+        frame["far"] = np.where(abs(frame.a - frame.b) > 1, "yes", "no")
         return request.param, lambda data: ll.fit(formula, data), frame
     return request.param, lambda data: ll.glm(formula, data), rows
 

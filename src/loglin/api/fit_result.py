@@ -64,6 +64,7 @@ class Fit(Questions, Displayed):
     loglik = _Member[float]("The full log-likelihood.")
     aic = _Member[float]("Akaike's criterion; NaN without a likelihood or a sample size.")
     bic = _Member[float]("Schwarz's criterion. Its n is the total count, the trials, or the rows.")
+    dissimilarity = _Member[float]("The share of the observations that the fit misplaces.")
     n_params = _Member[int]("The design's rank off the structural zeros.")
     null_deviance = _Member[float]("G² of the model with only an intercept, and the exposure.")
     null_df = _Member[int]("The degrees of freedom of the null deviance.")

@@ -155,7 +155,7 @@ def search(
     )
     models = dict(zip(given, found[1:], strict=True))
     if not all(model.is_hierarchical for model in found):
-        raise LoglinError("A search is among hierarchical models. Leave out score, diag and symm.")
+        raise LoglinError("A search is among hierarchical models. Leave out terms such as diag().")
     totals = fixed_margin(counts, sampling, fixed)
     first, kept = models.get("start"), models.get("keep")
     best, findings = search_counts(

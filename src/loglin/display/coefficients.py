@@ -1,7 +1,7 @@
 """The coefficient table of a summary, which stays short however many there are."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from itertools import islice
 
 from loglin.core.words import decimal, listing, probability, significant
@@ -21,9 +21,6 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
     effects, ratio_name = fit.effects, fit.outcome and fit.outcome.ratio_name
     if not len(effects.estimate):
         return []
-    levels = fit.levels
-    if fit.offering(Margins):
-        levels = {name: levels[name] for name in fit.model.variables}
     rows, names = _chosen(effects, full)
     columns = coefficient_columns(fit, interval=interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
@@ -36,7 +33,7 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
         **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
         "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
     }
-    remarks = [_coding_remark(fit, levels)]
+    remarks = [_coding_remark(fit)]
     if interval == "profile":
         remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):
@@ -76,9 +73,14 @@ def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
     return rows, names
 
 
-def _coding_remark(fit: Fitted, levels: Mapping[str, Sequence[str]]) -> str:
-    bases = fit.references
-    references = [f"{name}={bases[name]}" for name, labels in levels.items() if len(labels) > 1]
+def _coding_remark(fit: Fitted) -> str:
+    bases, levels = fit.references, fit.levels
+    names = list(levels)
+    if fit.offering(Margins):
+        # A table's coefficients may be of factors that are none of its variables.
+        names = [name for name in fit.model.variables if name in bases]
+        names += [name for name in bases if name not in levels]
+    references = [f"{n}={bases[n]}" for n in names if n not in levels or len(levels[n]) > 1]
     if not references:
         return ""
     if fit.coding.scheme == "sum":

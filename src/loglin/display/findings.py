@@ -24,6 +24,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "n_params": ("parameters", amount),
     "aic": ("AIC", lambda value: decimal(value, 2)),
     "bic": ("BIC", lambda value: decimal(value, 2)),
+    "raftery_bic": ("Raftery BIC", lambda value: decimal(value, 2)),
     "design_aic": ("design AIC", lambda value: decimal(value, 2)),
     "ebic": ("ext. BIC", lambda value: decimal(value, 2)),
     "behind": ("behind", lambda value: decimal(value, 2)),

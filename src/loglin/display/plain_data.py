@@ -14,7 +14,7 @@ from loglin.models.fitted import Fitted
 _TOO_LONG = 10**sys.int_info.default_max_str_digits
 _STATISTICS = (
     *("deviance", "pearson", "df", "p_value", "loglik", "aic", "bic", "n_params"),
-    *("null_deviance", "null_df", "dispersion", "mle_exists", "notes"),
+    *("null_deviance", "null_df", "dispersion", "dissimilarity", "mle_exists", "notes"),
 )
 
 

@@ -10,7 +10,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.formula.hierarchy import table_terms
 from loglin.formula.model import Model
-from loglin.formula.parser.syntax import Syntax, read_syntax
+from loglin.formula.parser.syntax import Leaf, Syntax, leaves, read_syntax
 from loglin.formula.parser.tokens import Token, quoted, tokenize
 from loglin.formula.regression import Terms, regression_terms
 
@@ -30,6 +30,12 @@ class Formula:
     @property
     def has_dot(self) -> bool:
         return self._syntax.dot is not None
+
+    @property
+    def descriptors(self) -> tuple[str, ...]:
+        """The columns named in `cell()`, which describe a table's cells and are not its axes."""
+        atoms = (leaf.atom for leaf in leaves(self._syntax.terms) if isinstance(leaf, Leaf))
+        return tuple({atom.name: None for atom in atoms if atom.is_descriptor})
 
     def bind(self, columns: tuple[str, ...]) -> Formula:
         """The formula with every name replaced by the column that it means."""
@@ -58,7 +64,7 @@ def as_formula(model: str | Model | Iterable[Iterable[str]]) -> Formula:
         return parse(model)
     model = model if isinstance(model, Model) else Model(model)
     # The text may mention the variables in another order than the model's own.
-    return replace(parse(model.formula), names=model.variables)
+    return replace(parse(model.formula), names=(*model.variables, *model.descriptors))
 
 
 @lru_cache(maxsize=256)
@@ -104,7 +110,7 @@ def _punctuation_hint(text: str, token: Token, columns: tuple[str, ...]) -> str:
 def _model(formula: Formula, dot: tuple[str, ...]) -> Model:
     mentioned, generators, special = table_terms(formula._syntax, dot)
     model = Model.assemble(mentioned if formula.has_dot else formula.names, generators, special)
-    _refuse_response_among(model.variables, formula)
+    _refuse_response_among((*model.variables, *model.descriptors), formula)
     return model
 
 

@@ -1,7 +1,7 @@
 """What a formula means for a table, where a term implies all its subsets.
 
-Only the generators are kept, so `a*b*...*z` is one set and not 2^26. Terms with a score, diag or
-symm atom stand outside the hierarchy: each is listed, and implies just its plain variables.
+Only the generators are kept, so `a*b*...*z` is one set and not 2^26. Terms with an atom such as
+score or diag stand outside the hierarchy: each is listed, and implies just its plain variables.
 """
 
 from collections.abc import Iterable, Sequence

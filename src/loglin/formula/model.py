@@ -21,7 +21,7 @@ from loglin.formula.parser.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERM
 from loglin.formula.parser.syntax import read_syntax
 from loglin.formula.parser.tokens import quoted
 from loglin.formula.usual_names import usual_name
-from loglin.terms.atom import Interaction, columns_in, term_name
+from loglin.terms.atom import Atom, Interaction, columns_in, term_name
 
 Names = tuple[str, ...]
 
@@ -42,7 +42,7 @@ class Model:
     generators: tuple[Names, ...]
     """The terms that no other implies."""
     special: tuple[Interaction, ...]
-    """The terms with a score, diag or symm atom."""
+    """The terms outside the hierarchy, such as those with score, diag or cell."""
 
     def __init__(self, model: str | Model | Iterable[Iterable[str]]) -> None:
         if isinstance(model, Model):
@@ -111,13 +111,20 @@ class Model:
             )
         used = set().union(*generators, *map(columns_in, special))
         position = {name: at for at, name in enumerate(dict.fromkeys(order)) if name in used}
+
+        def place(atom: Atom) -> float:
+            return math.inf if atom.is_descriptor else position[atom.columns[0]]
+
         vars(self).update(
             variables=tuple(position),
             generators=tuple([tuple(sorted(g, key=position.__getitem__)) for g in generators]),
-            special=tuple(
-                tuple(sorted(term, key=lambda atom: position[atom.columns[0]])) for term in special
-            ),
+            special=tuple(tuple(sorted(term, key=place)) for term in special),
         )
+
+    @property
+    def descriptors(self) -> Names:
+        """The columns that `cell()` terms name, which are no variables."""
+        return tuple({a.name: None for term in self.special for a in term if a.is_descriptor})
 
     @cached_property
     def terms(self) -> tuple[Names, ...]:
@@ -226,6 +233,9 @@ class Model:
 
     def independences(self) -> list[str]:
         """What the model says is independent, in sentences that together give its graph."""
+        # Until it is fitted, a cell() term may join any variables.
+        if any(not atom.columns for term in self.special for atom in term):
+            return []
         return independences(self._graph, self.variables)
 
     @property
@@ -258,7 +268,10 @@ class Model:
     @cached_property
     def _identity(self) -> Hashable:
         special = frozenset(
-            frozenset((atom.kind, frozenset(atom.columns), atom.constants) for atom in term)
+            frozenset(
+                a.name if a.is_descriptor else (a.kind, frozenset(a.columns), a.constants)
+                for a in term
+            )
             for term in self.special
         )
         return frozenset(map(frozenset, self.generators)), special
@@ -291,7 +304,13 @@ class Model:
 
 
 def _typed(term: Interaction) -> str:
-    return ":".join(atom.name if atom.is_special else quoted(atom.name) for atom in term)
+    return ":".join(map(_typed_atom, term))
+
+
+def _typed_atom(atom: Atom) -> str:
+    if atom.is_descriptor:
+        return f"cell({quoted(atom.name)})"
+    return atom.name if atom.is_special else quoted(atom.name)
 
 
 def _n_levels(variable: str, levels: Mapping[str, int | Sized]) -> int:

@@ -50,6 +50,9 @@ def regression_terms(syntax: Syntax, dot: tuple[str, ...]) -> Terms:
 
 def _refuse_table_atoms(syntax: Syntax) -> None:
     for leaf in leaves(syntax.terms):
+        if isinstance(leaf, Leaf) and leaf.atom.is_descriptor:
+            message = "cell() is a term for tables. In ll.glm, write the column as it stands."
+            raise syntax.error(leaf.token, message)
         if isinstance(leaf, Leaf) and leaf.atom.is_special:
             raise syntax.error(
                 leaf.token,

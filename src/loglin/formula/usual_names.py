@@ -18,6 +18,8 @@ _OF_TWO_WAY_TABLES: dict[tuple[str, ...], str] = {
     ("variable", "score"): "row effects",
     ("score", "variable"): "column effects",
     ("diag",): "quasi-independence",
+    ("same",): "independence but for a constant diagonal",
+    ("crossings",): "crossings",
 }
 
 
@@ -37,6 +39,8 @@ def usual_name(
 
 
 def _two_way_name(generators: Generators, special: Sequence[Interaction]) -> str | None:
+    if any(atom.is_descriptor for term in special for atom in term):
+        return None
     has_main_effects = len(generators) == 2
     # Next to both main effects, a term in one variable adds nothing.
     terms = [term for term in special if len(columns_in(term)) == 2 or not has_main_effects]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -137,17 +137,22 @@ def _conditional(pair: _Pair, i: Integers, j: Integers) -> tuple[Floats, Floats,
         return *_observed(fit, table.margin(*names), None, i, j), False
     contrasts = _contrasts(pair, i, j)
     ratios = fit.parameters.mapped(contrasts.__matmul__)
+    ratios = replace(ratios, is_aliased=fit.is_undescribed(_cells(pair, i, j)).any(-2).ravel())
     varying = dense(contrasts[1:] - contrasts[:-1]) if contrasts.shape[0] < 2000 else np.ones(1)
     return ratios.estimate, ratios.std_error, bool(np.abs(varying).max(initial=0) < 1e-9)
 
 
-def _contrasts(pair: _Pair, i: Integers, j: Integers) -> Matrix:
-    """Each log ratio as a function of the design's coefficients."""
-    fit, names = pair.fit, (*pair.modifiers, pair.a, pair.b)
-    table = fit.observed
+def _cells(pair: _Pair, i: Integers, j: Integers) -> Integers:
+    """The four cells of each ratio, along the second last axis."""
+    table, names = pair.fit.observed, (*pair.modifiers, pair.a, pair.b)
     # The other variables cancel, so any of their levels will do.
     strides = [math.prod(table.shape[axis + 1 :]) for axis in table.axes(names)]
-    cells = np.tensordot(strides, np.indices(pair.shape), 1)[..., i, j]
+    return np.tensordot(strides, np.indices(pair.shape), 1)[..., i, j]
+
+
+def _contrasts(pair: _Pair, i: Integers, j: Integers) -> Matrix:
+    """Each log ratio as a function of the design's coefficients."""
+    fit, cells = pair.fit, _cells(pair, i, j)
     both, first, second, neither = (fit.design_rows(cells[..., k, :].ravel()) for k in range(4))
     return both - first - second + neither
 

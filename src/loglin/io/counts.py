@@ -1,12 +1,13 @@
 """Data as the counts of a contingency table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from loglin.core.arrays import is_whole
+from loglin.core.descriptor import Descriptor
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.notes import Kind, Note, of_kind, without_kind
@@ -35,6 +36,8 @@ class Counts:
     notes: tuple[str, ...] = ()
     has_named_axes: bool = False
     """Whether the user has listed the variables."""
+    descriptors: Mapping[str, Descriptor] = field(default_factory=dict)
+    """The columns that describe the cells."""
 
     def table(self) -> Table:
         """The counts in full, with the notes."""
@@ -57,10 +60,12 @@ class Counting:
     exposure: str | Table | None = None
     notes: tuple[str, ...] = ()
 
-    def tabulate(self, variables: Sequence[str], subset: Subset = EVERYTHING) -> Counts:
+    def tabulate(
+        self, variables: Sequence[str], subset: Subset = EVERYTHING, descriptors: Sequence[str] = ()
+    ) -> Counts:
         """The counts of these variables, summed over all others."""
         names = list(dict.fromkeys([self._variable(name) for name in variables]))
-        kept = set(names)
+        kept = {*names, *map(self._variable, descriptors)}
         unnamed = tuple([name for name in self.candidates if name not in kept])
         summed_over = tuple([name for name in unnamed if name not in subset.constants])
         for name in subset.names:
@@ -69,9 +74,10 @@ class Counting:
             return self._of_table(subset.of_table(self.content), unnamed, summed_over, subset)
         exposure = self.exposure if isinstance(self.exposure, str) else None
         with explaining_guess(self.count, self.notes):
-            found = tabulate_store(self.content, names, self.count, exposure, subset)
+            found = tabulate_store(self.content, names, self.count, exposure, subset, descriptors)
         notes, size_note = (*self.notes, *found.notes), None if found.is_whole else NO_SAMPLE_SIZE
-        return self._counts(found.counts, found.exposure, summed_over, notes, size_note)
+        counts = self._counts(found.counts, found.exposure, summed_over, notes, size_note)
+        return replace(counts, descriptors=found.descriptors) if descriptors else counts
 
     def _variable(self, name: str) -> str:
         if name in self.candidates:

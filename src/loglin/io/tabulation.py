@@ -1,16 +1,18 @@
 """From the rows of a store to coded records with their counts and exposures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from loglin.core.arrays import Floats, is_whole
+from loglin.core.descriptor import Descriptor
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
+from loglin.io.descriptors import read_descriptors
 from loglin.io.store import Rows, Store, require_rows
 from loglin.io.subset import Subset
 from loglin.io.text.row_order import order_may_matter
@@ -32,16 +34,22 @@ class Tabulation:
     notes: tuple[str, ...]
     is_whole: bool
     """Whether every row's count is a whole number."""
+    descriptors: Mapping[str, Descriptor]
 
 
 def tabulate_store(
-    store: Store, variables: Sequence[str], count: str | None, exposure: str | None, subset: Subset
+    store: Store,
+    variables: Sequence[str],
+    count: str | None,
+    exposure: str | None,
+    subset: Subset,
+    descriptors: Sequence[str] = (),
 ) -> Tabulation:
     def tabulated(rows: Rows) -> Tabulation:
-        return _tabulate(subset.of_rows(rows), variables, count, exposure, subset)
+        return _tabulate(subset.of_rows(rows), variables, count, exposure, subset, descriptors)
 
     amounts = [name for name in (count, exposure) if name is not None]
-    keys = list(dict.fromkeys([*variables, *subset.names]))
+    keys = list(dict.fromkeys([*variables, *subset.names, *descriptors]))
     return from_groups(store, keys, count, amounts, tabulated)
 
 
@@ -81,7 +89,12 @@ def from_groups(
 
 
 def _tabulate(
-    rows: Rows, variables: Sequence[str], count: str | None, exposure: str | None, subset: Subset
+    rows: Rows,
+    variables: Sequence[str],
+    count: str | None,
+    exposure: str | None,
+    subset: Subset,
+    descriptors: Sequence[str],
 ) -> Tabulation:
     whole = count is None or (
         is_whole(checked_amounts(rows, count, "count")) and count not in rows.fractional
@@ -103,7 +116,8 @@ def _tabulate(
     exposures = None
     if exposure is not None:
         exposures = replace(counts, counts=checked_amounts(rows, exposure, "exposure"))
-    return Tabulation(counts, exposures, rows.notes, whole)
+    described = read_descriptors(rows, descriptors, counts)
+    return Tabulation(counts, exposures, rows.notes, whole, described)
 
 
 def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) -> Rows:

@@ -288,6 +288,13 @@ class Fitted(ABC):
     def bic(self) -> float:
         return self._penalised(math.log(self.sample_size))
 
+    @property
+    def raftery_bic(self) -> float:
+        """G² − df log n, which is BIC less that of the saturated model."""
+        if math.isnan(self.bic) or self.family.nuisance:
+            return math.nan
+        return self.deviance - self.df * math.log(self.sample_size)
+
     def _penalised(self, cost: float) -> float:
         n_params = self.n_params + len(self.family.nuisance)
         return -2 * self.loglik + cost * n_params if self.has_criteria else math.nan

@@ -15,6 +15,7 @@ from loglin.models.origin import Origin
 from loglin.models.table.cell_properties import refuse_cell_properties
 from loglin.models.table.cells import WORKING_COPIES, Cells, StructuralZeros, cells_of
 from loglin.models.table.complete import TableFit
+from loglin.models.table.descriptors import with_descriptors, with_scopes
 from loglin.models.table.hierarchical import fit_hierarchical
 from loglin.terms import term_of
 from loglin.terms.score import Scores
@@ -98,5 +99,9 @@ def fit_models(
         from loglin.models.table.structured import with_needed_levels
 
         cells = with_needed_levels(cells, models)
-    coding = Coding.of(scheme, references, cells.observed.levels)
+    if counts.descriptors:
+        cells = with_descriptors(cells, counts.descriptors)
+        models = [with_scopes(model, cells) for model in models]
+    factors = {name: own.labels for name, own in cells.descriptors.items() if own.labels}
+    coding = Coding.of(scheme, references, {**cells.observed.levels, **factors})
     return [fit_table(model, cells, coding, scores) for model in models]

@@ -26,7 +26,7 @@ class PopulationEstimate:
     def __init__(self, model: Model, lists: Lists, level: float) -> None:
         lists.cells.origin.require_likelihood("Capture-recapture", "Give unweighted lists.")
         if not model.is_hierarchical:
-            raise LoglinError("A population model is hierarchical. Leave out score, diag and symm.")
+            raise LoglinError("A population model is hierarchical. Leave out terms such as diag().")
         if model.includes(lists.names):
             raise LoglinError(
                 f"The term {':'.join(lists.names)} cannot be estimated without the hidden cell, so "

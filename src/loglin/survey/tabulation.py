@@ -1,7 +1,7 @@
 """From a survey's records to its weighted table. An engine groups them by cluster and cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from loglin.core.table import Table
 from loglin.core.words import amount, counted, listing
 from loglin.design.matrices import Matrix, from_entries
 from loglin.io.counts import Counts
+from loglin.io.descriptors import read_descriptors
 from loglin.io.source import Source
 from loglin.io.store import Rows
 from loglin.io.subset import Subset
@@ -50,24 +51,30 @@ class SurveyCounting:
         design = {*self.columns.labels, *self.columns.amounts, self.count}
         return tuple(name for name in self.source.columns if name not in design)
 
-    def tabulate(self, variables: Sequence[str], subset: Subset) -> Counts:
+    def tabulate(
+        self, variables: Sequence[str], subset: Subset, descriptors: Sequence[str] = ()
+    ) -> Counts:
         columns, count = self.columns, self.count
         names = list(dict.fromkeys(match_name(name, self.source.columns) for name in variables))
-        for name in {*names} & {*columns.amounts, count}:
+        for name in {*names, *descriptors} & {*columns.amounts, count}:
             raise LoglinError(f"{name} holds weights or counts, so it cannot also be a variable.")
         # Where each record is its own unit, only those of equal weight can be merged.
         is_summed = count is None and bool(columns.cluster or columns.replicates)
         amounts = columns.amounts if is_summed else [count] if count else []
-        keys = [n for n in (*names, *subset.names, *columns.names) if n not in amounts]
+        keys = [
+            n for n in (*names, *subset.names, *descriptors, *columns.names) if n not in amounts
+        ]
 
-        def weighted(rows: Rows) -> WeightedTable:
-            return _weighted(rows, sampling_of(self.survey, columns, rows, count), names, subset)
+        def weighted(rows: Rows) -> Counts:
+            sampling = sampling_of(self.survey, columns, rows, count)
+            return _weighted(rows, sampling, names, subset, descriptors)
 
         store = self.source.content
         assert not isinstance(store, Table)
-        table = from_groups(store, list(dict.fromkeys(keys)), None, amounts, weighted)
-        others = tuple(name for name in self.candidates if name not in (*names, *subset.constants))
-        return _counts(table, self.source.name, others)
+        counts = from_groups(store, list(dict.fromkeys(keys)), None, amounts, weighted)
+        used = (*names, *subset.constants, *descriptors)
+        others = tuple(name for name in self.candidates if name not in used)
+        return replace(counts, name=self.source.name, summed_over=others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,19 +87,21 @@ class WeightedCounting:
     def candidates(self) -> tuple[str, ...]:
         return self.table.variables
 
-    def tabulate(self, variables: Sequence[str], subset: Subset) -> Counts:
+    def tabulate(
+        self, variables: Sequence[str], subset: Subset, descriptors: Sequence[str] = ()
+    ) -> Counts:
         table = subset.of_table(self.table).margin(*variables)
         others = tuple(n for n in self.candidates if n not in (*table.levels, *subset.constants))
-        return _counts(table, None, others)
+        return _counts(table, others)
 
 
-def _counts(table: WeightedTable, name: str | None, summed_over: tuple[str, ...]) -> Counts:
-    return Counts(table, None, name, None, summed_over, notes=table.notes, has_named_axes=True)
+def _counts(table: WeightedTable, summed_over: tuple[str, ...] = ()) -> Counts:
+    return Counts(table, summed_over=summed_over, notes=table.notes, has_named_axes=True)
 
 
 def _weighted(
-    rows: Rows, sampling: Sampling, names: Sequence[str], subset: Subset
-) -> WeightedTable:
+    rows: Rows, sampling: Sampling, names: Sequence[str], subset: Subset, descriptors: Sequence[str]
+) -> Counts:
     """The rows that are left out stay in the design, with nothing in any cell."""
     kept = subset.matching(rows)
     notes = [*rows.notes, *subset.notes(sampling.records, kept)]
@@ -120,7 +129,8 @@ def _weighted(
     records = sums_by(cells, sampling.records[at], size)
     deviations = _cell_deviations(sampling, at, cells, records > 0).reshape(-1, *totals.shape)
     totals = totals.noting(*notes, *sampling.notes(kept))
-    return WeightedTable.of(totals, records.reshape(totals.shape), deviations, sampling.facts)
+    table = WeightedTable.of(totals, records.reshape(totals.shape), deviations, sampling.facts)
+    return replace(_counts(table), descriptors=read_descriptors(rows, descriptors, coded))
 
 
 def _cell_deviations(

@@ -8,13 +8,14 @@ from loglin.core.arrays import Floats, Integers
 from loglin.core.factor import Factor
 from loglin.terms.atom import Atom
 from loglin.terms.base import State, Term
+from loglin.terms.cell import Cell
 from loglin.terms.cut import Cut
 from loglin.terms.harmonic import Harmonic
 from loglin.terms.plain import Categorical, Expression, Variable
 from loglin.terms.polynomial import Polynomial
 from loglin.terms.score import Score
 from loglin.terms.spline import BSplines, NaturalSpline
-from loglin.terms.square import Diagonal, Symmetric
+from loglin.terms.square import Crossings, Diagonal, Same, Symmetric
 
 TERMS: dict[str, type[Term]] = {
     "variable": Variable,
@@ -28,6 +29,9 @@ TERMS: dict[str, type[Term]] = {
     "score": Score,
     "diag": Diagonal,
     "symm": Symmetric,
+    "same": Same,
+    "crossings": Crossings,
+    "cell": Cell,
 }
 
 

@@ -40,6 +40,11 @@ class Atom:
         """Whether it is a column as it stands, or as a factor."""
         return self.kind in ("variable", "C")
 
+    @property
+    def is_descriptor(self) -> bool:
+        """Whether it is a column that describes a table's cells, and bears that column's name."""
+        return self.kind == "cell"
+
     def evaluate(self, values: Mapping[str, Floats]) -> Floats:
         """The value of a variable or expression on each row; NaN or infinite where undefined."""
         return evaluate(self.steps or self.columns, values)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from loglin.core.arrays import Floats
+from loglin.core.descriptor import Descriptor
 from loglin.core.factor import Factor
 from loglin.core.labels import Levels
 from loglin.core.table import Table
@@ -42,6 +43,9 @@ class CellData(Protocol):
     def table(self) -> Table: ...
 
     def factor(self, name: str) -> Factor: ...
+
+    def descriptor(self, name: str) -> Descriptor:
+        """The values of a column that `cell()` names."""
 
     def given_scores(self, name: str) -> Any:
         """What `scores=` has for a variable, or None."""

@@ -49,6 +49,9 @@ def _read_term(cursor: Cursor) -> Atom:
         constants.append(_read_constant(cursor, term.constants[-1], usage))
     cursor.expect(")", "')'", usage)
     texts += [text for _, text in constants]
+    if kind == "cell":
+        # Only the data show which variables it varies with.
+        return Atom(kind, (), columns[0], is_special=True)
     atom = Atom(
         kind,
         columns,

@@ -36,7 +36,13 @@ def compare(fits: Sequence[Fitted]) -> Findings:
     tests = {(i, j): fits[j].test(fits[i]) for i, j in direct}
 
     models: list[Row] = [
-        {"number": i + 1, "model": fit.formula, **fit_row(fit), "dissimilarity": fit.dissimilarity}
+        {
+            "number": i + 1,
+            "model": fit.formula,
+            **fit_row(fit),
+            "raftery_bic": fit.raftery_bic,
+            "dissimilarity": fit.dissimilarity,
+        }
         for i, fit in enumerate(fits)
     ]
     untested = Test(math.nan, math.nan, math.nan)
@@ -62,6 +68,8 @@ def compare(fits: Sequence[Fitted]) -> Findings:
     notes += unanswered_notes(tests.values())
     if not any(fit.has_criteria for fit in fits):
         models = [{k: v for k, v in row.items() if k not in ("aic", "bic")} for row in models]
+    if all(math.isnan(fit.raftery_bic) for fit in fits):
+        models = [{k: v for k, v in row.items() if k != "raftery_bic"} for row in models]
     parts = {
         "models": Part("Models", rows, models, _verdict(fits)),
         "tests": Part(f"Tests between nested models ({methods})", test_rows),

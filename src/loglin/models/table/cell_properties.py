@@ -12,6 +12,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.labels import n_cells
 from loglin.core.records import Records
 from loglin.core.words import listing
+from loglin.formula.parser.tokens import quoted
 from loglin.io.counts import Counts
 
 _DENSE_CELLS, _MOST_VARIABLES = 2**22, 20
@@ -52,9 +53,10 @@ def refuse_cell_properties(counts: Counts) -> None:
     described = [name for name in tallies if name not in axes and 1 < len(tallies[name]) < most]
     if axes and described:
         it = "it" if len(described) == 1 else "them"
+        terms = " + ".join(f"cell({quoted(name)})" for name in described[:6])
         raise LoglinError(
             f"The rows list the cells of {' × '.join(axes)} each with one value of "
             f"{listing(described, most=6)}. As an axis, such a column would add cells that cannot "
-            f"occur, and count them as zeros. Leave {it} out, or use {it} as a predictor in glm. "
+            f"occur, and count them as zeros. Leave {it} out, or write {terms} in a fit's model. "
             "If those cells can occur and are empty, name all the axes in variables=."
         )

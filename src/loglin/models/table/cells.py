@@ -1,13 +1,14 @@
 """The cells that a table's model is fitted to: counts, exposure, and which cells can occur."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from loglin.core.arrays import Floats, Mask
+from loglin.core.descriptor import Descriptor
 from loglin.core.errors import LoglinError, require_choice
 from loglin.core.labels import level_position, match_name
 from loglin.core.system.memory import require_room_for_table
@@ -35,6 +36,8 @@ class Cells:
     exposure_column: str | None = None
     fixed: tuple[str, ...] | None = None
     """The margin that the sampling fixed: of no variables if multinomial, and None if Poisson."""
+    descriptors: Mapping[str, Descriptor] = field(default_factory=dict)
+    """The columns that `cell()` terms name."""
 
     @property
     def offset(self) -> Floats:

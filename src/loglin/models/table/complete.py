@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, ratio
+from loglin.core.descriptor import on_cells
 from loglin.core.errors import LoglinError
 from loglin.core.labels import Levels
 from loglin.core.margins import margin
@@ -123,6 +124,20 @@ class TableFit(Margins, Observations):
             return None
         name = "Rate" + f" of {self.origin.count_column}" * bool(self.origin.count_column)
         return Outcome("the rate", self.family.ratio_name, name, self.size_column)
+
+    @property
+    def references(self) -> dict[str, str]:
+        factors = {name: self.cells.descriptors[name].labels for name in self.model.descriptors}
+        bases = {n: labels[self.coding.reference(n)] for n, labels in factors.items() if labels}
+        return super().references | bases
+
+    def is_undescribed(self, cells: Integers) -> Mask:
+        """Which of these cells lack a value of a `cell()` term. The model says nothing of them."""
+        lacks = np.zeros(cells.shape, bool)
+        for name in self.model.descriptors:
+            values = on_cells(self.cells.descriptors[name].varying(), self.observed)
+            lacks |= np.isnan(values[cells])
+        return lacks
 
     @property
     def n_params(self) -> int:

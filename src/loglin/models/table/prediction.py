@@ -1,6 +1,6 @@
 """Cells of a fitted table, as the rows of a prediction or a mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +23,8 @@ class ChosenCells:
         fit = self.fit
         if not (fit.cells.has_exposure and len(at := np.flatnonzero(~fit.possible[self.cells]))):
             return None
-        return at, fit.sampled_parameters.mapped(fit.design_rows(self.cells[at]).__matmul__)
+        rates = fit.sampled_parameters.mapped(fit.design_rows(self.cells[at]).__matmul__)
+        return at, replace(rates, is_aliased=fit.is_undescribed(self.cells[at]))
 
     def predictors(self, i: int, j: int) -> Floats:
         eta = np.where(self.fit.face, self.fit.log_rates, -np.inf)[self.cells]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
-from loglin.core.table import names_in
+from loglin.core.table import Table, names_in
 from loglin.core.words import listing
 from loglin.formula.formula import as_formula
 from loglin.formula.model import Model
@@ -38,21 +38,35 @@ def read_counts(
     """The models, and the counts of `variables`: by default those that the models name, or all."""
     formulas = [as_formula(model) for model in models]
     source = open_source(data, options)
+    if isinstance(source.content, Table) and any(formula.descriptors for formula in formulas):
+        raise LoglinError(
+            "cell() reads a column beside the counts, and a Table has only its axes. Give rows "
+            "instead, such as the table's to_frame() with that column added."
+        )
     formulas = [formula.bind(source.columns) for formula in formulas]
+    descriptors = tuple({name: None for formula in formulas for name in formula.descriptors})
     asked = tuple([match_name(name, source.columns) for name in names_in(variables)])
     named = asked or tuple(dict.fromkeys([name for formula in formulas for name in formula.names]))
     responses = [formula.response for formula in formulas]
     subset, count = Subset.of(where, source.columns), _one_count([count, *responses])
-    counting = _counting(source, [*named, *subset.names], count, exposure, survey)
+    counting = _counting(source, [*named, *subset.names, *descriptors], count, exposure, survey)
 
-    candidates = tuple([name for name in counting.candidates if name not in subset.constants])
+    no_axes = {*subset.constants, *descriptors}
+    candidates = tuple([name for name in counting.candidates if name not in no_axes])
     found = [formula.model(asked or candidates) for formula in formulas]
     in_models = tuple(dict.fromkeys([name for model in found for name in model.variables]))
     also = [match_name(name, source.columns) for name in names_in(fixed)]
     if asked and (missing := [name for name in in_models if name not in asked]):
         raise LoglinError(f"The model names {listing(missing)}, but variables does not. Add it.")
     axes = asked or tuple(dict.fromkeys([*in_models, *also])) or candidates
-    counts = counting.tabulate(axes, subset)
+    if both := [name for name in descriptors if name in axes]:
+        raise LoglinError(
+            f"{both[0]} is in cell(), so it describes the cells, and cannot also be an axis of "
+            "the table. Use it in one way only."
+        )
+    if descriptors and not axes:
+        raise LoglinError("cell() describes the cells of other variables. Give at least one.")
+    counts = counting.tabulate(axes, subset, descriptors)
     return found, replace(counts, has_named_axes=True) if asked else counts
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from loglin.core.arrays import Integers
+from loglin.core.descriptor import Descriptor
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import match_name
@@ -45,6 +46,10 @@ class _CellData:
     table: Table
     model: Model
     scores: Scores
+    descriptors: Mapping[str, Descriptor]
+
+    def descriptor(self, name: str) -> Descriptor:
+        return self.descriptors[name]
 
     def is_factor(self, name: str) -> bool:
         return True
@@ -77,7 +82,7 @@ def with_needed_levels(cells: Cells, models: Iterable[Model]) -> Cells:
 
 
 def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> "StructuredFit":
-    data = _CellData(cells.observed, model, scores)
+    data = _CellData(cells.observed, model, scores, cells.descriptors)
     states = learnt([map(Atom.variable, model.variables), *model.special], data)
     made = Predictors.of(states, data)
     special = [term for term in model.special if not model.includes(columns_in(term))]
@@ -89,7 +94,7 @@ def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -
         for rest in (tuple(other for other in term if other != atom) for atom in term)
         if rest and model.includes(columns_in(rest))
     ]
-    derived = made.factors.keys() - model.variables
+    derived = made.factors.keys() - {*model.variables, *model.descriptors}
     layout = lay_out(terms, made.levels, True, coding, implied, derived, made.bases)
     columns = StandardisedDesign.of(layout, made, cells.observed.array.size)
 
@@ -144,8 +149,9 @@ class StructuredFit(TableFit):
                 scored = columns_in(tuple(a for a in self.states if term_of(a).takes_scores))
                 raise LoglinError(
                     "A Monte Carlo test keeps the totals of the scores, and those of "
-                    f"{listing(scored)} are so fine that hardly another table has the same "
-                    "totals. Round them to small whole numbers with scores=."
+                    f"{listing([*scored, *self.model.descriptors])} are so fine that hardly "
+                    "another table has the same totals. Round them to small whole numbers"
+                    + (" with scores=." if scored else ".")
                 )
             column *= unit
         return np.rint(design[cells])
