@@ -98,3 +98,14 @@ def test_only_what_is_estimable_is_a_number(rows):
     ratio = rows.y[rows.f == "b"].mean() / rows.y[rows.f == "c"].mean()
     assert list(found.hypotheses.estimate) == approx([np.inf, np.log(ratio)])
     assert np.isnan(found.p_value)
+
+
+def test_any_term_is_tested_by_its_name(rows):
+    rows = rows.assign(two=np.where(rows.z > 3, "hi", "lo"))
+    fit = ll.glm("y ~ two + f", rows)
+    assert fit.test("two").statistic == approx(fit.coefficients().z["two[lo]"] ** 2)
+    assert fit.test("f = 0").statistic == approx(fit.test(["f[b]", "f[c]"]).statistic)
+    fit = ll.glm("k ~ x + f", rows, family="multinomial")
+    assert fit.test("x").statistic == approx(fit.test(["k[q]:x", "k[r]:x"]).statistic)
+    with pytest.raises(ll.LoglinError, match=r"k\[q\]:x"):
+        fit.test("2*x")

@@ -288,3 +288,28 @@ def test_estimates_are_drawn_as_rows_or_as_curves(rows, command, tmp_path):
     words = "estimates", "deaths ~ time + stage", ll.datasets.path("lung_cancer")
     options = ["--exposure", "months", "--contrast", "stage", "--at", "time=1,2", "-o"]
     assert command("plot", *words, *options, tmp_path / "ratios.svg").returncode == 0
+
+
+def test_a_comparison_is_contrasted_across_its_threshold(rows):
+    fit = ll.glm("y ~ I(x > 3) + f", rows)
+    expected = fit.coefficients(exponentiate=True).loc["I(x > 3)", LIMITS].to_numpy(float)
+    assert fit.contrast("x").contrasts.x.tolist() == ["x > 3 vs otherwise"]
+    assert values(fit.contrast("I(x > 3)"))[0] == approx(expected)
+
+
+def test_a_probability_of_1_has_no_interval_whatever_the_rounding(rows):
+    for n in range(380, 400):
+        part = rows[:n].assign(b=((rows.y > 2) | (rows.f == "c")) * 1)
+        fit = ll.glm("b ~ f + x", part, family="binomial")
+        assert values(fit.means("f"))[2] == approx([1, np.nan, np.nan], abs=0, nan_ok=True)
+        assert values(fit.contrast("f", scale="odds"))[1, 0] == np.inf
+
+
+def test_dates_and_numbers_are_not_taken_for_each_other(rows):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rows.id, "D")
+    fit = ll.glm("y ~ day + x", rows.assign(day=days))
+    at = {"day": ["2024-01-10", "2024-01-10 12:00"], "x": np.array(3.0)}
+    assert fit.means(at=at).means.day.tolist() == at["day"]
+    for wrong in ({"day": 2024}, {"day": pd.NaT}, {"x": "2024-01-10"}):
+        with pytest.raises(ll.LoglinError, match="needs a"):
+            fit.means(at=wrong)

@@ -14,7 +14,7 @@ from loglin.core.factor import Factor
 from loglin.core.labels import level_position, number_in
 from loglin.core.records import joint_codes
 from loglin.core.table import is_in_order
-from loglin.io.columns.times import EPOCH, days_in
+from loglin.io.columns.times import EPOCH, days_in, is_calendar_date
 
 Values = Mapping[str, Any]
 """For each covariate, a value or an array of them. A factor's are positions among its levels."""
@@ -33,7 +33,7 @@ class Covariate:
     numbers: Floats | None = None
     """Of each level, if the formula takes the factor as a number too."""
     bands: Factor | None = None
-    """The intervals of a number that the formula takes only by them."""
+    """The intervals, or two sides of a comparison, by which alone the formula takes a number."""
     band_name: str | None = None
     """The name of their factor in the model."""
 
@@ -51,7 +51,8 @@ class Covariate:
 
     def label(self, value: float) -> str:
         if self.is_date:
-            return (EPOCH + timedelta(value)).date().isoformat()
+            moment = (EPOCH + timedelta(seconds=round(value * 86_400))).replace(tzinfo=None)
+            return moment.isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
         return f"{value:.10g}" if self.levels is None else self.levels[int(value)]
 
     def typical(self, weights: Floats) -> float:
@@ -67,7 +68,12 @@ class Covariate:
         if self.bands and isinstance(given, str) and given in self.bands.levels:
             return float(self.values[(self.bands.codes == self.bands.levels.index(given)).argmax()])
         number = number_in(str(int(given) if isinstance(given, bool) else given))
-        if number is None and (number := days_in(given)) is None:
+        days = days_in(given) if number is None else None
+        if days is not None and math.isfinite(days) and is_calendar_date(given) == self.is_date:
+            return days
+        if self.is_date:
+            raise LoglinError(f"{self.name} needs a date such as 2024-03-31, not {given!r}.")
+        if number is None:
             raise LoglinError(f"{self.name} is numeric, so it needs a number, not {given!r}.")
         return number
 

@@ -45,6 +45,13 @@ class Atom:
         """Whether it is a column that describes a table's cells, and bears that column's name."""
         return self.kind == "cell"
 
+    @property
+    def is_comparison(self) -> bool:
+        """Whether it is true or false, as `I(age > 60)` is."""
+        # I() itself is a step, np.positive.
+        last = next((step for step in self.steps[::-1] if step is not np.positive), None)
+        return self.kind == "expression" and isinstance(last, np.ufunc) and "dd->?" in last.types
+
     def evaluate(self, values: Mapping[str, Floats]) -> Floats:
         """The value of a variable or expression on each row; NaN or infinite where undefined."""
         return evaluate(self.steps or self.columns, values)

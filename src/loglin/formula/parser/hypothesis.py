@@ -1,7 +1,7 @@
 """Reads a linear hypothesis, typed with the coefficients' names. Nothing is ever run as Python."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from loglin.core.errors import LoglinError, suggestion
@@ -17,7 +17,7 @@ _DEEPEST = 40
 
 def read_hypothesis(text: str, names: Sequence[Sequence[str]]) -> list[Combination]:
     """Each `=` as a combination that it sets to 0. The name a:b is given as a and b."""
-    return _Reader(text, {frozenset(parts): at for at, parts in enumerate(names)}).equations()
+    return _Reader(text, names).equations()
 
 
 def _added(one: Combination, other: Combination, times: float) -> Combination:
@@ -25,9 +25,10 @@ def _added(one: Combination, other: Combination, times: float) -> Combination:
 
 
 class _Reader:
-    def __init__(self, text: str, positions: Mapping[frozenset[str], int]) -> None:
-        self.text, self.at, self.positions = text, 0, positions
-        self.parts = sorted({part for parts in positions for part in parts}, key=len, reverse=True)
+    def __init__(self, text: str, names: Sequence[Sequence[str]]) -> None:
+        self.text, self.at, self.names = text, 0, names
+        self.positions = {frozenset(parts): at for at, parts in enumerate(names)}
+        self.parts = sorted({part for parts in names for part in parts}, key=len, reverse=True)
 
     def equations(self) -> list[Combination]:
         sides = [self._sum(0)]
@@ -116,7 +117,7 @@ class _Reader:
         name = self.text[start : max(end, word.end() if word else start)].strip()
         if not name:
             return self._error("Expected a coefficient or a number here.")
-        remedy = suggestion(name, self.parts, "coefficients")
+        remedy = suggestion(name, map(":".join, self.names), "coefficients")
         return self._error(
             f"There is no coefficient {name!r}; a base level has none. {remedy}", len(name)
         )

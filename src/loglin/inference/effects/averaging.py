@@ -43,6 +43,8 @@ def means_of(question: Question, standard: object) -> Means:
         np.repeat(sums_by(question.groups, fit.sizes, n_groups) == 0, shape[1]), shape[2] * shape[0]
     )
     values = np.where(is_empty, np.nan, found[:, 0])
+    # Probabilities that are all 1 lie on the boundary, however their weights' sum is rounded.
+    values[(np.abs(values - 1) < 1e-12) & ~found[:, 1:].any(axis=1)] = 1
     estimates = fit.linear(np.where(np.isfinite(values)[:, None], found[:, 1:], 0))
     keys = [
         {**outcome, **other.labels, **group}

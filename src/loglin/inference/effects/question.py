@@ -103,7 +103,10 @@ def covariate(fit: Observations, name: str) -> Covariate:
 
 
 def _listed(name: str, value: Any) -> list[object]:
-    values = [*value] if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if isinstance(value, np.ndarray):
+        value = value.ravel()
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    values = [*value] if is_several else [value]
     if not values:
         raise LoglinError(f"at= has no value for {name}. Give one, or leave it out.")
     return values

@@ -1,5 +1,6 @@
 """Wald tests of linear hypotheses about the coefficients."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.system.memory import require_room
+from loglin.design.coding import TermLabels
 from loglin.formula.parser.hypothesis import Combination, read_hypothesis
 from loglin.inference.coefficients import exponentiated, wald_columns
 from loglin.inference.findings import Findings, Intervals, Part
@@ -67,8 +69,11 @@ def linear_test(
 def _equations(fit: Fitted, text: str) -> Iterator[tuple[str, Combination]]:
     """A term's name alone stands for all its coefficients."""
     terms, start = fit.effects.terms, 0
+    typed = re.sub(r"=+\s*0\s*$", "", text)
     for term in terms:
-        if term.size > 1 and term.is_named(text):
+        # A multinomial's terms start with its response, which need not be typed.
+        is_of_outcome = fit.family.shows_each_outcome and len(term.parts) > 1
+        if term.is_named(typed) or (is_of_outcome and TermLabels(term.parts[1:]).is_named(typed)):
             for at, name in enumerate(term.names(), start):
                 yield name, {at: 1.0}
             return

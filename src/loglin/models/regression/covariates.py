@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from loglin.core.arrays import Mask
+from loglin.core.arrays import Floats, Mask
 from loglin.core.factor import Factor, Grouping, on_rows
 from loglin.formula.regression import Terms
 from loglin.io.store import Rows
 from loglin.models.covariates import Covariate, Values
 from loglin.models.regression.sample import RowReader
-from loglin.terms.atom import columns_in
+from loglin.terms.atom import Atom, columns_in
 
 
 def covariates_of(
@@ -38,12 +38,21 @@ def covariates_of(
             )
         else:
             first, *others = (atom for atom in atoms if name in atom.columns)
-            bands = None if others or first.columns != (name,) else made.get(first.name)
+            bands = None if others or first.columns != (name,) else _bands(first, numbers, made)
             is_date = reader.rows[name].is_date
             found[name] = Covariate(
                 name, numbers, is_date=is_date, bands=bands, band_name=first.name if bands else None
             )
     return found
+
+
+def _bands(atom: Atom, numbers: Floats, made: Mapping[str, Factor]) -> Factor | None:
+    """The classes into which an atom sorts its one column, if it does."""
+    if not atom.is_comparison:
+        return made.get(atom.name)
+    holds = atom.evaluate(dict.fromkeys(atom.columns, numbers)).astype(np.int8)
+    condition = atom.name.removeprefix("I(").removesuffix(")")
+    return on_rows(Factor(holds, ("otherwise", condition), True), holds >= 0)[0]
 
 
 def reader_of(covariates: Mapping[str, Covariate], values: Values, n_rows: int) -> RowReader:
