@@ -59,7 +59,13 @@ class Raking(Result):
             return []
         if self._source is None:
             raise LoglinError("A pickled raking lacks the input's rows. Add its weights to them.")
-        return write_with_column(self._source, name, self.weights, path)
+        notes = write_with_column(self._source, name, self.weights, path)
+        if (survey := self._raked.survey) and survey.replicates:
+            notes.append(
+                f"The file's replicates are not raked, so they do not go with {name}. For errors, "
+                "use this raking's .survey, or give --targets to the command that needs them."
+            )
+        return notes
 
 
 def rake(

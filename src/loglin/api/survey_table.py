@@ -123,6 +123,10 @@ class SurveyShares(_Estimates):
         """Return a row for each cell: its share under `name`, its error, and limits at `level`."""
         return super().to_frame(name, level)
 
+    def to_csv(self, path: str | os.PathLike[str], name: str = "share") -> None:
+        """Write the columns of `to_frame` to `path`, whole or not at all."""
+        super().to_csv(path, name)
+
     def _blocks(self, full: bool = False) -> list[Block]:
         return self._listed(self._totals, self._given, full)
 

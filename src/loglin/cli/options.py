@@ -183,6 +183,16 @@ READING = (
     Option("decimal", ".|,", "The decimal mark."),
     Option("encoding", "NAME", "The encoding of a text file."),
 )
+RAKING_RULES = (
+    Option(
+        "bounds",
+        "LOW,HIGH",
+        "The range of multiples of a design weight in raking.",
+        convert=lambda text: tuple(map(number, split(text))),
+    ),
+    Option("rescale", None, "Scale targets with different totals to the first.", bool),
+    Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
+)
 SURVEYING = (
     Option(
         "survey",
@@ -192,6 +202,7 @@ SURVEYING = (
         survey_from,
     ),
     Option("targets", TARGETS, "Rake the survey to these first. Repeatable.", list[str]),
+    *RAKING_RULES,
     Option(
         "where", "A=X,Y", "Keep the rows with these labels. Repeatable.", list[str], lists_by_name
     ),

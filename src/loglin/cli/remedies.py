@@ -2,14 +2,14 @@
 
 import re
 
-from loglin.cli import options
+from loglin.cli import options, questions
 
 _NAMES = {
     option.keyword or option.name
-    for value in vars(options).values()
+    for value in (*vars(options).values(), questions.DETAILS)
     for option in (value if isinstance(value, tuple) else [value])
     if isinstance(option, options.Option)
-} | {"bounds", "incomplete", "rescale"}
+}
 # A cell such as case=control has a bare label, which no remedy has.
 _ARGUMENT = re.compile(
     rf"(?<![\w'\"=-])({'|'.join(_NAMES)})="

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, generic, sums_by
+from loglin.core.arrays import Floats, Integers, generic, ratio, sums_by
 from loglin.core.system.parallel import own_threads
 from loglin.covariance.base import Covariance, Test
 from loglin.covariance.clustered import Clustered
@@ -19,6 +19,8 @@ from loglin.families.objective import LogLikelihood
 
 # A replicate in which an error grows so many times has lost all that determined a coefficient.
 _LOST = 1e3
+# What a replicate leaves of the data that it drops, so that its fit stays off the boundary.
+_TRACE = 1e-9
 
 
 def first_order_note(n_lost: int, n_replicates: int) -> list[str]:
@@ -27,6 +29,23 @@ def first_order_note(n_lost: int, n_replicates: int) -> list[str]:
         "replicates, so those count by their first step from the full sample's estimate."
     )
     return [note] * bool(n_lost)
+
+
+def _refitted(full: Solution, y: Floats, frequency: Floats | None) -> tuple[Floats, Floats]:
+    """A replicate's coefficients, and the root of their covariance by the model."""
+    design, family, clipped = full.design, full.family, None
+    if frequency is not None and full.frequency is not None:
+        clipped = np.maximum(frequency, _TRACE * full.frequency)
+    objective = LogLikelihood(family, np.maximum(y, _TRACE * full.y), clipped)
+    own = solved(design, objective, full.offset, full.beta, design.rows)
+    if (y if frequency is None else frequency).min() >= 0:
+        return own.beta, own.root
+    # No likelihood takes weights below 0, so they count by one more Newton step.
+    if frequency is None:
+        scores = y - own.mean * ratio(y.sum(axis=0), own.y.sum(axis=0))
+    else:
+        scores = own.family.score(y, own.mean) * frequency
+    return own.beta + own.root @ (design.transposed(scores.ravel()) @ own.root), own.root
 
 
 class DesignBased(Clustered):
@@ -68,15 +87,14 @@ class DesignBased(Clustered):
         root, design = full.root @ self.deviations.T, full.design
         with own_threads(full.y.shape[-1], full.root.shape[1]):
             for at, (y, frequency) in enumerate(self.survey.replicates(full)):
-                objective = LogLikelihood(full.family, y, frequency)
-                own = solved(design, objective, full.offset, full.beta, design.rows)
+                beta, own_root = _refitted(full, y, frequency)
                 listed = slice(design.n_effects, None)
-                errors = np.linalg.lstsq(full.root[listed], own.root[listed], rcond=None)[0]
+                errors = np.linalg.lstsq(full.root[listed], own_root[listed], rcond=None)[0]
                 directions, growth, _ = np.linalg.svd(errors, full_matrices=False)
                 if growth.max(initial=0) > _LOST:
                     lost.append(directions[:, growth > _LOST])
                 else:
-                    root[:, at] = (own.beta - full.beta) / step
+                    root[:, at] = (beta - full.beta) / step
         return root, lost
 
     @cached_property

@@ -15,9 +15,6 @@ from loglin.survey.weighted_table import DesignFacts, WeightedTable
 if TYPE_CHECKING:
     from loglin.survey.sampling import Sampling
 
-# What a replicate leaves of the data that it drops, so that its fit stays off the boundary.
-_TRACE = 1e-9
-
 
 @dataclass(frozen=True, eq=False)
 class SurveyScores(ABC):
@@ -31,7 +28,7 @@ class SurveyScores(ABC):
 
     @abstractmethod
     def replicates(self, solution: Solution) -> Iterator[tuple[Floats, Floats | None]]:
-        """The response and the frequencies of each replicate, if there are any."""
+        """The response and the frequencies of each replicate, if any. Some may be below 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +58,8 @@ class RecordScores(SurveyScores):
         return found if design.n_effects else found @ root
 
     def replicates(self, solution: Solution) -> Iterator[tuple[Floats, Floats | None]]:
-        assert solution.frequency is not None
         for weights in self.sampling.replicate_weights():
-            scaled = weights[self.kept] * (self.n_records / self.population)
-            yield solution.y, np.maximum(scaled, _TRACE * solution.frequency)
+            yield solution.y, weights[self.kept] * (self.n_records / self.population)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,5 +83,4 @@ class TableScores(SurveyScores):
     def replicates(self, solution: Solution) -> Iterator[tuple[Floats, Floats | None]]:
         if step := self.facts.replicate_step:
             for change in self.changes:
-                y = np.maximum(solution.y + step * change, _TRACE * solution.y)
-                yield np.where(solution.y > 0, y, 0), None
+                yield np.where(solution.y > 0, solution.y + step * change, 0), None

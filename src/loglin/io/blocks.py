@@ -16,7 +16,7 @@ from loglin.core.system.parallel import thread_limit
 from loglin.core.system.progress import progress
 from loglin.io.columns.cells import Coded, ColumnValues, Numbers, as_coded, concatenated
 from loglin.io.columns.column import Reading
-from loglin.io.store import Rows, require_room_for_groups
+from loglin.io.store import Rows, above_zero, require_room_for_groups
 
 # So many groups may wait to be merged, since each merge passes over all earlier groups.
 _WAITING = 2**17
@@ -127,6 +127,8 @@ def _with_sums(block: Block, amounts: Sequence[str], reading: Reading) -> Block:
             numbers = column.spread(certain, np.nan, np.float64)
         is_plain = (numbers >= 0) & (numbers < np.inf)
         sums[name] = plain = np.where(is_plain, numbers, 0)
+        if name == amounts[0]:
+            sums[above_zero(name)] = np.sign(plain)
         if (np.abs(plain - plain.round()) > fraction_floor(plain)).any():
             fractional.add(name)
         if is_plain.all():

@@ -131,6 +131,12 @@ def _keep_missing(value: Any) -> bool:
     return value
 
 
+def _missing(value: Any) -> frozenset[str]:
+    if isinstance(value, Mapping):
+        raise LoglinError("missing= holds for every column alike. Give a list of codes or labels.")
+    return frozenset(_texts(value))
+
+
 def _texts(value: Any) -> list[str]:
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return [label_of(item).strip() for item in (value if several else [value])]
@@ -144,7 +150,7 @@ _CHECKS: dict[str, Any] = {
     "encoding": _encoding,
     "separator": _separator,
     "decimal": lambda value: _choice("decimal", value, ".", ","),
-    "missing": lambda value: frozenset(_texts(value)),
+    "missing": _missing,
     "keep_missing": _keep_missing,
     "case": lambda value: _choice("case", value, "merge", "keep"),
 }

@@ -69,6 +69,15 @@ class Rows:
         """A column's sum within each group, from the numbers in its cells."""
         return numbers if self.repeats is None else numbers * self.repeats + self.sums.get(name, 0)
 
+    def n_above_zero(self, name: str) -> Floats:
+        """How many rows of each group have a value above 0, in a key or the first amount."""
+        return self.summed(above_zero(name), (self[name].numbers() > 0).astype(np.float64))
+
+
+def above_zero(name: str) -> str:
+    """The key in `Rows.sums` of the number of a column's values that are above 0."""
+    return f"{name}\0above zero"
+
 
 class Store(Protocol):
     """A source's columns. A new format or engine is a new store."""

@@ -52,6 +52,8 @@ def adjustments_of(
     for name, weights in replicates.items():
         own = sums_by(cell, weights, len(first))
         try:
+            if own.min() < 0:
+                raise LoglinError("Its weights sum to less than 0 in a cell. Merge levels.")
             multipliers.append(ratio(rake(replace(cells, counts=own)), own))
         except LoglinError as error:
             raise LoglinError(f"The replicate {name} cannot be raked. {error}") from None

@@ -44,14 +44,23 @@ def refuse_unused_frequency(source: Source, used: Collection[str | None], option
 
 def sampling_of(survey: Survey, columns: DesignColumns, rows: Rows, count: str | None) -> Sampling:
     """The design on these rows, each of which stands for `count` records."""
+    if count in columns.amounts:
+        raise LoglinError(
+            f"{count} is given as the survey's weight and as the frequency of each row, which "
+            "would square it. Give it only in the survey."
+        )
     records = rows.weights() if count is None else checked_amounts(rows, count, "count")
     if count is not None and (count in rows.fractional or not is_whole(records)):
         raise LoglinError(
             f"{count} is not whole, so it is no count. Give it as the survey's weights."
         )
 
+    for name in (*columns.labels, *columns.amounts):
+        _refuse_missing_code(rows, name)
+
     def weights(name: str) -> Floats:
-        summed = checked_amounts(rows, name, "weight")
+        is_replicate = name in columns.replicates
+        summed = _signed(rows, name) if is_replicate else checked_amounts(rows, name, "weight")
         return np.array(summed) if count is None else summed * records / rows.weights()
 
     if columns.replicates:
@@ -59,7 +68,34 @@ def sampling_of(survey: Survey, columns: DesignColumns, rows: Rows, count: str |
     else:
         given = None if columns.weights is None else weights(columns.weights)
         sampling = _linearised(survey, columns, rows, given, records)
-    return sampling if survey._raking is None else _raked(sampling, survey, columns, rows)
+    if survey._raking is not None:
+        sampling = _raked(sampling, survey, columns, rows)
+    counting = records * (sampling.weights > 0)
+    if columns.weights:
+        counting = np.round(counting * rows.n_above_zero(columns.weights) / rows.weights())
+    return replace(sampling, records=counting, weightless=records - counting)
+
+
+def _refuse_missing_code(rows: Rows, name: str) -> None:
+    """A code for "no answer", such as 9, may also be a stratum's number."""
+    column = rows[name]
+    if column.reading.settings.missing and (is_missing := column.missing()).any():
+        raise LoglinError(
+            f"{name} is empty in {rows.row_name(int(is_missing.argmax()))}, or holds a code that "
+            "missing= lists, and the design needs it. If the value is real, take it out of "
+            "missing=, and keep the valid answers with where=."
+        )
+
+
+def _signed(rows: Rows, name: str) -> Floats:
+    """A replicate's weights, some of which may be below 0, as in the ACS."""
+    rule = "Every replicate weight must be a finite number."
+    numbers = rows[name].numbers_or_refusal(rule)
+    if not (is_finite := np.isfinite(numbers)).all():
+        row = int(is_finite.argmin())
+        value = rows[name].label_at(row) or "missing"
+        raise LoglinError(f"{name} is {value} in {rows.row_name(row)}. {rule}")
+    return rows.summed(name, numbers)
 
 
 def _replicated(survey: Survey, columns: DesignColumns, every: Floats, records: Floats) -> Sampling:

@@ -8,7 +8,7 @@ are the clusters' totals, centred in their strata, or the replicates' totals les
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,7 +33,9 @@ class Sampling(ABC):
     weights: Floats
     """The total of each row's records."""
     records: Floats
-    """How many records each row stands for."""
+    """How many records with a weight above 0 each row stands for."""
+    weightless: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)
+    """How many others, which count only as part of the design."""
 
     @property
     @abstractmethod

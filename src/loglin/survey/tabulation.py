@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.arrays import Floats, Integers, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
 from loglin.core.records import Records
@@ -104,7 +104,11 @@ def _weighted(
 ) -> Counts:
     """The rows that are left out stay in the design, with nothing in any cell."""
     kept = subset.matching(rows)
-    notes = [*rows.notes, *subset.notes(sampling.records, kept)]
+    notes = [*rows.notes, *subset.notes(sampling.records + sampling.weightless, kept)]
+    if n_weightless := sampling.weightless[kept].sum():
+        notes.append(f"Left out for a weight of 0: {counted(n_weightless, 'record')}.")
+        in_replicates = sampling.replicate_weights().any(axis=0)
+        kept = kept & ((sampling.records > 0) | (sampling.weightless == 0) | in_replicates)
     factors = {name: rows[name].factor() for name in names}
     gaps = {n: kept & (f.codes < 0) for n, f in factors.items() if f.codes.min() < 0}
     if (incomplete := np.logical_or.reduce([np.zeros_like(kept), *gaps.values()])).any():
@@ -127,15 +131,16 @@ def _weighted(
     totals = coded.margin(*names)
     cells, size = coded.flat_positions(names), totals.array.size
     records = sums_by(cells, sampling.records[at], size)
-    deviations = _cell_deviations(sampling, at, cells, records > 0).reshape(-1, *totals.shape)
+    deviations = _cell_deviations(sampling, at, cells, size).reshape(-1, *totals.shape)
     totals = totals.noting(*notes, *sampling.notes(kept))
     table = WeightedTable.of(totals, records.reshape(totals.shape), deviations, sampling.facts)
     return replace(_counts(table), descriptors=read_descriptors(rows, descriptors, coded))
 
 
 def _cell_deviations(
-    sampling: Sampling, at: slice | Integers, cells: Integers, occurs: Mask
+    sampling: Sampling, at: slice | Integers, cells: Integers, n_cells: int
 ) -> Floats:
+    occurs = np.bincount(cells, minlength=n_cells) > 0
     column, n_columns = (np.cumsum(occurs) - 1)[cells], int(occurs.sum())
 
     def totals(groups: Integers, size: int, weights: Floats) -> Matrix:

@@ -10,11 +10,6 @@ from loglin.cli import options as opt
 from loglin.cli.output import Printer
 from loglin.core.errors import LoglinError
 
-
-def _bounds(text: str) -> tuple[float, ...]:
-    return tuple(map(opt.number, opt.split(text)))
-
-
 _TARGETS = typer.Option(metavar=opt.TARGETS, help="A file of targets, or one typed. Repeatable.")
 _OUTPUT = opt.output("FILE", "Write the rows with their new weights.")
 _RAKING = (
@@ -22,9 +17,7 @@ _RAKING = (
     opt.Option("count", "COLUMN", "The same, for frequency rows."),
     opt.NO_WEIGHTS,
     opt.SURVEYING[0],
-    opt.Option("bounds", "LOW,HIGH", "The range of multiples of a design weight.", convert=_bounds),
-    opt.Option("rescale", None, "Scale targets with different totals to the first.", bool),
-    opt.Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
+    *opt.RAKING_RULES,
 )
 
 
@@ -46,13 +39,18 @@ def rake(
 def raked(file: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a verb, whose survey has been raked to any `--targets`."""
     rest = dict(options)
+    rules = opt.taken(rest, opt.RAKING_RULES)
     if targets := rest.pop("targets", None):
         if file == "-":
             raise LoglinError("--targets reads the data twice. Give a file, not standard input.")
         reading = {option.name: rest[option.name] for option in opt.READING if option.name in rest}
         survey = rest.get("survey") or loglin.Survey()
-        raking = loglin.rake(file, targets=list(map(opt.target, targets)), survey=survey, **reading)
-        rest["survey"] = raking.survey
+        margins = list(map(opt.target, targets))
+        rest["survey"] = loglin.rake(
+            file, targets=margins, survey=survey, **rules, **reading
+        ).survey
+    elif rules:
+        raise LoglinError(f"{opt.flag(next(iter(rules)))} goes with --targets. Add that.")
     return rest
 
 

@@ -15,7 +15,7 @@ from loglin.core.arrays import fraction_floor
 from loglin.io.columns.cells import ColumnValues
 from loglin.io.columns.column import Reading
 from loglin.io.sources.frames import frame_store, is_row_index
-from loglin.io.store import Rows, column_names, numbered_row, require_room_for_groups
+from loglin.io.store import Rows, above_zero, column_names, numbered_row, require_room_for_groups
 from loglin.io.tabulation import refuse_identifier
 
 # Up to this many groups are fetched without first asking the engine how many there are.
@@ -61,6 +61,9 @@ class LazyStore:
                 plain = addends[sums[name]] = nw.when(is_plain).then(number).otherwise(0.0)
                 is_fraction = (plain - plain.round(0)).abs() > fraction_floor(plain)
                 addends[fractions[name]] = is_fraction.cast(nw.Float64)
+                if name == amounts[0]:
+                    sums[above_zero(name)] = "above_zero"
+                    addends["above_zero"] = (plain > 0).cast(nw.Float64)
 
         by = {self._ids[name]: term for name, term in terms.items()}
         groups = _summed(self._frame, by, addends)

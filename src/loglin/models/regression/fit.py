@@ -331,9 +331,12 @@ class RegressionFit(Regressors):
         if not isinstance(other, RegressionFit):
             raise different_data("One is of a table's cells and the other of rows.")
         if not np.array_equal(self.sample.kept, other.sample.kept):
+            remedy = "Leave out the rows with missing values before fitting either."
+            if self.origin.survey:
+                remedy = "Give both the same where=, so that they leave out the same records."
             raise different_data(
                 f"One uses {self.sample.n_rows:,} rows and the other {other.sample.n_rows:,}, or "
-                "other rows. Leave out the rows with missing values before fitting either."
+                f"other rows. {remedy}"
             )
         if self.origin.survey != other.origin.survey:
             raise different_data("Their survey designs differ.")

@@ -122,7 +122,10 @@ class SurveyFit(TableFit):
             cells = replace(self.plain.cells, observed=table.with_values(counts * table._scale))
             own = replace(self.plain, cells=cells).refit(self.model) if counts.any() else None
             if own and np.array_equal(own.face, self.face):
-                change[:] = self.mean * np.log(ratio(own.mean, self.plain.mean) + ~self.face) / step
+                # No fit takes a total below 0, so that counts to first order.
+                below_zero = np.minimum(table.array.ravel() + step * change, 0)
+                moved = self.mean * np.log(ratio(own.mean, self.plain.mean) + ~self.face)
+                change[:] = (moved + below_zero) / step
             else:
                 n_lost += 1
         return changes, n_lost
