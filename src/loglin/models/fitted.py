@@ -74,6 +74,8 @@ class Fitted(ABC):
     """What a part is, for the refusal of a fit that lacks it."""
     instead: ClassVar[str]
     """What users of this kind of fit can turn to."""
+    ratio_name = "Odds ratio"
+    """What an exponentiated coefficient is, in a model without an outcome."""
 
     def offering(self, part: type[Part]) -> Part | None:
         return self if isinstance(self, part) else None

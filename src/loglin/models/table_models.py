@@ -39,8 +39,11 @@ def fit_table(
         return fit_survey(cells, lambda plain: fit_table(model, plain, coding, scores))
     if not model.special:
         return fit_hierarchical(model, cells, coding, exists)
+    from loglin.models.table.bradley_terry import fit_bradley_terry, is_tournament
     from loglin.models.table.structured import fit_structured
 
+    if is_tournament(model, cells):
+        return fit_bradley_terry(model, cells, coding)
     return fit_structured(model, cells, coding, scores or {})
 
 

@@ -28,7 +28,7 @@ class Diagonal(_SquareTerm):
     """A level for each cell on the diagonal, after one for all the others."""
 
     def learn(self, data: CellData) -> State:
-        labels, rows, columns = _shared_scale(data.table, *self.atom.columns)
+        labels, rows, columns = shared_scale(data.table, *self.atom.columns)
         return _state(np.where(rows[:, None] == columns, columns, -1), labels)
 
 
@@ -36,14 +36,14 @@ class Symmetric(_SquareTerm):
     """A level for each unordered pair of labels."""
 
     def learn(self, data: CellData) -> State:
-        labels, rows, columns = _shared_scale(data.table, *self.atom.columns)
+        labels, rows, columns = shared_scale(data.table, *self.atom.columns)
         low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
         # Margins already account for the pairs with the first label.
         pairs = np.where((low == 0) & data.has_margins(self.atom), -1, low * len(labels) + high)
         return _state(pairs, [f"{first},{second}" for first in labels for second in labels])
 
     def needed_levels(self, table: Table) -> Levels:
-        labels, _, _ = _shared_scale(table, *self.atom.columns)
+        labels, _, _ = shared_scale(table, *self.atom.columns)
         return dict.fromkeys(self.atom.columns, tuple(labels))
 
 
@@ -54,7 +54,7 @@ class Same(Term):
     is_for_tables = True
 
     def learn(self, data: CellData) -> State:
-        _, rows, columns = _shared_scale(data.table, *self.atom.columns)
+        _, rows, columns = shared_scale(data.table, *self.atom.columns)
         return {"positions": [rows.tolist(), columns.tolist()]}
 
     def columns(self, state: State, data: CellData) -> Floats:
@@ -91,7 +91,7 @@ def _positions(term: Term, state: State, data: CellData) -> list[Integers]:
 
 def _ordered_scale(table: Table, a: str, b: str) -> Sequence[str]:
     """The labels of either variable, in an order that is declared or that they show."""
-    labels, _, _ = _shared_scale(table, a, b)
+    labels, _, _ = shared_scale(table, a, b)
     if len(labels) < 2:
         raise LoglinError(f"{a} and {b} have one label, so there is no boundary to cross.")
     declared = [table.levels[name] for name in (a, b) if name in table.ordered]
@@ -122,7 +122,7 @@ def _key(label: str) -> float | str:
     return label if (number := number_in(label)) is None else number
 
 
-def _shared_scale(table: Table, a: str, b: str) -> tuple[list[str], Integers, Integers]:
+def shared_scale(table: Table, a: str, b: str) -> tuple[list[str], Integers, Integers]:
     """The labels of either variable, and where each variable's levels stand among them."""
     longer, shorter = sorted([table.levels[a], table.levels[b]], key=lambda levels: -len(levels))
     scale = {_key(label): label for label in longer}

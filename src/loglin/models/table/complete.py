@@ -132,7 +132,7 @@ class TableFit(Margins, Observations):
         return super().references | bases
 
     def is_undescribed(self, cells: Integers) -> Mask:
-        """Which of these cells lack a value of a `cell()` term. The model says nothing of them."""
+        """Which of these cells the model says nothing of, as for want of a `cell()` value."""
         lacks = np.zeros(cells.shape, bool)
         for name in self.model.descriptors:
             values = on_cells(self.cells.descriptors[name].varying(), self.observed)

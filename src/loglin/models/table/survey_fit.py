@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, ratio
+from loglin.core.arrays import Floats, Integers, Mask, ratio
 from loglin.core.system.memory import require_room
 from loglin.core.table import Table
 from loglin.covariance.base import Test
@@ -64,6 +64,13 @@ class SurveyFit(TableFit):
     def labels(self) -> list[TermLabels]:
         return self.plain.labels()
 
+    @property
+    def references(self) -> dict[str, str]:
+        return self.plain.references
+
+    def is_undescribed(self, cells: Integers) -> Mask:
+        return self.plain.is_undescribed(cells)
+
     def reported(self, parameters: Parameters) -> Parameters:
         return self.plain.reported(parameters)
 
@@ -89,6 +96,10 @@ class SurveyFit(TableFit):
     @property
     def null_deviance(self) -> float:
         return self.plain.null_deviance
+
+    @property
+    def null_df(self) -> int:
+        return self.plain.null_df
 
     @property
     def sample_size(self) -> float:

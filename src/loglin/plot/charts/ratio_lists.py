@@ -79,7 +79,7 @@ def coefficient_ratios(
     labels = [(term.name, name) for term in chosen for name in term.names()]
     values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
     ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
-    name = fit.outcome.ratio_name.capitalize() if fit.outcome else "Odds ratio"
+    name = fit.outcome.ratio_name.capitalize() if fit.outcome else fit.ratio_name
     return RatioList(name if fit.coding.scheme == "treatment" else "Ratio to mean", ratios, remarks)
 
 
