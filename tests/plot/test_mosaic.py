@@ -244,3 +244,24 @@ def test_what_is_not_a_table_is_refused(figure):
         figure(ll.glm("sat ~ width", ll.datasets.path("crabs")))
     with pytest.raises(ll.LoglinError, match=r"ll\.table"):
         figure([[1, 2], [3, 4]])
+
+
+def test_each_layer_labels_its_own_rows_where_they_drift():
+    counts = np.array([[60, 30, 10], [10, 30, 60]])[..., None] * np.ones(2)
+    levels = {"layer": ["x", "y"], "row": ["p", "q", "r"], "column": ["u", "v"]}
+    ax = ll.plot.mosaic(ll.Table(counts, levels))
+    tiles = np.array([path.vertices for path in collection(ax, "tiles").get_paths()])
+    for row, label in enumerate(levels["row"]):
+        places = sorted(t.get_position() for t in drawn(ax, Text) if t.get_text() == label)
+        for layer, (x, y) in zip(range(2), places, strict=True):
+            own = tiles[6 * layer + 2 * row]
+            assert x < own[:, 0].min() and own[:, 1].min() < y < own[:, 1].max()
+    assert words(ll.plot.mosaic(ll.Table(np.ones((2, 3, 2)), levels))).count("q") == 1
+
+
+def test_a_saturated_model_is_shaded_against_independence(death_penalty):
+    ax = ll.plot.mosaic(ll.fit(".^3", death_penalty))
+    plain = ll.plot.mosaic(ll.fit(".", death_penalty))
+    colours = [collection(each, "tiles").get_facecolor() for each in (ax, plain)]
+    np.testing.assert_array_equal(*colours)
+    assert any("Saturated model, shaded against independence" in text for text in words(ax))

@@ -12,6 +12,7 @@ from loglin.core.errors import LoglinError, require_choice
 from loglin.core.labels import Levels, n_cells
 from loglin.core.table import Table
 from loglin.core.words import amount, decimal
+from loglin.plot.cells.layers import Gutters
 from loglin.plot.cells.shaded_cells import (
     ShadedCells,
     chosen_variables,
@@ -41,6 +42,7 @@ def mosaic(
 
     Args:
         fit_or_table: A fit from `ll.fit`, or a `Table` to shade against mutual independence.
+            So is a saturated model, which has no residuals.
         variables: Up to five, in the order of the splits. The others are summed over.
         areas: `"observed"` or `"expected"` counts.
         residuals: `"pearson"`, `"deviance"` or `"adjusted"`. A margin has only the first.
@@ -68,8 +70,11 @@ def _paint(cells: ShadedCells, areas: str, sheet: Sheet) -> None:
     counts = cells.observed.array if areas == "observed" else cells.expected
     noun = "events" if cells.is_rates else "counts"
     outer = explain(sheet, cells, f"Areas and numbers are {areas} {noun}.")
-    box = label_sides(sheet, outer, _bands(counts, cells.observed.levels))
-    tiling = tile(counts, box.width, box.height)
+    levels = cells.observed.levels
+    gutters = Gutters.of(counts, [*levels.values()][:2][-1], outer)
+    box = label_sides(sheet, outer, _bands(counts, levels, gutters.width))
+    tiling = tile(counts, box.width, box.height, gutters.width)
+    gutters.draw(sheet, box, tiling)
     corners = rectangles(tiling.horizontal + box.left, tiling.vertical + box.top)
     fills, possible = colours_of(cells.residuals.ravel()), cells.possible.ravel()
     # An outline in the tile's own hue keeps the colour of a hairline tile visible.
@@ -87,14 +92,15 @@ def _numbers(counts: Floats) -> list[str]:
     return [decimal(count, places) if count else "" for count in counts]
 
 
-def _bands(counts: Floats, levels: Levels) -> list[Band]:
+def _bands(counts: Floats, levels: Levels, gutter: float) -> list[Band]:
     bands = []
     for depth, (name, labels) in enumerate(levels.items()):
         repeats = math.prod(counts.shape[depth % 2 : depth : 2])
-        bands.append(Band(_SIDES[depth], name, labels * repeats, partial(_spans, counts, depth)))
+        spans = partial(_spans, counts, depth, gutter)
+        bands.append(Band(_SIDES[depth], name, labels * repeats, spans))
     return bands
 
 
-def _spans(counts: Floats, depth: int, length: float) -> Floats:
+def _spans(counts: Floats, depth: int, gutter: float, length: float) -> Floats:
     from_end = _SIDES[depth] in ("bottom", "right")
-    return tile(counts, length, length).spans(depth, from_end=from_end)
+    return tile(counts, length, length, gutter).spans(depth, from_end=from_end)

@@ -1,7 +1,7 @@
 """What a mosaic or heat map shows of a fit: counts, residuals, and the words for the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +58,12 @@ def chosen_variables(fit: Margins, variables: str | Sequence[str] | None) -> tup
 
 def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
     require_choice("residuals", kind, _RESIDUAL_KINDS)
+    if (plainer := _independence_for_saturated(fit)) is not None:
+        shaded = shaded_cells(plainer, names, kind)
+        heading = f"Saturated model, shaded against independence: {plainer.formula}"
+        remarks = [f"{fit.formula} fits every cell. Independence:", *shaded.remarks]
+        expected = fit.margin(names).array
+        return replace(shaded, expected=expected, heading=heading, remarks=tuple(remarks))
     observed, expected = fit.observed.margin(*names), fit.margin(names).array
     summed_over = [name for name in fit.observed.levels if name not in names]
     remarks = [_test_of_fit(fit)]
@@ -81,6 +87,16 @@ def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
     return ShadedCells(
         observed, expected, residuals, possible, kind, is_rates, heading, tuple(remarks)
     )
+
+
+def _independence_for_saturated(fit: Margins) -> Margins | None:
+    """The fit of independence, with any margin that the design fixed, if this has no residuals."""
+    if not (fit.is_testable and fit.offering(Observations)) or fit.df:
+        return None
+    whole, names = fit.complete("This figure"), tuple(fit.levels)
+    model = Model.assemble(names, [fit.fixed or (), *([name] for name in names)])
+    plainer = fit_table(model, whole.cells)
+    return plainer if plainer.df else None
 
 
 def _heading(fit: Margins, is_rates: bool) -> str:

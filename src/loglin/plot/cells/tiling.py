@@ -22,6 +22,11 @@ class Tiling:
     vertical: Floats
     """Each cell's top and bottom edge."""
 
+    def rows(self) -> Floats:
+        """The top and bottom of the second variable's levels, within each level of the first."""
+        edges = self.vertical.reshape(*self.counts.shape[:2], -1)
+        return np.stack([edges.min(-1), edges.max(-1)], -1)
+
     def spans(self, depth: int, *, from_end: bool) -> Floats:
         """The start and stop of each part of a split, as seen from one side of the mosaic.
 
@@ -43,9 +48,15 @@ class Tiling:
         return spans[np.arange(len(spans)), nearest].reshape(-1, 2)
 
 
-def tile(counts: Floats, width: float, height: float) -> Tiling:
-    """Divide a rectangle, measured in points, into tiles with areas proportional to the counts."""
-    return Tiling(counts, _edges(counts, 0, width), _edges(counts, 1, height))
+def tile(counts: Floats, width: float, height: float, gutter: float = 0) -> Tiling:
+    """Divide a rectangle, measured in points, into tiles with areas proportional to the counts.
+
+    The `gutter` widens each gap between the levels of the first variable.
+    """
+    shifts = gutter * np.arange(len(counts)).reshape(-1, *[1] * counts.ndim)
+    return Tiling(
+        counts, _edges(counts, 0, width - shifts.max()) + shifts, _edges(counts, 1, height)
+    )
 
 
 def _edges(counts: Floats, first_depth: int, length: float) -> Floats:
