@@ -55,3 +55,22 @@ def test_a_small_fit_imports_no_heavy_library(death_penalty):
     )
     words = [sys.executable, "-c", script, ALL_PAIRS, death_penalty]
     assert subprocess.check_output(words, text=True) == "set()\n"
+
+
+def test_recoded_levels_with_totals(command, death_penalty):
+    options = ["--recode", "Victim=White:W,Black", "--levels", "DeathPen=Yes,No", "--totals"]
+    done = command("table", death_penalty, "Victim", "DeathPen", *options, "--json")
+    found = json.loads(done.stdout)
+    assert found["levels"] == {
+        "Victim": ["W", "Black", "Total"],
+        "DeathPen": ["Yes", "No", "Total"],
+    }
+    assert found["values"] == [[64, 451, 515], [4, 155, 159], [68, 606, 674]]
+    twice = command("table", death_penalty, *options, "--levels", "Victim=White,Black")
+    assert twice.returncode == 2 and "Give one" in twice.stderr
+
+
+def test_the_steps_of_ipf(command, death_penalty):
+    done = command("fit", "(DeathPen + Defendant)*Victim", death_penalty, "--ipf", "3")
+    assert "All margins are met after 1 cycle." in " ".join(done.stdout.split())
+    assert "Cycle 1, scaled to Defendant:Victim: G² = 5.394" in done.stdout

@@ -11,6 +11,7 @@ import numpy as np
 
 from loglin.api.absorbed import Absorbed
 from loglin.api.call import Call
+from loglin.api.ipf_steps import IpfSteps
 from loglin.api.questions import Questions
 from loglin.api.result import Result
 from loglin.api.table import Table, public
@@ -229,6 +230,16 @@ class Fit(Questions, Displayed):
         from loglin.inference.hypotheses.monte_carlo import monte_carlo
 
         return Result(monte_carlo(self._fitted, draws, seed))
+
+    def ipf(self, cycles: int = 20) -> IpfSteps:
+        """Show iterative proportional fitting of a hierarchical model, for up to so many `cycles`.
+
+        The result has G² after each step in `.steps`, and the fitted counts in `.tables`.
+        """
+        from loglin.inference.ipf_trace import ipf_trace
+
+        findings, tables = ipf_trace(self._fitted, cycles)
+        return IpfSteps(findings, public(tables))
 
     def simulate(
         self, draws: int | None = None, seed: int | None = None, *, records: int | None = None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from loglin.api.totals import Totals
 from loglin.core import table as core
 from loglin.core.arrays import Floats
 from loglin.core.records import Records
@@ -34,6 +35,10 @@ class Table(core.Table, Displayed):
     >>> Table([[320, 14], [80, 36]], {"quality": ["good", "bad"], "particles": ["no", "yes"]}).total
     450.0
     """
+
+    def with_totals(self) -> Totals:
+        """Return the table with a total for each variable, to print or export."""
+        return Totals(self)
 
     def to_frame(self, name: str = "count") -> pd.DataFrame:
         """Return a pandas frame with a row for each cell, and its value in the column `name`."""

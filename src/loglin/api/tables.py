@@ -34,9 +34,10 @@ def table(
         survey: The `Survey` that the records come from. The table then has weighted totals, with
             their errors.
         where: The rows to keep, by a label or a list of them, as in `{"sex": "F"}`.
-        options: How to read the data. `levels`: some variables' labels, in order. `across`: the
-            variables that head a cross-tab's columns. `total`: the sample size, if the counts are
-            shares. `missing`: what stands for a missing value; `keep_missing` makes it a level.
+        options: How to read the data. `levels`: some variables' labels, in order, or a dict
+            from each to its new label. `across`: the variables that head a cross-tab's columns.
+            `total`: the sample size, if the counts are shares.
+            `missing`: what stands for a missing value; `keep_missing` makes it a level.
             For a file, also `sheet`, `encoding`, `separator`, `decimal` and `case`.
     """
     _, counts = read_counts(data, [], variables, count, None, options, None, survey, where)

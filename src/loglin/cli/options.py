@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from loglin.core.errors import LoglinError, require_choice
+from loglin.core.labels import distinct_labels
 
 Command = Callable[..., None]
 # For annotations that are put together at run time.
@@ -58,6 +59,16 @@ def _assignment(text: str) -> tuple[str, str]:
 def lists_by_name(texts: Sequence[str]) -> dict[str, list[str]]:
     """From options like `dose=low,mid,high`."""
     return {name: split(value) for name, value in map(_assignment, texts)}
+
+
+def _recodings(texts: Sequence[str]) -> dict[str, dict[str, str]]:
+    """From options like `dose=1:low,2:low,high`, where a bare label keeps its name."""
+    recodings = {}
+    for name, items in lists_by_name(texts).items():
+        pairs = [item.rsplit(":", 1) for item in items]
+        olds = distinct_labels(name, [pair[0].strip() for pair in pairs])
+        recodings[name] = {old: pair[-1].strip() for old, pair in zip(olds, pairs, strict=True)}
+    return recodings
 
 
 def _across(texts: Sequence[str]) -> dict[str, list[str] | None]:
@@ -141,6 +152,16 @@ def taken(given: dict[str, Any], options: Sequence[Option]) -> dict[str, Any]:
     return {option.name: given.pop(option.name) for option in options if option.name in given}
 
 
+def _hand_on(arguments: dict[str, Any], option: Option, value: Any) -> None:
+    """Two options with one keyword, such as --levels and --recode, share its dict."""
+    keyword = option.keyword or option.name
+    if isinstance(earlier := arguments.get(keyword), dict):
+        for name in earlier.keys() & value.keys():
+            raise LoglinError(f"{name} is in {flag(keyword)} and {flag(option.name)}. Give one.")
+        value = earlier | value
+    arguments[keyword] = value
+
+
 def passing(*options: Option) -> Callable[[Command], Command]:
     """Add options to a command, which receives the given ones in its `**` parameter."""
 
@@ -150,7 +171,7 @@ def passing(*options: Option) -> Callable[[Command], Command]:
             given = [(option, arguments.pop(option.name)) for option in options]
             for option, value in given:
                 if value is not None and value is not False and value != []:
-                    arguments[option.keyword or option.name] = option.convert(value)
+                    _hand_on(arguments, option, option.convert(value))
             command(**arguments)
 
         own = inspect.signature(command).parameters.values()
@@ -171,6 +192,14 @@ PRINTING = (
 READING = (
     Option(
         "levels", "A=X,Y", "A variable's levels in order. Repeatable.", list[str], lists_by_name
+    ),
+    Option(
+        "recode",
+        "A=X:NEW,Y:NEW,Z",
+        "The same, with new labels after colons, which may merge levels. Repeatable.",
+        list[str],
+        _recodings,
+        "levels",
     ),
     Option(
         "across", "A[=X,Y]", "The variable that heads a cross-tab's columns.", list[str], _across

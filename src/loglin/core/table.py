@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -21,6 +21,7 @@ from loglin.core.labels import (
 from loglin.core.margins import margin, ordered_margin
 from loglin.core.notes import Kind, of_kind, without_kind
 from loglin.core.ranges import are_ordered_ranges
+from loglin.core.recoding import Recoding, is_several
 from loglin.core.words import cell_name
 
 
@@ -105,7 +106,16 @@ class Table:
         return self.wrap(ordered_margin(self._array, axes), levels, self._ordered, self._notes)
 
     def sel(self, /, **labels: object) -> Any:
-        """Return the slice at `labels`, as in `sel(sex="F")`: a float, if that is one cell."""
+        """Return the slice at `labels`, as in `sel(sex="F")`: a float, if that is one cell.
+
+        A list of labels keeps its variable, with those levels in that order.
+        """
+        if lists := {name: own for name, own in labels.items() if is_several(own)}:
+            table = self
+            for axis, own in zip(self.axes(lists), lists.values(), strict=True):
+                table = table._picked(axis, cast(Iterable[object], own))
+            self.axes(labels)
+            return table.sel(**{name: own for name, own in labels.items() if name not in lists})
         index = self.index(labels)
         rest = {
             name: levels
@@ -115,6 +125,48 @@ class Table:
         picked = self._array[index]
         notes = of_kind(self._notes, Kind.SCALED, Kind.NO_SAMPLE_SIZE)
         return self.wrap(picked, rest, self._ordered, notes) if rest else float(picked)
+
+    def _picked(self, axis: int, labels: Iterable[object]) -> Self:
+        name, levels = list(self._levels.items())[axis]
+        at = [level_position(name, levels, label) for label in labels]
+        if not at:
+            raise LoglinError(f"The list of levels for {name} is empty. Give at least one.")
+        kept = distinct_labels(name, [levels[i] for i in at])
+        last = axis - len(self.shape)
+        return self.remapped(lambda array: array.take(at, last), {**self._levels, name: kept})
+
+    def recode(self, /, **recodings: Mapping[Any, Any]) -> Self:
+        """Return the table with levels renamed, and summed where they get the same name.
+
+        Each of the `recodings` is like `age={1: "young", 2: "young"}` or `age={"young": [1, 2]}`.
+        One that lists all levels declares their order. Otherwise the others stay where they are.
+        """
+        table = self
+        for axis, given in zip(self.axes(recodings), recodings.values(), strict=True):
+            table = table._recoded(axis, Recoding.of(self.variables[axis], given))
+        return table
+
+    def _recoded(self, axis: int, given: Recoding) -> Self:
+        name, levels = list(self._levels.items())[axis]
+        listed = distinct_labels(name, [levels[level_position(name, levels, x)] for x in given.old])
+        renamed = dict(zip(listed, given.new, strict=True))
+        is_whole = len(listed) == len(levels)
+        olds = listed if is_whole else levels
+        recoding = Recoding(olds, tuple(renamed.get(old, old) for old in olds))
+        targets = dict(zip(olds, recoding.codes, strict=True))
+        last = axis - len(self.shape)
+
+        def merged(array: Floats) -> Floats:
+            parts = np.moveaxis(array, last, 0)
+            sums = np.zeros((len(recoding.levels), *parts.shape[1:]))
+            np.add.at(sums, [targets[label] for label in levels], parts)
+            return np.moveaxis(sums, 0, last)
+
+        table = self.remapped(merged, {**self._levels, name: recoding.levels})
+        # Merging levels that are not neighbours spoils an order.
+        keeps_order = self.has_order(name) and (np.diff(recoding.codes) >= 0).all()
+        table._ordered = self._ordered - {name} | ({name} if is_whole or keeps_order else set())
+        return table
 
     def proportions(self, given: str | Sequence[str] | None = None) -> Self:
         """Return the table of each cell's share of the total.

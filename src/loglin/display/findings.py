@@ -33,6 +33,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
         name: (name, lambda value: significant(value, 2))
         for name in ("before", "target", "achieved")
     },
+    "largest_gap": ("largest gap", lambda value: decimal(value, 4)),
     "mc_error": ("Monte Carlo error", lambda value: decimal(value, 4)),
     "p_adjusted": ("adjusted p", probability),
     "asymptotic": ("chi-squared p", probability),

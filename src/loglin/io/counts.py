@@ -176,8 +176,10 @@ def _table_counting(source: Source, table: Table, exposure: object) -> Counting:
     table.require_counts()
     exposures = None if exposure is None else exposure_table(exposure, table)
     if levels := source.settings.levels:
-        table = with_levels(table, levels)
-        exposures = None if exposures is None else with_levels(exposures, levels)
+        recodings = source.settings.recodings
+        new = {name: dict(zip(r.old, r.new, strict=True)) for name, r in recodings.items()}
+        table = with_levels(table, levels).recode(**new)
+        exposures = None if exposures is None else with_levels(exposures, levels).recode(**new)
     return Counting(source, table, source.columns, exposure=exposures)
 
 

@@ -8,7 +8,8 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 from loglin.core.errors import LoglinError, require_choice, suggestion
-from loglin.core.labels import Levels, distinct_labels, label_of, match_name
+from loglin.core.labels import distinct_labels, label_of, match_name
+from loglin.core.recoding import Recoding
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -19,7 +20,7 @@ class ReadOptions(TypedDict, total=False):
     across: str | Sequence[str] | Mapping[str, Iterable[object]] | None
     """The variables whose levels head the columns of a cross-tab."""
     levels: Mapping[str, Iterable[object]] | None
-    """The levels of some variables, in order."""
+    """The levels of some variables, in order. A dict also renames and merges them."""
     total: float | None
     """The sample size, to which the counts are scaled."""
     sheet: str | int | None
@@ -41,6 +42,8 @@ class Settings:
 
     across: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As the data spell them."""
+    recodings: dict[str, Recoding] = field(default_factory=dict)
     total: float | None = None
     sheet: str | int | None = None
     encoding: str | None = None
@@ -57,8 +60,10 @@ class Settings:
 
     def spell_as(self, columns: Sequence[str]) -> None:
         """Respell the names in `levels` as the columns are, once the data are open."""
-        for name in list(self.levels):
-            self.levels[match_name(name, columns)] = self.levels.pop(name)
+        both: list[dict[str, Any]] = [self.levels, self.recodings]
+        for by_name in both:
+            for name in list(by_name):
+                by_name[match_name(name, columns)] = by_name.pop(name)
 
 
 _DEFAULTS = Settings()
@@ -73,6 +78,10 @@ def settle(options: Mapping[str, Any] | None) -> Settings:
             raise LoglinError(f"There is no option {option!r}. {hint}")
         if value is not None:
             given[option] = _CHECKS[option](value)
+    for name, own in given.get("levels", {}).items():
+        if isinstance(own, Recoding):
+            given["levels"][name] = own.old
+            given["recodings"] = {**given.get("recodings", {}), name: own}
     return Settings(**given) if given else _DEFAULTS
 
 
@@ -85,10 +94,13 @@ def _across(value: Any) -> Mapping[str, tuple[str, ...] | None]:
     return dict.fromkeys(_texts(value))
 
 
-def _levels(value: Any) -> Levels:
+def _levels(value: Any) -> dict[str, tuple[str, ...] | Recoding]:
     if not isinstance(value, Mapping):
         raise LoglinError('levels must be a dict, such as {"dose": ["low", "high"]}.')
-    return {label_of(name): distinct_labels(name, labels) for name, labels in value.items()}
+    return {
+        label_of(name): (Recoding.of if isinstance(own, Mapping) else distinct_labels)(name, own)
+        for name, own in value.items()
+    }
 
 
 def _total(value: Any) -> float:

@@ -1,7 +1,7 @@
 """Iterative proportional fitting: scale a table to each target margin in turn, until none moves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,14 @@ def _scale(table: Floats, margins: Sequence[Axes], targets: Sequence[Floats]) ->
         factors.append(ratio(target, margin(table, axes)))
         spread(np.multiply, table, factors[-1])
     return factors
+
+
+def steps(table: Floats, margins: Sequence[Axes], targets: Sequence[Floats]) -> Iterator[Floats]:
+    """Scale `table` in place to each target in turn, without end, yielding a copy each time."""
+    while True:
+        for axes, target in zip(margins, targets, strict=True):
+            _scale(table, [axes], [target])
+            yield table.copy()
 
 
 def dense_sweep(table: Floats, blocks: MarginPlan, targets: Sequence[Floats]) -> Sweep:

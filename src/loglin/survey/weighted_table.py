@@ -59,9 +59,10 @@ class WeightedTable(Table):
 
     def sel(self, /, **labels: object) -> Any:
         """Return the slice at `labels`, as in `sel(sex="F")`: a float, if that is one cell."""
-        totals, index = super().sel(**labels), self.index(labels)
-        if isinstance(totals, float):
+        totals = super().sel(**labels)
+        if isinstance(totals, float | WeightedTable):
             return totals
+        index = self.index(labels)
         return self.remapped(lambda tables: tables[..., *index], totals.levels)
 
     @property

@@ -33,6 +33,7 @@ _EXTRAS = (
     _TERM_TESTS,
     opt.Option("edge_tests", None, "Test each edge of the model's graph.", bool),
     opt.Option("monte_carlo", "DRAWS", "Test the fit by simulation.", int),
+    opt.Option("ipf", "CYCLES", "Show each step of iterative proportional fitting.", int),
 )
 
 
@@ -58,6 +59,7 @@ def fit(
         "term_tests": lambda _: result.term_tests(),
         "edge_tests": lambda _: result.edge_tests(),
         "monte_carlo": lambda draws: result.monte_carlo(draws, seed),
+        "ipf": result.ipf,
     }
     extras = {name: makers[name](value) for name, value in asked.items()}
     extras |= answers(extras.get("logit", result))

@@ -18,9 +18,10 @@ _TABULATING = (
     opt.Option("proportions", None, "Show shares of the total.", bool),
     opt.Option("given", "A,B", "Show shares within these variables.", convert=opt.split),
 )
+_TOTALS = opt.Option("totals", None, "Show the totals of each variable.", bool)
 
 
-@opt.passing(*_TABULATING, *opt.COUNTING, *opt.PRINTING)
+@opt.passing(*_TABULATING, _TOTALS, *opt.COUNTING, *opt.PRINTING)
 def table(
     file: opt.File,
     names: opt.Variables = None,
@@ -29,7 +30,12 @@ def table(
 ) -> None:
     """Tabulate a file."""
     printer, shares = Printer(options), opt.taken(options, _TABULATING)
-    counts = loglin.table(file, **_arguments(file, names, options))
+    has_totals = options.pop("totals", False)
+    if has_totals and output is not None:
+        raise loglin.LoglinError("--totals is for printing, and --output writes only the cells.")
+    counts: Any = loglin.table(file, **_arguments(file, names, options))
+    if has_totals:
+        counts = counts.with_totals()
     if shares:
         counts = counts.proportions(shares.get("given"))
     if output is None:

@@ -250,6 +250,9 @@ class Column:
         else:
             positions = declared_positions(self.name, self._occurring(), declared, self._place)
             factor = replace(self._factor(positions, True), values=declared)
+            if recoding := self.reading.settings.recodings.get(self.name):
+                lookup = np.append(recoding.codes, -1).astype(factor.codes.dtype)
+                factor = Factor(lookup[factor.codes], recoding.levels, ordered=True)
         return with_missing_level(factor) if self.reading.settings.keep_missing else factor
 
     def _factor(self, positions: dict[str, int], ordered: bool) -> Factor:
