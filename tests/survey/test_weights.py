@@ -106,3 +106,13 @@ def test_the_command_takes_the_remedies_of_raking(command):
     done = command(*words, *targets, "--incomplete", "drop", "--json")
     assert sum(json.loads(done.stdout)["values"]) == approx(100)
     assert "goes with --targets" in command(*words, "--rescale").stderr
+
+
+def test_raking_does_not_drop_the_weights_of_an_spss_file(people, census, tmp_path):
+    pyreadstat, path = pytest.importorskip("pyreadstat"), tmp_path / "people.sav"
+    pyreadstat.write_sav(people[["weight", "sex", "age"]].astype({"sex": str, "age": str}), path)
+    # The header has the position of the WEIGHT BY variable at this byte.
+    saved = path.read_bytes()
+    path.write_bytes(saved[:76] + (1).to_bytes(4, "little") + saved[80:])
+    with pytest.raises(ll.LoglinError, match="weighted by weight"):
+        ll.rake(path, targets=census, survey=ll.Survey())

@@ -25,6 +25,11 @@ def survey_seed(
     columns = design_columns(survey, source)
     if survey._raking is not None:
         raise LoglinError("This design is raked already. Rake the first one to all the targets.")
+    if source.weight and columns.weights is None:
+        raise LoglinError(
+            f"The file is weighted by {source.weight}, but the survey names no weights, so raking "
+            f"would drop them. Add weights={source.weight} to the survey."
+        )
     if incomplete == "keep" and not columns.replicates:
         raise LoglinError(
             'With incomplete="keep" the targets depend on the sample, which only replicates can '
