@@ -313,3 +313,22 @@ def test_dates_and_numbers_are_not_taken_for_each_other(rows):
     for wrong in ({"day": 2024}, {"day": pd.NaT}, {"x": "2024-01-10"}):
         with pytest.raises(ll.LoglinError, match="needs a"):
             fit.means(at=wrong)
+
+
+@pytest.mark.parametrize("absorbed", ["id + g", "g:k + f"])
+def test_absorbed_levels_are_set_as_prediction_sets_them(rows, absorbed):
+    """The first cases have a level without events, and two sets of levels that are never linked."""
+    apart = rows.assign(id=np.where(rows.g == "u", rows.id % 3, 3 + rows.id % 7))
+    for data in (rows.assign(y=rows.y * (rows.g != "w")), apart, rows):
+        fit = ll.glm(f"y ~ x | {absorbed}", data)
+        expected = [fit.predict(data.assign(g=g)).estimate.mean(skipna=False) for g in "uvwx"]
+        assert values(fit.means("g"))[:, 0] == approx(expected, nan_ok=True)
+    listed = ll.glm(f"y ~ x + {absorbed.replace('id', 'C(id)').replace(':', '*')}", rows)
+    assert values(fit.means("g")) == approx(values(listed.means("g")), rel=1e-5)
+
+
+def test_too_many_pairs_are_refused_before_any_mean(rows, monkeypatch):
+    fit = ll.glm("y ~ x", rows)
+    monkeypatch.delattr("loglin.inference.effects.averaging.means_of")
+    with pytest.raises(ll.LoglinError, match="over 100,000 contrasts"):
+        fit.contrast("x", at={"x": range(500)}, pairs="all")

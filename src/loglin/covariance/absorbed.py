@@ -17,6 +17,9 @@ def effect_directions(
     design, weights = solution.design, solution.weights
     own = gradients[:, : design.n_effects]
     own = own[own.any(axis=1)]
+    # Means within one absorbed level share a direction, and the cost is cubic in their number.
+    own = own / np.abs(own).max(axis=1, keepdims=True, initial=0)
+    own = own[[*{row.round(12).tobytes(): at for at, row in enumerate(own)}.values()]]
     equations = design.factor_equations(weights)
     whole = np.reshape([equations.solve(gradient) for gradient in own], own.shape)
     sizes = np.sqrt(np.einsum("ij,ij->i", own, whole))[:, None]
@@ -24,6 +27,8 @@ def effect_directions(
     lone = ratio(own * is_lone, design.transposed(weights)[: design.n_effects])
 
     def orthonormal(directions: Floats) -> Floats:
+        if not directions.any():
+            return np.zeros((design.n_columns, 0))
         values, vectors = np.linalg.eigh(own @ directions.T)
         basis = vectors[:, values > 1e-10] / np.sqrt(values[values > 1e-10])
         return np.pad(directions.T @ basis, ((0, design.slopes.n_columns), (0, 0)))

@@ -14,12 +14,13 @@ from loglin.design.matrices import from_entries
 from loglin.families.links import IDENTITY, LOG, LOGIT, Link
 from loglin.inference.coefficients import ON_RATIO_SCALE, wald_columns
 from loglin.inference.effects.averaging import Means
-from loglin.inference.effects.question import MAX_MEANS, Question
+from loglin.inference.effects.question import Question
 from loglin.inference.findings import Findings, Intervals
 
 SCALES = {"ratio": LOG, "difference": IDENTITY, "odds": LOGIT}
 _SCALE_NAMES = {"ratio": "ratios", "difference": "differences", "odds": "odds ratios"}
 PAIRS = ("reference", "all", "adjacent")
+_MOST_PAIRS = 100_000
 
 
 def mean_findings(means: Means, per: float, level: float) -> Findings:
@@ -41,8 +42,6 @@ def mean_findings(means: Means, per: float, level: float) -> Findings:
 def contrast_findings(means: Means, scale: str, pairs: str, per: float, level: float) -> Findings:
     question, fit = means.question, means.question.fit
     chosen = _pairs(question, pairs)
-    if len(chosen) * len(means.keys) > 10 * MAX_MEANS:
-        raise LoglinError(f"That is over {10 * MAX_MEANS:,} contrasts. Choose levels with at=.")
     starts = np.arange(len(means.keys))[:, None, None] * len(question.levels)
     first, second = (starts + np.array(chosen)).reshape(-1, 2).T
     compared = _differences(means.estimates, SCALES[scale], first, second)
@@ -94,6 +93,8 @@ def check_contrast(question: Question, scale: str, pairs: str) -> None:
         )
     if pairs == "adjacent" and not question.is_ordered:
         raise LoglinError(f"Neighbours need an order for {name}. Give levels=, or list it in at=.")
+    if pairs == "all" and question.n_means * (len(question.levels) - 1) / 2 > _MOST_PAIRS:
+        raise LoglinError(f"That is over {_MOST_PAIRS:,} contrasts. Choose levels with at=.")
 
 
 def check_per(per: object) -> None:

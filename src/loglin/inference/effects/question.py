@@ -44,6 +44,7 @@ class Question:
     is_ordered: bool
     reference: int
     """The level that the others are compared with."""
+    n_means: int
 
     @classmethod
     def of(
@@ -86,7 +87,9 @@ class Question:
             if own not in listed
         }
         reference = next((i for i, own in enumerate(settings) if own.labels == bases), 0)
-        return cls(fit, asked, settings, _crossed(others), groups, labels, is_ordered, reference)
+        return cls(
+            fit, asked, settings, _crossed(others), groups, labels, is_ordered, reference, size
+        )
 
     @property
     def set_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The rows that a mean averages over, and their weights: the data's, or a standard population's."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,16 +49,9 @@ def population_of(question: Question, standard: Any) -> Population:
     totals = sums_by(cells, sizes, n_groups * shares.size).reshape(n_groups, -1)
     lacking = np.where(totals == 0, shares.ravel(), 0)
     borrowed = [
-        (
-            {
-                n: own[i]
-                for n, own, i in zip(
-                    names, examples, np.unravel_index(at, shares.shape), strict=True
-                )
-            },
-            lacking[:, at],
-        )
-        for at in np.flatnonzero(lacking.any(axis=0))
+        (dict(zip(names, values, strict=True)), share)
+        for values, share in zip(product(*examples), lacking.T, strict=True)
+        if share.any()
     ]
     notes = [f"The standard takes {listing(names)} as independent."] * (len(margins) > 1)
     return Population(sizes * ratio(shares.ravel(), totals).ravel()[cells], borrowed, names, notes)

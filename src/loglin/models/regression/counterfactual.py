@@ -5,7 +5,7 @@ all rows that agree in those terms' other columns. So the design is built once, 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -39,8 +39,7 @@ class Settings:
             pattern, examples = self._patterns
             few = {name: values[examples] for name, values in self.rows.items()}
             after, before = (self._read({**few, **own}, len(examples)) for own in (setting, first))
-            change = after.design.matrix() - before.design.matrix()
-            shifted = _Shifted(base, predictors, pattern, change)
+            shifted = _Shifted(base, predictors, pattern, before, after)
             if after.is_known.all() and before.is_known.all() and shifted.is_estimable:
                 return shifted
         return base if setting is first else self._read({**self.rows, **setting}, self.n_rows)
@@ -54,9 +53,10 @@ class Settings:
         """The rows' combinations of the columns that share a term with a set one, if few."""
         terms, covariates = self.fit.sample.terms, self.fit.covariates
         is_set = (covariates.keys() - self.rows.keys()).intersection
-        if any(map(is_set, [*terms.absorbed, columns_in(terms.offsets * bool(self.fit.outcomes))])):
+        if is_set(columns_in(terms.offsets * bool(self.fit.outcomes))):
             return None
-        shared = {n for names in map(columns_in, terms.terms) if is_set(names) for n in names}
+        together = [*map(columns_in, terms.terms), *terms.absorbed]
+        shared = {name for names in together if is_set(names) for name in names}
         partners = [covariates[name] for name in self.rows if name in shared]
         columns = [(self.rows[c.name], len(c.levels) if c.levels else None) for c in partners]
         return patterns(columns, self.n_rows)
@@ -67,18 +67,36 @@ class _Shifted:
     base: NewRows
     base_predictors: Callable[[int, int], Floats]
     pattern: Integers
-    change: Matrix
-    """Of the design's row, in each pattern."""
+    before: NewRows
+    """A row of each pattern, set as the base is."""
+    after: NewRows
+
+    @cached_property
+    def change(self) -> Matrix:
+        """Of the design's row, in each pattern."""
+        return self.after.design.matrix() - self.before.design.matrix()
+
+    @cached_property
+    def _regrouped(self) -> list[int]:
+        """The absorbed factors in which some rows change their level."""
+        codes = zip(self.before.codes, self.after.codes, strict=True)
+        return [at for at, (old, new) in enumerate(codes) if (old != new).any()]
 
     def _shift(self, i: int, j: int) -> Floats:
-        moved = self.base.fit.parameters.mapped(
-            lambda m: self.change @ self.base.slopes_of(m, i, j)
-        )
+        def shift(matrix: Floats) -> Floats:
+            old, new = self.before.positions, self.after.positions
+            effects = (matrix[new[at]] - matrix[old[at]] for at in self._regrouped)
+            return sum(effects, self.change @ self.base.slopes_of(matrix, i, j))
+
+        moved = self.base.fit.parameters.mapped(shift)
         return np.where(moved.is_estimable, moved.values, np.nan)
 
     @property
     def is_estimable(self) -> bool:
         """If so, a row's predictor is infinite or undetermined just where it was before."""
+        ends = (rows.predictors(1, 0) for rows in (self.before, self.after))
+        if self._regrouped and not all(np.isfinite(eta).all() for eta in ends):
+            return False
         n_predictors = max(len(self.base.fit.outcomes) - 1, 1)
         return not any(np.isnan(self._shift(i + 1, 0)).any() for i in range(n_predictors))
 
@@ -87,7 +105,11 @@ class _Shifted:
         return self.base_predictors(i, j) + (shift[self.pattern] if len(shift) > 1 else shift)
 
     def gradients(self, groups: Integers, size: int, slopes: Floats) -> Floats:
-        gradients, n_patterns = self.base.gradients(groups, size, slopes), self.change.shape[0]
+        codes = [*self.base.codes]
+        for at in self._regrouped:
+            codes[at] = self.after.codes[at][self.pattern]
+        gradients = replace(self.base, codes=codes).gradients(groups, size, slopes)
+        n_patterns = self.change.shape[0]
 
         def totals(own: Floats) -> Matrix:
             if size * n_patterns > len(own):

@@ -41,7 +41,7 @@ class NewRows:
         return cls(fit, design, groups, offset, is_known)
 
     @cached_property
-    def _positions(self) -> list[Integers]:
+    def positions(self) -> list[Integers]:
         """Of each row's effects among the coefficients."""
         starts = np.cumsum([0, *(grouping.size for grouping in self.fit.sample.absorbed)])
         return [levels + start for levels, start in zip(self.codes, starts, strict=False)]
@@ -55,7 +55,7 @@ class NewRows:
     def _times(self, i: int, j: int, rows: slice, matrix: Floats) -> Floats:
         batch = self.design.select(rows)
         images = np.reshape([*map(batch.times, self.slopes_of(matrix, i, j).T)], (-1, batch.n_rows))
-        return sum((matrix[positions[rows]] for positions in self._positions), images.T)
+        return sum((matrix[own[rows]] for own in self.positions), images.T)
 
     def _effects_times(self, beta: Floats) -> Floats:
         return self._times(1, 0, slice(None), beta[:, None])[:, 0]
