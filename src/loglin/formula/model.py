@@ -21,6 +21,7 @@ from loglin.formula.parser.limits import MAX_DEGREE, MAX_IMPLIED_TERMS, MAX_TERM
 from loglin.formula.parser.syntax import read_syntax
 from loglin.formula.parser.tokens import quoted
 from loglin.formula.usual_names import usual_name
+from loglin.terms import term_of
 from loglin.terms.atom import Atom, Interaction, columns_in, term_name
 
 Names = tuple[str, ...]
@@ -103,7 +104,8 @@ class Model:
     def _set(
         self, order: Iterable[str], terms: Iterable[Iterable[str]], special: Sequence[Interaction]
     ) -> None:
-        generators = maximal(map(frozenset, terms))
+        implied = (margin for term in special for atom in term for margin in term_of(atom).implied)
+        generators = maximal(map(frozenset, chain(terms, implied)))
         if max(map(len, generators), default=0) > MAX_DEGREE:
             raise LoglinError(
                 f"A term of the model has more than {MAX_DEGREE:,} variables, which is the limit. "
@@ -167,12 +169,13 @@ class Model:
     def without(self, term: Iterable[str]) -> Self:
         """The model less the term of these variables, and all terms that contain it."""
         names = list(term)
+        special = [other for other in self.special if not set(names) <= set(columns_in(other))]
+        left = [own for other in self.special if other not in special for own in _remainder(other)]
         terms = [
             [name for name in generator if name != dropped]
-            for generator in self.generators
+            for generator in (*self.generators, *left)
             for dropped in (names if set(names) <= set(generator) else (None,))
         ]
-        special = [other for other in self.special if not set(names) <= set(columns_in(other))]
         return self.assemble(self.variables, filter(None, terms), special)
 
     def reductions(self) -> dict[str, Self]:
@@ -185,7 +188,9 @@ class Model:
         for term in self.special:
             if not any(set(term) < set(other) for other in self.special):
                 rest = [other for other in self.special if other != term]
-                found[term_name(term)] = self.assemble(self.variables, self.generators, rest)
+                found[term_name(term)] = self.assemble(
+                    self.variables, [*self.generators, *_remainder(term)], rest
+                )
         return found
 
     def with_main_effects(self) -> Self:
@@ -269,7 +274,7 @@ class Model:
     def _identity(self) -> Hashable:
         special = frozenset(
             frozenset(
-                a.name if a.is_descriptor else (a.kind, frozenset(a.columns), a.constants)
+                a.name if a.is_descriptor else (a.kind, a.columns[:-2], frozenset(a.columns[-2:]), a.constants)
                 for a in term
             )
             for term in self.special
@@ -301,6 +306,10 @@ class Model:
 
     def _named(self, positions: Iterable[int]) -> Names:
         return tuple([self.variables[at] for at in sorted(positions)])
+
+
+def _remainder(term: Interaction) -> list[Names]:
+    return [own for atom in term for own in term_of(atom).remainder]
 
 
 def _typed(term: Interaction) -> str:

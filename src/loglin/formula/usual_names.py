@@ -20,12 +20,16 @@ _OF_TWO_WAY_TABLES: dict[tuple[str, ...], str] = {
     ("diag",): "quasi-independence",
     ("same",): "independence but for a constant diagonal",
     ("crossings",): "crossings",
+    ("rc",): "RC association",
+    ("rc_equal",): "RC association with equal scores",
 }
 
 
 def usual_name(
     n_variables: int, generators: Generators, special: Sequence[Interaction]
 ) -> str | None:
+    if [atom.kind for term in special for atom in term] == ["unidiff"]:
+        return "UNIDIFF" if n_variables == 3 and len(generators) == 2 else None
     if special:
         return _two_way_name(generators, special) if n_variables == 2 else None
     sizes = tuple(sorted(map(len, generators)))

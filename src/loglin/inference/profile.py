@@ -51,7 +51,7 @@ def _profile_of(fit: Fitted) -> Profile:
     fit.origin.require_likelihood("A profile interval", "Use the Wald interval.")
     observations = fit.require(Observations, 'interval="profile"')
     if not fit.has_profile:
-        raise LoglinError('Robust errors have no likelihood to profile. Use interval="wald".')
+        raise LoglinError('Robust errors, rc() and unidiff() have no profile. Use interval="wald".')
     return observations.profile()
 
 

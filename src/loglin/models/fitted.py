@@ -236,6 +236,11 @@ class Fitted(ABC):
         return {}
 
     @property
+    def term_roles(self) -> Mapping[str, str]:
+        """For the coefficients of multiplicative terms, what each block of them is."""
+        return {}
+
+    @property
     def n_params(self) -> int:
         return self.full_rank
 

@@ -156,9 +156,16 @@ class Observations(Fitted):
         if self.family.edge_parameters(other.family) is None:
             return False
         # A random member of the other model is, almost surely, as good as all of them.
-        beta = generic().standard_normal(other.space.n_columns)
-        theirs, ours = (np.where(fit.possible, fit.offset, 0) for fit in (other, self))
-        member = (other.space.times(beta) + theirs)[order] - ours
+        return self.holds(other.random_member()[order])
+
+    def random_member(self) -> Floats:
+        """The linear predictor, with the offset, at random coefficients."""
+        beta = generic().standard_normal(self.space.n_columns)
+        return self.space.times(beta) + np.where(self.possible, self.offset, 0)
+
+    def holds(self, member: Floats) -> bool:
+        """Whether the model allows this linear predictor."""
+        member = member - np.where(self.possible, self.offset, 0)
         residuals = self.space.least_squares(self.possible.astype(np.float64))(member)
         return bool(np.abs(residuals[self.possible]).max() < 1e-6)
 

@@ -1,7 +1,7 @@
 """Coefficients with their uncertainty, and which of them the data determine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -45,6 +45,9 @@ class Parameters:
     maps: tuple[Functions, ...] = ()
     """The steps from the design's coefficients to these values."""
     is_aliased: Mask | None = None
+    """The values that have no estimate, whatever the boundary is."""
+    limits: Floats | None = None
+    """What those are reported as, if not all as NaN."""
 
     @classmethod
     def at(
@@ -74,6 +77,22 @@ class Parameters:
         maps = (*self.maps, linear)
         return Parameters(values, root, slopes, probes, self.boundary, self.resolution, maps)
 
+    def apply(self, matrix: Floats) -> Floats:
+        """From the design's coefficients, a set in each column, to these values."""
+        return reduce(lambda so_far, step: step(so_far), self.maps, matrix)
+
+    def with_limits(self, is_open: Mask, limits: Floats) -> "Parameters":
+        """The same, but that some values, and any function of them, only have these limits."""
+        if not is_open.any():
+            return self
+        direction = is_open * generic().uniform(1, 2, len(is_open))
+        is_aliased = is_open if self.is_aliased is None else is_open | self.is_aliased
+        slopes, limits = (
+            np.column_stack([self.slopes, direction]),
+            np.where(is_open, limits, np.nan),
+        )
+        return replace(self, slopes=slopes, is_aliased=is_aliased, limits=limits)
+
     @cached_property
     def is_estimable(self) -> Mask:
         noise = self.resolution * np.abs(self.probes).max(axis=1, initial=0, keepdims=True)
@@ -82,18 +101,16 @@ class Parameters:
 
     @property
     def estimate(self) -> Floats:
-        estimate = np.where(self.is_estimable, self.values, np.nan)
+        estimate = np.where(
+            self.is_estimable, self.values, np.nan if self.limits is None else self.limits
+        )
         unbounded = (
             ~self.is_estimable
             if self.is_aliased is None
             else ~(self.is_estimable | self.is_aliased)
         )
         if self.boundary and unbounded.any():
-            estimate[unbounded] = self.boundary.limits(
-                lambda matrix: reduce(lambda so_far, step: step(so_far), self.maps, matrix)[
-                    unbounded
-                ]
-            )
+            estimate[unbounded] = self.boundary.limits(lambda matrix: self.apply(matrix)[unbounded])
         return estimate
 
     @property

@@ -13,9 +13,11 @@ from loglin.terms.cut import Cut
 from loglin.terms.harmonic import Harmonic
 from loglin.terms.plain import Categorical, Expression, Variable
 from loglin.terms.polynomial import Polynomial
+from loglin.terms.row_column import EqualScores, RowColumn
 from loglin.terms.score import Score
 from loglin.terms.spline import BSplines, NaturalSpline
 from loglin.terms.square import Crossings, Diagonal, Same, Symmetric
+from loglin.terms.unidiff import Unidiff
 
 TERMS: dict[str, type[Term]] = {
     "variable": Variable,
@@ -32,6 +34,9 @@ TERMS: dict[str, type[Term]] = {
     "same": Same,
     "crossings": Crossings,
     "cell": Cell,
+    "rc": RowColumn,
+    "rc_equal": EqualScores,
+    "unidiff": Unidiff,
 }
 
 

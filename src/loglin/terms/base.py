@@ -64,6 +64,8 @@ class Term(ABC):
     """The columns that its call takes, as messages name them; none if it is no call."""
     constants: ClassVar[tuple[str, ...]] = ()
     """The numbers that follow them."""
+    default_constants: ClassVar[tuple[float, ...]] = ()
+    """Their values, if a call may leave them all out."""
     repeats_last_constant: ClassVar[bool] = False
     takes_arithmetic: ClassVar[bool] = False
     """Whether its one parameter may be an expression. That is then the atom's `argument`."""
@@ -73,6 +75,16 @@ class Term(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Refuse constants that make no sense, before any data are read."""
+
+    @property
+    def implied(self) -> Sequence[tuple[str, ...]]:
+        """The margins that a table's model must have beside it."""
+        return ()
+
+    @property
+    def remainder(self) -> Sequence[tuple[str, ...]]:
+        """The plain terms that are left when it is dropped from a table's model."""
+        return ()
 
     def read(self, data: RowData) -> None:
         """Read its columns, so that the rows with missing values are known before `learn`."""

@@ -44,7 +44,8 @@ def _read_term(cursor: Cursor) -> Atom:
     else:
         columns = _read_columns(cursor, function, usage)
         texts = [*map(quoted, columns)]
-    constants = [_read_constant(cursor, name, usage) for name in term.constants]
+    has_defaults = bool(term.default_constants) and cursor.next.kind != ","
+    constants = [_read_constant(cursor, name, usage) for name in term.constants if not has_defaults]
     while term.repeats_last_constant and cursor.next.kind == ",":
         constants.append(_read_constant(cursor, term.constants[-1], usage))
     cursor.expect(")", "')'", usage)
@@ -56,7 +57,7 @@ def _read_term(cursor: Cursor) -> Atom:
         kind,
         columns,
         columns[0] if kind == "C" else f"{kind}({', '.join(texts)})",
-        constants=tuple(value for value, _ in constants),
+        constants=tuple(value for value, _ in constants) or term.default_constants,
         is_special=term.is_for_tables,
         argument=argument,
         constant_texts=tuple(text.strip('"') for _, text in constants),
@@ -81,10 +82,10 @@ def _usage(kind: str) -> str:
 def _read_columns(cursor: Cursor, function: Token, usage: str) -> tuple[str, ...]:
     columns = [cursor.column()]
     for _ in TERMS[function.text].parameters[1:]:
-        cursor.expect(",", "a second column", usage)
+        cursor.expect(",", "another column", usage)
         columns.append(cursor.column())
     if len(set(columns)) < len(columns):
-        raise cursor.error(function, f"{function.text}() needs two different variables.")
+        raise cursor.error(function, f"{function.text}() needs different variables.")
     return tuple(columns)
 
 

@@ -195,7 +195,7 @@ class TableFit(Margins, Observations):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self.origin.notes)
+        notes = [*self.term_notes, *self.origin.notes]
         if not self.mle_exists:
             possible, face = (m.reshape(self.observed.shape) for m in (self.possible, self.face))
             emptied = describe_emptied(possible & ~face, possible, self.observed, self.model)
@@ -206,6 +206,11 @@ class TableFit(Margins, Observations):
         if self.is_testable and self.df:
             notes += small_counts_notes(self.counts, self.mean)
         return tuple(notes)
+
+    @property
+    def term_notes(self) -> Sequence[str]:
+        """What its terms have assumed, and which are aliased."""
+        return ()
 
     def arranged(self, values: Floats) -> Table:
         return self.observed.with_values(values)
@@ -318,6 +323,10 @@ class TableFit(Margins, Observations):
         if all(fit.model.is_hierarchical and fit.cells.seed is None for fit in (self, other)):
             return all(map(self.model.includes, other.model.generators))
         return super().contains(other)
+
+    def idle_products(self, small: "TableFit") -> list[tuple[int, int, int]]:
+        """As `Product.idle`, for each multiplicative term with dimensions that a submodel lacks."""
+        return []
 
     def term_tests(self) -> Iterator[TermTest]:
         for name, model in self.model.reductions().items():

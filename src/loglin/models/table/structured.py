@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ from loglin.solvers.starts import start
 from loglin.terms import Predictors, learnt, term_of
 from loglin.terms.atom import Atom, columns_in
 from loglin.terms.base import State
+from loglin.terms.product import Product
 from loglin.terms.score import Scores
 
 # The most units that a score, or a product of scores, may measure in a Monte Carlo test.
@@ -81,8 +82,16 @@ def with_needed_levels(cells: Cells, models: Iterable[Model]) -> Cells:
     return cells
 
 
-def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> "StructuredFit":
+def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> TableFit:
+    if model.is_hierarchical:
+        return fit_hierarchical(model, cells, coding)
     data = _CellData(cells.observed, model, scores, cells.descriptors)
+    if any(isinstance(term_of(atom), Product) for term in model.special for atom in term):
+        from loglin.models.table.multiplicative import fit_multiplicative
+
+        return fit_multiplicative(
+            model, cells, data, partial(fit_structured, coding=coding, scores=scores)
+        )
     states = learnt([map(Atom.variable, model.variables), *model.special], data)
     made = Predictors.of(states, data)
     special = [term for term in model.special if not model.includes(columns_in(term))]
@@ -112,8 +121,6 @@ class StructuredFit(TableFit):
     standardised: StandardisedDesign
 
     def refit(self, model: Model) -> TableFit:
-        if model.is_hierarchical:
-            return fit_hierarchical(model, self.cells)
         return fit_structured(model, self.cells, TREATMENT, self.scores)
 
     @property
@@ -165,7 +172,7 @@ class StructuredFit(TableFit):
     def unreduced(self, parameters: Parameters) -> Parameters:
         return parameters.mapped(self._columns.unreduced)
 
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
+    @property
+    def term_notes(self) -> list[str]:
         own = [note for atom, state in self.states.items() for note in term_of(atom).notes(state)]
-        return (*own, *super().notes, *self._columns.notes())
+        return [*own, *self._columns.notes()]

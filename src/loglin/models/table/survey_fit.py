@@ -5,7 +5,7 @@ order they are linear in the counts, so the design's deviations carry over to al
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -80,6 +80,16 @@ class SurveyFit(TableFit):
     @property
     def space(self) -> Design:  # type: ignore[override]
         return self.plain.space
+
+    def random_member(self) -> Floats:
+        return self.plain.random_member()
+
+    def holds(self, member: Floats) -> bool:
+        return self.plain.holds(member)
+
+    @property
+    def term_roles(self) -> Mapping[str, str]:
+        return self.plain.term_roles
 
     @property
     def full_rank(self) -> int:
@@ -218,6 +228,9 @@ class SurveyFit(TableFit):
         pearson = float(ratio((mean[order] - small.plain.mean) ** 2, small.plain.mean).sum())
         gain = max(small.deviance - self.deviance, 0)
         added = self._added(small)
+        if self.plain.idle_products(small.plain):
+            # Scores that fit the noise have no design effects.
+            added = added[:, :0]
         return rao_scott(gain, pearson, df, added, added[:, :0], self.t_df)
 
     def wald_test(self, wald: float, df: int) -> Test:

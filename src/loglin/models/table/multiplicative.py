@@ -1,0 +1,304 @@
+"""Models with terms that multiply parameters. Near its peak, such a model is its Jacobian's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from loglin.core.arrays import Floats, Integers, Mask, generic
+from loglin.core.errors import LoglinError
+from loglin.core.margins import margin
+from loglin.core.system.parallel import single_blas_thread
+from loglin.core.words import decimal, listing
+from loglin.covariance.base import Test
+from loglin.design.coding import TermLabels
+from loglin.design.equations import Cholesky
+from loglin.design.explicit import ExplicitDesign
+from loglin.design.matrices import Matrix, side_by_side
+from loglin.design.matrices import placed as placed_blocks
+from loglin.formula.model import Model
+from loglin.models.table.cells import Cells
+from loglin.models.table.complete import TableFit
+from loglin.models.table.largest_roots import largest_roots_tail
+from loglin.models.table.product_search import Placed, Search, all_factors, search_peaks
+from loglin.solvers.bilinear import jacobian, products
+from loglin.solvers.facial_set import facial_set
+from loglin.solvers.parameters import Parameters
+from loglin.terms import term_of
+from loglin.terms.atom import Atom
+from loglin.terms.base import CellData, State
+from loglin.terms.product import Product
+
+Fitter = Callable[[Model, Cells], TableFit]
+
+MAX_PARAMETERS = 4_000
+# An empty cell whose mean is below this may be on its way to 0.
+_VANISHING = 1e-6
+# So many starts on the best peak make a higher one unlikely.
+_CONVINCING = 4
+
+
+def fit_multiplicative(
+    model: Model, cells: Cells, data: CellData, fit_model: Fitter
+) -> "MultiplicativeFit":
+    terms, others = [], []
+    for interaction in model.special:
+        found = [term for term in map(term_of, interaction) if isinstance(term, Product)]
+        if found and len(interaction) > 1:
+            raise LoglinError(
+                f"{found[0].atom.name} cannot be part of an interaction. Add it alone, or fit each "
+                "layer by itself with where=. Layers that differ in strength are unidiff()."
+            )
+        terms += found
+        others += [interaction] * (not found)
+    base = fit_model(Model.assemble(model.variables, model.generators, others), cells)
+    placed: list[Placed] = []
+    face, table = base.face.copy(), base.observed
+    for term in terms:
+        state = {**term.learn(data), "reference": [*map(base.coding.reference, term.atom.columns)]}
+        positions = term.columns(state, data)
+        start, first = (placed[-1].span.stop, placed[-1].products.stop) if placed else (0, 0)
+        spans = (
+            slice(start, start + int(positions.max()) + 1),
+            slice(first, first + positions.shape[1]),
+        )
+        placed.append(Placed(term, state, positions, *spans))
+        for names in term.remainder:
+            face &= np.broadcast_to(margin(table.array, table.axes(names)) > 0, table.shape).ravel()
+    if (size := base.full_rank + placed[-1].span.stop) > MAX_PARAMETERS:
+        raise LoglinError(
+            f"The model has {size:,} parameters, and with {terms[0].atom.name} the limit is "
+            f"{MAX_PARAMETERS:,}. Merge levels."
+        )
+    linear = base.design_rows(np.arange(len(face)))
+    with single_blas_thread():
+        search = search_peaks(base, linear, placed, face)
+    mean = np.zeros(len(face))
+    mean[face] = np.maximum(np.exp(search.best.eta), 1e-300)
+    slopes = jacobian(all_factors(placed), search.best.theta, search.best.signs)
+    scale = min(base.counts[base.counts > 0].min(), 1)
+    is_sure = (base.counts > 0) | (mean > _VANISHING * scale)
+    if search.earlier is not None:
+        face = is_sure
+    elif (face != is_sure).any():
+        face = facial_set(ExplicitDesign(side_by_side([slopes, linear])), is_sure, face)
+    if not face.all():
+        information = _information(slopes, linear, face)
+        placed = [
+            replace(own, state=own.term.without_free(own.state, information[own.span, own.span]))
+            for own in placed
+        ]
+    theta = np.concatenate(
+        [own.term.normalised(own.state, search.best.theta[own.span]) for own in placed]
+    )
+    moves = _moves(placed, theta)
+    slopes = jacobian(all_factors(placed), theta, search.best.signs)
+    tangent = ExplicitDesign(side_by_side([slopes @ moves, linear])).on(face)
+    return MultiplicativeFit(
+        model,
+        base.cells,
+        base.coding,
+        mean * face,
+        tangent.rank,
+        base,
+        placed,
+        search,
+        theta,
+        moves,
+        tangent,
+        fit_model,
+    )
+
+
+def _information(slopes: Matrix, linear: Matrix, face: Mask) -> Floats:
+    """What the cells say about θ beyond the linear terms, as a share of what they would alone."""
+    size = slopes.shape[1]
+    gram = ExplicitDesign(side_by_side([slopes, linear])).gram(face.astype(float))
+    crossed = gram[:size, size:] @ Cholesky(gram[size:, size:]).root
+    scale = np.sqrt(gram.diagonal()[:size]) + 1e-150
+    return (gram[:size, :size] - crossed @ crossed.T) / np.outer(scale, scale)
+
+
+def _moves(terms: Sequence[Placed], theta: Floats) -> Matrix:
+    """Columns that span the changes of θ that keep it normal. Most change just one entry freely."""
+    from scipy.linalg import qr
+
+    blocks, n_free = [], 0
+    for own in terms:
+        rows = own.term.constraints(own.state, theta[own.span])
+        rows = rows[np.abs(rows).max(axis=1) > 0]
+        upper, order = qr(rows / np.linalg.norm(rows, axis=1)[:, None], mode="r", pivoting=True)
+        n_bound = np.count_nonzero(np.abs(upper.diagonal()) > 1e-9)
+        bound = -np.linalg.solve(upper[:n_bound, :n_bound], upper[:n_bound, n_bound:])
+        block = np.vstack([bound, np.eye(bound.shape[1])])[np.argsort(order)]
+        blocks.append((own.span.start, n_free, block))
+        n_free += block.shape[1]
+    return placed_blocks(blocks, (len(theta), n_free))
+
+
+@dataclass(frozen=True, eq=False)
+class MultiplicativeFit(TableFit):
+    """Its design has columns for the `moves` of θ, and then those of the `base`."""
+
+    base: TableFit
+    terms: Sequence[Placed]
+    search: Search
+    theta: Floats
+    """In its normal form."""
+    moves: Matrix
+    tangent: ExplicitDesign
+    fit_model: Fitter
+
+    has_profile = False
+
+    def refit(self, model: Model) -> TableFit:
+        return self.fit_model(model, self.cells)
+
+    @property
+    def states(self) -> Mapping[Atom, State]:
+        return {own.term.atom: own.state for own in self.terms}
+
+    @property
+    def space(self) -> ExplicitDesign:  # type: ignore[override]
+        return self.tangent
+
+    def build_design(self) -> ExplicitDesign:
+        return self.tangent
+
+    @property
+    def design(self) -> ExplicitDesign:
+        return self.tangent
+
+    @cached_property
+    def full_rank(self) -> int:
+        return self.rank if self.mle_exists else self.tangent.on(self.possible).rank
+
+    def design_rows(self, cells: Integers) -> Matrix:
+        return self.tangent.matrix[cells]
+
+    def whole_rows(self, cells: Integers) -> Matrix:
+        raise LoglinError(
+            f"A Monte Carlo test keeps a model's totals, but none determine "
+            f"{self.terms[0].term.atom.name}. Fix the scores, with score()."
+        )
+
+    @cached_property
+    def _blocks(self) -> list[tuple[TermLabels, str]]:
+        """With several terms, a coefficient's name starts with its term's."""
+        return [
+            (
+                TermLabels((*[(own.term.atom.name, None)] * (len(self.terms) > 1), *block.parts)),
+                block.role,
+            )
+            for own in self.terms
+            for block in own.term.blocks(own.state)
+        ]
+
+    def labels(self) -> list[TermLabels]:
+        return [*self.base.labels(), *(labels for labels, _ in self._blocks)]
+
+    @property
+    def term_roles(self) -> Mapping[str, str]:
+        return {labels.name: role for labels, role in self._blocks}
+
+    def _coefficients(self, theta: Floats) -> tuple[Floats, Floats]:
+        from scipy.linalg import block_diag
+
+        signs = self.search.best.signs
+        values, slopes = zip(
+            *(
+                own.term.coefficients(
+                    own.state,
+                    own.term.normalised(own.state, theta[own.span]),
+                    signs[own.products.start],
+                )
+                for own in self.terms
+            ),
+            strict=True,
+        )
+        return np.concatenate(values), block_diag(*slopes)
+
+    def reported(self, parameters: Parameters) -> Parameters:
+        return self._joined(parameters, self.base.reported)
+
+    def unreduced(self, parameters: Parameters) -> Parameters:
+        return self._joined(parameters, self.base.unreduced)
+
+    def _joined(self, parameters: Parameters, of_base: Any) -> Parameters:
+        values, slopes = self._coefficients(self.theta)
+        slopes, n_moves = slopes @ self.moves, self.moves.shape[1]
+        linear = of_base(parameters.mapped(lambda matrix: matrix[n_moves:]))
+        joined = parameters.mapped(lambda m: np.vstack([linear.apply(m), slopes @ m[:n_moves]]))
+        limits = np.r_[np.full(len(linear.values), np.nan), values]
+        is_open = np.r_[np.zeros(len(linear.values), bool), ~np.isfinite(values)]
+        if self.search.earlier is not None:
+            # Nothing has an error then, and what is still growing has no end.
+            before, _ = self._coefficients(self.search.earlier)
+            with np.errstate(invalid="ignore"):
+                is_growing = np.abs(values) - np.abs(before) > 0.1 * np.maximum(np.abs(before), 1)
+            is_growing &= np.repeat(
+                [role != "score" for _, role in self._blocks], [own.size for own, _ in self._blocks]
+            )
+            limits[-len(values) :] = np.where(is_growing, np.copysign(np.inf, values), values)
+            is_open[:] = True
+        aliased = None if linear.is_aliased is None else np.pad(linear.is_aliased, (0, len(values)))
+        known = np.r_[linear.values, np.where(np.isfinite(values), values, 0)]
+        return replace(joined, values=known, is_aliased=aliased).with_limits(is_open, limits)
+
+    @cached_property
+    def term_notes(self) -> list[str]:
+        own = [note for placed in self.terms for note in placed.term.notes(placed.state)]
+        search, base = self.search, self.base
+        own += base.term_notes
+        if rivals := search.rivals:
+            n_best = len(search.deviances) - len(rivals)
+            own.append(
+                f"The likelihood has several peaks: {n_best} of {len(search.deviances)} starts "
+                f"reached this G², and the next best {decimal(min(rivals))}."
+                + " A better fit may exist."
+                * (n_best < _CONVINCING)
+            )
+        values = self._coefficients(self.theta)[0]
+        if search.earlier is not None or not (self.mle_exists and np.isfinite(values).all()):
+            names = np.array(self.effects.names()[-len(values) :])
+            if infinite := listing(names[np.isinf(self.effects.estimate[-len(values) :])], most=6):
+                own.append(f"The likelihood rises as these run off to infinity: {infinite}.")
+        if search.earlier is not None:
+            own.append(
+                "The likelihood has no finite peak, so no coefficient has an error, and G² is near "
+                "its limit. That is usual where a level has few counts and an extreme score. Merge "
+                "it with another, or fit a simpler model."
+            )
+        return own
+
+    def random_member(self) -> Floats:
+        random, signs = generic(), self.search.best.signs
+        theta = random.uniform(0.2, 1, len(self.theta))
+        return self.base.random_member() + products(all_factors(self.terms), theta, signs)
+
+    def _fit_to(self, member: Floats) -> Self:
+        """The fit to the means of a member of some model, with their logs shrunk to a few units."""
+        logs = member - np.where(self.possible, self.offset, 0)
+        logs = (logs - logs[self.possible].mean()) / max(np.ptp(logs[self.possible]) / 3, 1)
+        counts = self.observed.with_values(100 * np.exp(logs + self.offset - self.offset.max()))
+        return cast(Self, self.fit_model(self.model, replace(self.cells, observed=counts)))
+
+    def holds(self, member: Floats) -> bool:
+        fit = self._fit_to(member)
+        return fit.deviance < 1e-8 * fit.sample_size / fit.mean.size and fit.search.earlier is None
+
+    def idle_products(self, small: TableFit) -> list[tuple[int, int, int]]:
+        fit = self._fit_to(small.random_member()[self.cell_order(small)])
+        found = [own.term.idle(own.state, fit.theta[own.span]) for own in fit.terms]
+        return [own for own in found if own[0]]
+
+    def test(self, small: Self) -> Test:
+        test = super().test(small)
+        if not (idle := self.idle_products(small)):
+            return test
+        p_value = largest_roots_tail(test.statistic, test.df, idle)
+        return test._replace(
+            p_value=p_value, method="likelihood ratio, by Haberman's largest roots"
+        )
