@@ -13,6 +13,7 @@ MODULES = [
     "wide",
     "raking",
     "surveys",
+    "mobility",
     "shapes",
     "tabulation",
 ]

@@ -1,7 +1,7 @@
 """The coefficient table of a summary, which stays short however many there are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 
 from loglin.core.words import decimal, listing, probability, significant
@@ -21,7 +21,7 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
     effects, ratio_name = fit.effects, fit.outcome and fit.outcome.ratio_name
     if not len(effects.estimate):
         return []
-    rows, names = _chosen(effects, full)
+    rows, names = _chosen(effects, full, fit.term_roles)
     columns = coefficient_columns(fit, interval=interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
     table = {
@@ -56,8 +56,8 @@ def interval_text(
     return f"{formatted(low)} to {formatted(high)}"
 
 
-def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
-    """All coefficients or, of many, the first few of the first terms."""
+def _chosen(effects: Effects, full: bool, roles: Mapping[str, str]) -> tuple[list[int], list[str]]:
+    """All coefficients or, of many, the first few of the first terms, or of those with `roles`."""
     if full or len(effects.estimate) <= _ALL_SHOWN:
         return list(range(len(effects.estimate))), effects.names()
     each = max(2, min(_SHOWN_OF_A_TERM, _ALL_SHOWN // len(effects.terms)))
@@ -67,8 +67,10 @@ def _chosen(effects: Effects, full: bool) -> tuple[list[int], list[str]]:
     for term in effects.terms:
         if len(rows) >= _SHOWN_OF_MANY:
             break
-        rows += range(start, start + min(each, term.size))
-        names += islice(term.names(), each)
+        role = roles.get(term.name)
+        n = each if role == "pattern" or not roles else _SHOWN_OF_MANY * bool(role)
+        rows += range(start, start + min(n, term.size))
+        names += islice(term.names(), n)
         start += term.size
     return rows, names
 

@@ -274,7 +274,9 @@ class Model:
     def _identity(self) -> Hashable:
         special = frozenset(
             frozenset(
-                a.name if a.is_descriptor else (a.kind, a.columns[:-2], frozenset(a.columns[-2:]), a.constants)
+                a.name
+                if a.is_descriptor
+                else (a.kind, a.columns[:-2], frozenset(a.columns[-2:]), a.constants)
                 for a in term
             )
             for term in self.special

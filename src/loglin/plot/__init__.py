@@ -2,10 +2,22 @@
 
 from loglin.plot.cells.heat_map import heatmap
 from loglin.plot.cells.mosaic import mosaic
+from loglin.plot.charts.association import scores, strengths
 from loglin.plot.charts.curve import curve
 from loglin.plot.charts.diagnostics import residuals, rootogram
 from loglin.plot.charts.estimates import estimates
 from loglin.plot.charts.forest import forest
 from loglin.plot.network.graph import graph
 
-__all__ = ["curve", "estimates", "forest", "graph", "heatmap", "mosaic", "residuals", "rootogram"]
+__all__ = [
+    "curve",
+    "estimates",
+    "forest",
+    "graph",
+    "heatmap",
+    "mosaic",
+    "residuals",
+    "rootogram",
+    "scores",
+    "strengths",
+]

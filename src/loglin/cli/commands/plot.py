@@ -25,6 +25,12 @@ _DRAWING = (
     opt.Option("interval", "wald|profile", "forest: the kind of interval."),
     opt.Option("along", "COLUMN", "curve: the predictor on the horizontal axis."),
     opt.Option("against", "X|typical", "curve: draw the ratio against this value."),
+    opt.Option(
+        "dimensions",
+        "1,2",
+        "scores: those to show.",
+        convert=lambda text: [*map(opt.number, opt.split(text))],
+    ),
     *ASKING,
     *DETAILS,
 )
@@ -34,6 +40,8 @@ _KINDS = {
     "heatmap": ("order", "residuals"),
     "graph": (),
     "forest": ("terms", "pair", "interval", "level"),
+    "strengths": ("level",),
+    "scores": ("dimensions", "level"),
     "rootogram": (),
     "residuals": ("residuals",),
     "curve": ("along", "by", "at", "against", "level"),
@@ -63,8 +71,8 @@ def plot(
     """Draw a figure of a table or a fit.
 
     KIND is mosaic (the default), heatmap, graph, forest (the default for a regression), rootogram,
-    residuals, curve, or estimates for one of --means, --contrast and --test. MODEL is a regression
-    if --family is given or KIND is rootogram or curve.
+    residuals, curve, scores, strengths, or estimates for one of --means, --contrast and --test.
+    MODEL is a regression if --family is given or KIND is rootogram or curve.
     A table without a MODEL is compared with independence.
     """
     kind, model, file = _arguments(words, kind)
@@ -77,7 +85,7 @@ def plot(
     refuse_options(stray, f"the {kind} figure. See loglin plot --help for each kind's options.")
     if kind in ("rootogram", "curve"):
         options.setdefault("family", "poisson")
-    if model is None and kind in ("graph", "forest"):
+    if model is None and kind in ("graph", "forest", "scores", "strengths"):
         raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')
     if kind == "estimates" and sum(option.name in drawing for option in ASKING) != 1:
         raise LoglinError("Say what to draw, with one of --means, --contrast and --test.")

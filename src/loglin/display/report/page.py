@@ -39,6 +39,8 @@ _OF_TABLES = [
         "mosaic": "Each tile's area is a count; any colour shows how far the model misses it.",
         "heatmap": "The colour of each cell shows how far the model misses its count.",
     },
+    {"strengths": "How strong the association is in each layer, with 95% intervals."},
+    {"scores": "Where the model places each level, with 95% intervals."},
     {"graph": "A line joins two variables that the model lets be associated."},
     _FOREST,
 ]

@@ -87,7 +87,7 @@ def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -
         return fit_hierarchical(model, cells, coding)
     data = _CellData(cells.observed, model, scores, cells.descriptors)
     if any(isinstance(term_of(atom), Product) for term in model.special for atom in term):
-        from loglin.models.table.multiplicative import fit_multiplicative
+        from loglin.models.table.products.estimation import fit_multiplicative
 
         return fit_multiplicative(
             model, cells, data, partial(fit_structured, coding=coding, scores=scores)

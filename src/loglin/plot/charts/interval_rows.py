@@ -143,6 +143,8 @@ def _heading(ax: Axes, text: str, y: float) -> None:
 def _values(ratio: Ratio, is_log: bool) -> str:
     if math.isnan(ratio.estimate):
         return "not estimable"
+    if ratio.low == ratio.high == 1:
+        return "1  (reference)"
     # A ratio near 1 needs more places to differ from its limits.
     width = ratio.high - ratio.low
     places = min(1 - math.floor(math.log10(width)), 7) if 0 < width < 0.1 else 2

@@ -45,6 +45,14 @@ def coefficient_ratios(
     every = fit.effects.terms
     chosen = [term for term in every if term.name not in fit.baselines]
     chosen = chosen if terms is None else [_term(every, name) for name in terms]
+    if products := [
+        term for term in chosen if fit.term_roles.get(term.name, "pattern") != "pattern"
+    ]:
+        if terms or len(products) == len(chosen):
+            raise LoglinError(
+                f"{products[0].name} is no ratio. Use ll.plot.scores or ll.plot.strengths."
+            )
+        chosen = [term for term in chosen if term not in products]
     curved = {term.name: own for term in chosen if (own := fit.curved_terms.get(term.name))}
     chosen = [term for term in chosen if term.name not in curved]
     if curved and (terms or not chosen):

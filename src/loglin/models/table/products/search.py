@@ -21,7 +21,7 @@ _TRIAL_STEPS, _FINAL_STEPS = 60, 400
 _AGREEING, _MOST_STARTS = 8, 40
 _SAME_DEVIANCE = 1e-3
 _CONTINUED, _WITHIN_REACH = 4, 5
-# A fit with a log mean below this is always in doubt.
+# A fit with a log mean below this, or few cells for its parameters, is always in doubt.
 _SPARSE = -10
 
 
@@ -111,7 +111,8 @@ def search_peaks(base: TableFit, linear: Matrix, terms: Sequence[Placed], face: 
     fair = (base.deviance + best.deviance) / 2 + _SAME_DEVIANCE
     firsts = {signs: own for signs, own in firsts.items() if own.deviance <= fair or own is best}
     peaks, random, choices = [*firsts.values()], generic(), cycle(firsts)
-    if not (best.is_clear and len(peaks) == 1 and best.eta.min() > _SPARSE):
+    has_room = len(rows) - len(kept) > 2 * len(is_positive) and best.eta.min() > _SPARSE
+    if not (best.is_clear and has_room and len(peaks) == 1):
         with progress("Trying further starts") as advance:
             while len(peaks) < (_AGREEING if Search.of(peaks).is_unanimous else _MOST_STARTS):
                 best = Search.of(peaks).best

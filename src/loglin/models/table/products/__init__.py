@@ -1,0 +1,1 @@
+"""Models of a table with terms that multiply parameters, such as RC and UNIDIFF."""
