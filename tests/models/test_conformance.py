@@ -21,6 +21,7 @@ ROWS = {"margin", "fitted_errors", "odds_ratios", "logit", "edge_tests", "monte_
 ROWS |= {"mosaic", "heatmap", "graph"}
 COUNTS, TABLES = ROWS | {"probabilities"}, {"rootogram", "curve"}
 WIDE = TABLES | {"fitted", "probabilities", "fitted_errors", "residuals", "means", "profile"}
+PRODUCTS = {"logit", "monte_carlo", "profile"}
 
 # Each kind of fit, with all that it refuses.
 FITS = {
@@ -28,6 +29,11 @@ FITS = {
     "closed form": (lambda d: ll.fit("f*g + k", d, count=False, fixed="k"), TABLES),
     "rates": (lambda d: ll.fit("y ~ f + g", d, exposure="t"), TABLES),
     "scores": (lambda d: ll.fit("f + g + w + f:score(w)", d, count=False), TABLES | {"logit"}),
+    "rc": (lambda d: ll.fit("f*k + rc(f, g)", d, count=False), TABLES | PRODUCTS),
+    "unidiff": (
+        lambda d: ll.fit("unidiff(w, f, g)", d.assign(g=d.g.where(d.z > 2, d.f)), count="m"),
+        TABLES | PRODUCTS,
+    ),
     "wide": (lambda d: ll.fit("f*g + g*k", d, count=False), WIDE | {"monte_carlo"}),
     "absorbed": (lambda d: ll.glm("y ~ x | f + g", d, family="negbin"), COUNTS),
     "multinomial": (lambda d: ll.glm("k ~ x + f", d, family="multinomial"), ROWS | {"rootogram"}),
@@ -72,7 +78,8 @@ def test_every_verb_works_or_is_refused(case, rows, tmp_path):
     for name in ("fitted", "probabilities", "fitted_errors"):
         verbs[name] = lambda name=name: getattr(fit, name)
     figures = {name: lambda name=name: getattr(ll.plot, name)(fit) for name in ll.plot.__all__}
-    del figures["estimates"]
+    # These are of one kind of result or term.
+    del figures["estimates"], figures["scores"], figures["strengths"]
     refused = set()
     for name, verb in [*verbs.items(), *figures.items()]:
         try:

@@ -25,6 +25,9 @@ EXAMPLES = {
     "symm": "a + b + symm(a, b)",
     "same": "a + b + same(a, b)",
     "crossings": "a + b + crossings(a, b)",
+    "rc": "rc(a, b)",
+    "rc_equal": "rc_equal(a, b)",
+    "unidiff": "unidiff(f, a, b)",
     "cell": "a + b + cell(far)",
 }
 
@@ -35,7 +38,9 @@ def case(request, rows, monkeypatch):
     monkeypatch.setitem(TERMS, "powers", Powers)
     formula = EXAMPLES[request.param]
     if TERMS[request.param].is_for_tables:
-        frame = rows.assign(a=rows.id % 4, b=rows.y % 4)[["a", "b"]]
+        frame = rows.assign(a=rows.id % 4, b=np.where(rows.w > 2, rows.id, rows.y) % 4)[
+            ["a", "b", "f"]
+        ]
         frame["far"] = np.where(abs(frame.a - frame.b) > 1, "yes", "no")
         return request.param, lambda data: ll.fit(formula, data), frame
     return request.param, lambda data: ll.glm(formula, data), rows
@@ -65,11 +70,14 @@ def test_the_order_of_the_rows_does_not_matter(case):
 
 
 def test_there_is_a_label_for_each_column_and_one_test_for_the_term(case):
-    _, fit, data = case
+    kind, fit, data = case
     whole = fit(data)
-    assert whole.coefficients().index.nunique() == whole.n_params
     last = whole._fitted.effects.terms[-1]
-    assert whole.term_tests().terms.set_index("term").df[last.name] == last.size
+    # Each set of scores is bound by its mean and variance, and UNIDIFF leaves the pattern behind.
+    n_bound, df = {"rc": (4, 5), "rc_equal": (2, 3), "unidiff": (0, 2)}.get(kind, (0, last.size))
+    assert whole.coefficients().index.nunique() == whole.n_params + n_bound
+    name = EXAMPLES[kind] if whole._fitted.term_roles else last.name
+    assert whole.term_tests().terms.set_index("term").df[name] == df
 
 
 def test_a_term_of_several_slopes_spans_what_they_do(rows, monkeypatch):

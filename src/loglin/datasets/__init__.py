@@ -32,6 +32,11 @@ _DESCRIPTIONS = {
         "Coronary deaths of male British doctors, and their years at risk, by age and by whether "
         "each was a smoker. Source: Doll and Hill (1966), as printed by Breslow (1985)."
     ),
+    "erikson": (
+        "16,297 men of England and Wales, France and Sweden (country), counted (Freq) by their "
+        "father's class (origin) and their own (destination). "
+        "Source: Erikson, Goldthorpe and Portocarero (1982), as printed by Hauser (1984)."
+    ),
     "four_cycle": (
         "Simulated counts (Freq) of four binary variables, x1 to x4, for the smallest graphical "
         "model that is not decomposable. Source: Evans (2020)."

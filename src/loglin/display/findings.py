@@ -63,12 +63,12 @@ def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
 def _footnoted(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
     """The rows, with a number on each name that is too long for its column, and those names whole.
 
-    A row's name is its first column, if that is a model or a term.
+    A row's name is its first column but for a number, if that is a model or a term.
     """
     shown: list[Row] = []
     footnotes: list[str] = []
     for row in rows:
-        column, name = next(iter(row.items()))
+        column, name = next(item for item in row.items() if item[0] != "number")
         is_cut = column in ("model", "term") and len(name) > _LONGEST_LABEL
         mark = f"[{len(footnotes) + 1}]"
         if is_cut:

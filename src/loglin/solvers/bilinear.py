@@ -22,8 +22,12 @@ from loglin.families.poisson import poisson_deviance
 _TOLERANCE = 1e-10
 _LEAST_DAMPING, _MOST_DAMPING = 1e-10, 1e-2
 _LONGEST_RISE = 5.0
+# Newton's equations are reused until η has moved this far.
+_STALE = 0.05
 # Two runs whose fitted counts differ by less G² than this share of their own are on one peak.
 _SAME_PEAK = 1e-3
+# The share of the information that the residuals' curvature must stay below at a clear peak.
+_CLEAR_BEND = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,6 @@ class Bilinear:
     """The parts of θ that cannot be negative."""
     counts: Floats
     offset: Floats
-    clear_bend: float = 0.5
 
     def point(self, beta: Floats, theta: Floats, signs: Floats) -> Point:
         eta = self.linear @ beta + products(self.factors, theta, signs) + self.offset
@@ -72,21 +75,30 @@ class Bilinear:
     def climb(self, point: Point, most_steps: int, known: Point | None = None) -> Point:
         """The peak above a point; or the `known` one, as soon as the run is near that."""
         tolerance = _TOLERANCE * min(self.counts[self.counts > 0].mean(), 1)
-        damping, is_settled, is_clear = 1e-6, False, False
+        damping, drift, is_settled = 1e-6, math.inf, False
+        equations = None
         for _ in range(most_steps):
             mean = np.exp(point.eta)
             if known and mean @ (point.eta - known.eta) ** 2 < _SAME_PEAK * known.deviance:
                 return known
-            if (equations := self._equations(point, mean)) is None:
+            if equations is None or drift > _STALE:
+                equations, drift = self._equations(point, mean), 0.0
+            else:
+                equations, damping = self._rescored(equations, point, mean), max(damping, 1e-3)
+            if equations is None:
                 break
             beta, theta, decrement, damping = _step(equations, max(damping / 100, _LEAST_DAMPING))
             moved, length = self._along(point, mean, beta, theta)
-            damping *= 1 if length == 1 else 1e3 if length > 0.1 else 1e5
-            point = moved
-            if decrement < tolerance or (length == 0 and damping > 1):
-                is_settled, is_clear = True, self._is_clear(equations)
+            damping = min(damping * (1 if length == 1 else 1e3 if length > 0.1 else 1e5), 1e4)
+            change = np.abs(moved.eta - point.eta).max()
+            # Equations serve again only while the steps shrink fast, and no bound is in play.
+            is_quick = (
+                length == 1 and (not drift or change < drift / 20) and equations.is_free.all()
+            )
+            point, drift = moved, max(drift, change) if is_quick else math.inf
+            if is_settled := decrement < tolerance or (length == 0 and damping > 1):
                 break
-            damping = min(damping, 1e4)
+        is_clear = is_settled and equations is not None and self._is_clear(equations)
         deviance = poisson_deviance(self.counts, np.maximum(np.exp(point.eta), 1e-300))
         return replace(point, deviance=deviance, is_settled=is_settled, is_clear=is_clear)
 
@@ -95,7 +107,7 @@ class Bilinear:
         return ExplicitDesign(self.linear)
 
     def _equations(self, point: Point, mean: Floats) -> _Equations | None:
-        size, residuals = len(point.theta), self.counts - mean
+        residuals = self.counts - mean
         slopes = jacobian(self.factors, point.theta, point.signs)
         weighted, gram = slopes * mean[:, None], self._design.gram(mean)
         gram.flat[:: len(gram) + 1] *= 1 + 1e-13
@@ -106,28 +118,38 @@ class Bilinear:
         solved = blas.dtrsm(1.0, lower, sides, lower=True)
         crossed, of_beta = solved[:, :-1], solved[:, -1]
         information, score = dense(slopes.T @ weighted), residuals @ slopes - of_beta @ crossed
-        pairs = (self.factors[0] * size + self.factors[1]).ravel()
-        bend = sums_by(pairs, np.outer(point.signs, residuals).ravel(), size**2).reshape(size, size)
         is_free = (information.diagonal() > 0) & ~(
             self.is_positive & (point.theta <= 0) & (score < 0)
         )
         scale = np.sqrt(information.diagonal()[is_free])
 
         def scaled(matrix: Floats) -> Floats:
-            return (matrix if is_free.all() else matrix[np.ix_(is_free, is_free)]) / np.outer(
-                scale, scale
-            )
+            free = matrix if is_free.all() else matrix[np.ix_(is_free, is_free)]
+            return free / np.outer(scale, scale)
 
+        matrices = scaled(information - crossed.T @ crossed), scaled(self._bend(point, residuals))
         return _Equations(
-            lower,
-            crossed,
-            of_beta,
-            scaled(information - crossed.T @ crossed),
-            scaled(bend + bend.T),
-            score[is_free] / scale,
-            scale,
-            is_free,
+            lower, crossed, of_beta, *matrices, score[is_free] / scale, scale, is_free
         )
+
+    def _rescored(self, equations: _Equations, point: Point, mean: Floats) -> _Equations:
+        """The equations of a nearby point, with this one's residuals."""
+        residuals = self.counts - mean
+        of_beta = blas.dtrsv(equations.lower, residuals @ self.linear, lower=True)
+        entries = point.theta[self.factors[::-1]] * np.outer(point.signs, residuals)
+        score = sums_by(self.factors.ravel(), entries.ravel(), len(point.theta))
+        score -= of_beta @ equations.crossed
+        curvature = self._bend(point, residuals) / np.outer(equations.scale, equations.scale)
+        return equations._replace(
+            of_beta=of_beta, score=score / equations.scale, curvature=curvature
+        )
+
+    def _bend(self, point: Point, residuals: Floats) -> Floats:
+        """What the residuals add to the log-likelihood's second derivatives in θ."""
+        size = len(point.theta)
+        pairs = (self.factors[0] * size + self.factors[1]).ravel()
+        half = sums_by(pairs, np.outer(point.signs, residuals).ravel(), size**2).reshape(size, size)
+        return half + half.T
 
     def _along(
         self, point: Point, mean: Floats, beta: Floats, theta: Floats
@@ -144,8 +166,8 @@ class Bilinear:
         return point, 0
 
     def _is_clear(self, equations: _Equations) -> bool:
-        room = self.clear_bend * equations.information
-        return all(_factor(room + side * equations.curvature, 1e-6) is not None for side in (-1, 1))
+        room = _CLEAR_BEND * equations.information
+        return all(_factor(room + side * equations.curvature, 1e-3) is not None for side in (-1, 1))
 
 
 def products(factors: Integers, theta: Floats, signs: Floats) -> Floats:

@@ -52,7 +52,12 @@ class Unidiff(Product):
         strengths = (
             np.ones(len(layers)) if random is None else random.exponential(size=len(layers)) ** 2
         )
+        _, rows, columns = map(np.array, state["weights"])
+        excess = excess - (rows @ excess)[:, None]
+        excess -= (excess @ columns)[:, :, None]
         pattern = np.tensordot(layers * strengths, excess, 1) / (layers @ strengths**2)
+        if random is None and (weighted := pattern * np.outer(rows, columns)).any():
+            strengths = np.maximum(np.tensordot(excess, weighted) / (pattern * weighted).sum(), 0.2)
         return np.concatenate([strengths, pattern], axis=None)
 
     def _anchor(self, state: State, strengths: Floats) -> int:

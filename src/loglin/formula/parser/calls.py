@@ -85,7 +85,7 @@ def _read_columns(cursor: Cursor, function: Token, usage: str) -> tuple[str, ...
         cursor.expect(",", "another column", usage)
         columns.append(cursor.column())
     if len(set(columns)) < len(columns):
-        raise cursor.error(function, f"{function.text}() needs different variables.")
+        raise cursor.error(function, f"{function.text}() needs two different variables.")
     return tuple(columns)
 
 

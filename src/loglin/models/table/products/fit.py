@@ -191,6 +191,4 @@ class MultiplicativeFit(TableFit):
         if not (idle := self.idle_products(small)):
             return test
         p_value = largest_roots_tail(test.statistic, test.df, idle)
-        return test._replace(
-            p_value=p_value, method="Haberman's largest roots"
-        )
+        return test._replace(p_value=p_value, method="Haberman's largest roots")

@@ -111,10 +111,12 @@ def search_peaks(base: TableFit, linear: Matrix, terms: Sequence[Placed], face: 
     fair = (base.deviance + best.deviance) / 2 + _SAME_DEVIANCE
     firsts = {signs: own for signs, own in firsts.items() if own.deviance <= fair or own is best}
     peaks, random, choices = [*firsts.values()], generic(), cycle(firsts)
+    # Empty cells offer peaks at infinity, which few starts lead to.
+    enough = _AGREEING * (1 if problem.counts.all() else 3)
     has_room = len(rows) - len(kept) > 2 * len(is_positive) and best.eta.min() > _SPARSE
     if not (best.is_clear and has_room and len(peaks) == 1):
         with progress("Trying further starts") as advance:
-            while len(peaks) < (_AGREEING if Search.of(peaks).is_unanimous else _MOST_STARTS):
+            while len(peaks) < (enough if Search.of(peaks).is_unanimous else _MOST_STARTS):
                 best = Search.of(peaks).best
                 peaks.append(climbed(next(choices), random, best if best.is_settled else None))
                 advance(len(peaks))
