@@ -231,3 +231,10 @@ def test_figures():
 def test_refusals(formula, words):
     with pytest.raises(ll.LoglinError, match=words):
         ll.fit(formula, table_of(sample(0, (2, 4, 4))))
+
+
+def test_a_reference_layer_without_the_pattern_is_named():
+    layer = np.array([[50, 20, 10], [20, 40, 20], [10, 20, 50]])
+    fit = ll.fit("unidiff(l, a, b)", table_of([layer[::-1] // 4, 3 * layer, layer + 9]))
+    assert fit.coefficients().estimate["unidiff[1]"] == np.inf
+    assert "another reference=" in " ".join(fit.notes)

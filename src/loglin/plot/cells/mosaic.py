@@ -68,7 +68,7 @@ def _require_legible(n_variables: int, size: int) -> None:
 
 def _paint(cells: ShadedCells, areas: str, sheet: Sheet) -> None:
     counts = cells.observed.array if areas == "observed" else cells.expected
-    noun = "events" if cells.is_rates else "counts"
+    noun = "events" if cells.is_rates else "weighted totals" if cells.is_weighted else "counts"
     outer = explain(sheet, cells, f"Areas and numbers are {areas} {noun}.")
     levels = cells.observed.levels
     gutters = Gutters.of(counts, [*levels.values()][:2][-1], outer)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from loglin.survey.weighted_table import WeightedTable
 from loglin.core.arrays import Floats, Mask, ratio
 from loglin.core.errors import LoglinError, require_choice
 from loglin.core.labels import match_name
@@ -33,6 +34,10 @@ class ShadedCells:
     is_rates: bool
     heading: str
     remarks: tuple[str, ...]
+
+    @property
+    def is_weighted(self) -> bool:
+        return isinstance(self.observed, WeightedTable)
 
     @property
     def sampling_zeros(self) -> Mask:

@@ -157,6 +157,8 @@ class MultiplicativeFit(TableFit):
             names = np.array(self.effects.names()[-len(values) :])
             if infinite := listing(names[np.isinf(self.effects.estimate[-len(values) :])], most=6):
                 own.append(f"The likelihood rises as these run off to infinity: {infinite}.")
+        if np.isposinf(values).any():
+            own.append("The reference layer has no trace of the pattern. Give another reference=.")
         if search.earlier is not None:
             own.append(
                 "The likelihood has no finite peak, so no coefficient has an error, and G² is near "
