@@ -51,7 +51,7 @@ def test_a_small_fit_imports_no_heavy_library(death_penalty):
     script = (
         "import sys, loglin, loglin.cli.app; loglin.cli.app.application();"
         "str(loglin.fit(*sys.argv[1:]));"
-        "print({'duckdb', 'matplotlib', 'narwhals', 'pandas', 'scipy'} & set(sys.modules))"
+        "print({'matplotlib', 'narwhals', 'numpy.random', 'pandas', 'scipy'} & set(sys.modules))"
     )
     words = [sys.executable, "-c", script, ALL_PAIRS, death_penalty]
     assert subprocess.check_output(words, text=True) == "set()\n"

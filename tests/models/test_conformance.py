@@ -31,7 +31,11 @@ FITS = {
     "scores": (lambda d: ll.fit("f + g + w + f:score(w)", d, count=False), TABLES | {"logit"}),
     "rc": (lambda d: ll.fit("f*k + rc(f, g)", d, count=False), TABLES | PRODUCTS),
     "unidiff": (
-        lambda d: ll.fit("unidiff(w, f, g)", d.assign(g=d.g.where(d.z > 2, d.f.replace([*"abc"], [*"uvw"]))), count="m"),
+        lambda d: ll.fit(
+            "unidiff(w, f, g)",
+            d.assign(g=d.g.where(d.z > 2, d.f.replace([*"abc"], [*"uvw"]))),
+            count="m",
+        ),
         TABLES | PRODUCTS,
     ),
     "wide": (lambda d: ll.fit("f*g + g*k", d, count=False), WIDE | {"monte_carlo"}),

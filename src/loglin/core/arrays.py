@@ -1,5 +1,7 @@
 """Names for the array types that pass between layers."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -4,6 +4,8 @@ Arrays have the rows of the data on their last axis. A categorical response has 
 before it, and each outcome of each row is a cell. A cell that is fitted as 0 has η = −∞.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -137,9 +139,9 @@ class Family(ABC):
         y: Floats,
         frequency: Floats | None,
         first: Solution,
-        refit: Callable[["Family", Solution, float], Solution],
+        refit: Callable[[Family, Solution, float], Solution],
         n_coefficients: int,
-    ) -> tuple["Family", Solution]:
+    ) -> tuple[Family, Solution]:
         """The family with those estimated, and its fit. `refit` takes a start and a tolerance."""
         return self, first
 
@@ -154,7 +156,7 @@ class Family(ABC):
     def notes(self) -> list[str]:
         return []
 
-    def edge_parameters(self, other: "Family") -> int | None:
+    def edge_parameters(self, other: Family) -> int | None:
         """How many parameters must be at an edge to give the other family; None if none do."""
         return 0 if self.name == other.name else None
 

@@ -1,5 +1,7 @@
 """Binomial and baseline-category multinomial logits: counts of outcomes with a fixed total."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any, ClassVar

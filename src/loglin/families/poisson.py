@@ -1,5 +1,7 @@
 """Poisson counts, and the quasi-likelihood that shares their estimates."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
@@ -31,7 +31,7 @@ class Formula:
     def has_dot(self) -> bool:
         return self._syntax.dot is not None
 
-    @property
+    @cached_property
     def descriptors(self) -> tuple[str, ...]:
         """The columns named in `cell()`, which describe a table's cells and are not its axes."""
         atoms = (leaf.atom for leaf in leaves(self._syntax.terms) if isinstance(leaf, Leaf))

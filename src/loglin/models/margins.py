@@ -1,5 +1,7 @@
 """The part of a fit that has a fitted count for any margin of its variables."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -34,11 +36,11 @@ class Margins(Fitted):
         """The fitted counts of these variables."""
 
     @abstractmethod
-    def complete(self, purpose: str, term: Sequence[str] = ()) -> "TableFit":
+    def complete(self, purpose: str, term: Sequence[str] = ()) -> TableFit:
         """The fit of a complete table: the whole, or one that says all there is about the term."""
 
     @abstractmethod
-    def neighbourhood(self, variable: str) -> "TableFit":
+    def neighbourhood(self, variable: str) -> TableFit:
         """The fit of a complete table that has the variable's odds given all the others."""
 
     @abstractmethod
@@ -52,7 +54,7 @@ class Margins(Fitted):
     def columns_read(self, with_offsets: bool) -> Sequence[str]:
         return tuple(self.levels)
 
-    def codes_in(self, reader: "RowReader") -> dict[str, Integers]:
+    def codes_in(self, reader: RowReader) -> dict[str, Integers]:
         """The level of each variable in new rows."""
         return {n: reader.codes(n, reader.factor(n), own) for n, own in self.levels.items()}
 

@@ -1,5 +1,7 @@
 """The part of a fit that has a fitted value for every cell, or row, of its data."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -178,7 +180,7 @@ class Regressors(Observations):
 
     needs = "a regression"
 
-    sample: "Sample"
+    sample: Sample
 
     @abstractmethod
     def absorbed_effects(self) -> AbsorbedEffects: ...

@@ -4,6 +4,8 @@ Many θ give the same model, so each term has a normal form, in which it is repo
 the `labels` and observed `weights` of each set of scores, and the position of each `reference`.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple

@@ -4,6 +4,8 @@
 have mean 0 and are orthogonal, and their variance is the dimension's φ, largest first.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import Any, ClassVar

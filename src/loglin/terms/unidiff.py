@@ -4,6 +4,8 @@
 strength 1, and the pattern is that layer's log odds ratios against the reference levels.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -91,7 +93,9 @@ class Unidiff(Product):
         is_known = bool(state["weights"][0][layer])
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.log(strengths[layers] / strengths[layer])
-        values = np.r_[logs, theta[cells] * (strengths[layer] or np.nan)] * (1 if is_known else np.nan)
+        values = np.r_[logs, theta[cells] * (strengths[layer] or np.nan)] * (
+            1 if is_known else np.nan
+        )
         slopes = np.r_[ratio(np.ones(1), strengths[layers]), np.full(len(cells), strengths[layer])]
         return values, np.eye(len(theta))[np.r_[layers, cells]] * slopes[:, None]
 

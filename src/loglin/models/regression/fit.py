@@ -1,5 +1,7 @@
 """A fitted regression, of any family and with any covariance."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,5 +1,7 @@
 """A model fitted to a complete table."""
 
+from __future__ import annotations
+
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -57,7 +59,7 @@ class TableFit(Margins, Observations):
     instead = "Fit one with ll.glm, or use logit()."
 
     @abstractmethod
-    def refit(self, model: Model) -> "TableFit":
+    def refit(self, model: Model) -> TableFit:
         """A submodel's fit to the same cells."""
 
     @abstractmethod
@@ -251,7 +253,7 @@ class TableFit(Margins, Observations):
             variances = np.maximum(variances - ratio(np.ones(1), totals), 0)
         return np.sqrt(np.where(self.face, variances.ravel() * self.origin.error_scale, np.nan))
 
-    def predictor(self, reader: "RowReader", with_offsets: bool) -> Contrast:
+    def predictor(self, reader: RowReader, with_offsets: bool) -> Contrast:
         chosen = self.counterfactual({}, reader.rows.n_rows)(self.codes_in(reader))
         return lambda i, j: (chosen.predictors(i, j), chosen.errors())
 
@@ -324,7 +326,7 @@ class TableFit(Margins, Observations):
             return all(map(self.model.includes, other.model.generators))
         return super().contains(other)
 
-    def idle_products(self, small: "TableFit") -> list[tuple[int, int, int]]:
+    def idle_products(self, small: TableFit) -> list[tuple[int, int, int]]:
         """As `Product.idle`, for each multiplicative term with dimensions that a submodel lacks."""
         return []
 
@@ -338,7 +340,7 @@ class TableFit(Margins, Observations):
         return whole.test(whole.refit(whole.model.without(term)))
 
     @cached_property
-    def _with_main_effects(self) -> "TableFit | None":
+    def _with_main_effects(self) -> TableFit | None:
         """The fit with the main effects that symm stands in for: they are no evidence for edges."""
         model = self.model.with_main_effects()
         return None if model == self.model else self.refit(model)

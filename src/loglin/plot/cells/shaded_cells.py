@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loglin.survey.weighted_table import WeightedTable
 from loglin.core.arrays import Floats, Mask, ratio
 from loglin.core.errors import LoglinError, require_choice
 from loglin.core.labels import match_name
@@ -18,6 +17,7 @@ from loglin.models.table.cells import cells_of
 from loglin.models.table.reading import read_counts
 from loglin.models.table_models import fit_table
 from loglin.plot.drawing.canvas import PublicFit, fitted_of
+from loglin.survey.weighted_table import WeightedTable
 
 # Raw residuals have no common scale to shade by.
 _RESIDUAL_KINDS = ("pearson", "deviance", "adjusted")
