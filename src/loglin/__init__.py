@@ -1,10 +1,13 @@
 """Log-linear models for counts and contingency tables."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from loglin import datasets, plot
+    from loglin.api.association import association
     from loglin.api.fit_result import Fit
     from loglin.api.population import population
     from loglin.api.raking import rake
@@ -24,6 +27,7 @@ __all__ = [
     "Model",
     "Survey",
     "Table",
+    "association",
     "compare",
     "datasets",
     "fit",
@@ -45,6 +49,7 @@ _HOMES = {
     "Model": "formula.model",
     "Survey": "survey.spec",
     "Table": "api.table",
+    "association": "api.association",
     "fit": "api.tables",
     "glm": "api.regression",
     "compare": "api.selection",
@@ -68,3 +73,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing a layer would otherwise hide the verb of the same name.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

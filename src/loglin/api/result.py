@@ -33,7 +33,9 @@ class Result(Displayed):
         parts = self._findings.parts
         part = part or next(iter(parts))
         require_choice("part", part, parts)
-        return pd.DataFrame(list(parts[part].rows))
+        chosen = parts[part]
+        frame = pd.DataFrame(list(chosen.rows), columns=chosen.columns)
+        return frame.set_index(chosen.index) if chosen.index else frame
 
     def to_dict(self) -> dict[str, Any]:
         """Return all tables, values and notes in JSON's types, with None for what is not finite."""

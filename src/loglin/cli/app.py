@@ -16,7 +16,7 @@ from loglin.cli.remedies import with_flags
 # The commands in each module of `commands`.
 _MODULES = {
     "models": ("fit", "glm", "compare"),
-    "tables": ("table", "screen", "search", "marginal-homogeneity", "datasets"),
+    "tables": ("table", "association", "screen", "search", "marginal-homogeneity", "datasets"),
     "surveys": ("rake", "population"),
     "plot": ("plot",),
     "report": ("report",),

@@ -294,3 +294,9 @@ SEARCHING = (
     Option("keep", "MODEL", "The terms that must stay."),
 )
 FOR_SEARCH = (*SEARCHING, REFERENCE, *MODELLING, *SAMPLING, *COUNTING)
+ASSOCIATING = (
+    Option("given", "A,B", "The variables that form strata.", convert=split),
+    Option("level", "P", "The confidence level; by default 0.95.", float),
+    Option("draws", "N", "The draws for Fisher's test, where it is by Monte Carlo.", int),
+    Option("seed", "N", "The seed of those draws.", int),
+)

@@ -19,6 +19,10 @@ class Part:
     """What is printed, where that is less than all."""
     lead: str | None = None
     """A sentence that goes before the table."""
+    index: str | None = None
+    """The column whose names label the rows of a frame."""
+    columns: Sequence[str] | None = None
+    """For a table that may have no rows."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Score(Term):
         [name] = self.atom.columns
         if (given := data.given_scores(name)) is None:
             return {"scores": _own_scores(name, data.table).tolist()}
-        return {"scores": _given_scores(name, data.table, given).tolist()}
+        return {"scores": given_scores(name, data.table, given).tolist()}
 
     def columns(self, state: State, data: CellData) -> Floats:
         return np.take(state["scores"], data.factor(self.atom.columns[0]).codes)
@@ -46,7 +46,7 @@ def _own_scores(name: str, table: Table) -> Floats:
     return np.arange(1.0, len(numbers) + 1)
 
 
-def _given_scores(
+def given_scores(
     name: str, table: Table, given: Iterable[float] | Mapping[object, float]
 ) -> Floats:
     levels = table.levels[name]

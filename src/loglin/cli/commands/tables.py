@@ -47,6 +47,13 @@ def table(
             show(as_text([Bullets(counts.notes)]))
 
 
+@opt.passing(*opt.ASSOCIATING, opt.REFERENCE, opt.SCORES, *opt.COUNTING, *opt.PRINTING)
+def association(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
+    """Test and measure the association of two variables: the groups, then the outcome."""
+    printer = Printer(options)
+    printer.result(loglin.association(file, **_arguments(file, names, options)))
+
+
 @opt.passing(_MAX_ORDER, *opt.MODELLING, *opt.COUNTING, *opt.PRINTING)
 def screen(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
     """Test each order and each term of a table."""

@@ -1,0 +1,1 @@
+"""The classical tests and measures of a two-way table, alone or in strata."""
