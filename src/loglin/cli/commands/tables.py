@@ -49,7 +49,10 @@ def table(
 
 @opt.passing(*opt.ASSOCIATING, opt.REFERENCE, opt.SCORES, *opt.COUNTING, *opt.PRINTING)
 def association(file: opt.File, names: opt.Variables = None, **options: Any) -> None:
-    """Test and measure the association of two variables: the groups, then the outcome."""
+    """Test and measure a two-way association.
+
+    Name the groups first, and the outcome second.
+    """
     printer = Printer(options)
     printer.result(loglin.association(file, **_arguments(file, names, options)))
 
