@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.design.equations import Cholesky
 from loglin.design.explicit import ExplicitDesign
 from loglin.design.matrices import Matrix, dense, from_entries
 from loglin.families.poisson import poisson_deviance
@@ -101,6 +102,15 @@ class Bilinear:
         is_clear = is_settled and equations is not None and self._is_clear(equations)
         deviance = poisson_deviance(self.counts, np.maximum(np.exp(point.eta), 1e-300))
         return replace(point, deviance=deviance, is_settled=is_settled, is_clear=is_clear)
+
+    def balanced(self, point: Point) -> Point:
+        """The point with β at its best for θ, so that a run that never settles keeps the margins."""
+        for _ in range(3):
+            mean = np.exp(point.eta)
+            step = Cholesky(self._design.gram(mean)).solve((self.counts - mean) @ self.linear)
+            moved, _ = self._along(point, mean, step, 0 * point.theta)
+            point = replace(point, beta=moved.beta, eta=moved.eta)
+        return point
 
     @cached_property
     def _design(self) -> ExplicitDesign:

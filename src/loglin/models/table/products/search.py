@@ -19,6 +19,9 @@ from loglin.terms.product import Product
 _TRIAL_STEPS, _FINAL_STEPS = 60, 400
 # Further starts end when so many agree, or if they disagree after so many.
 _AGREEING, _MOST_STARTS = 8, 40
+# But each costs the cube of the parameters, so a large model gets fewer.
+_WORK, _FEWEST_STARTS = 4e9, 3
+_THIN = 100
 _SAME_DEVIANCE = 1e-3
 _CONTINUED, _WITHIN_REACH = 4, 5
 # A fit with a log mean below this, or few cells for its parameters, is always in doubt.
@@ -48,7 +51,7 @@ class Search:
 
     @classmethod
     def of(cls, peaks: Sequence[Point]) -> "Search":
-        best = min(peaks, key=lambda peak: round(peak.deviance, 6))
+        best = min(peaks, key=lambda peak: round(float(peak.deviance), 6))
         return cls(best, [peak.deviance for peak in peaks])
 
     @property
@@ -111,25 +114,36 @@ def search_peaks(base: TableFit, linear: Matrix, terms: Sequence[Placed], face: 
     fair = (base.deviance + best.deviance) / 2 + _SAME_DEVIANCE
     firsts = {signs: own for signs, own in firsts.items() if own.deviance <= fair or own is best}
     peaks, random, choices = [*firsts.values()], generic(), cycle(firsts)
-    # Empty cells offer peaks at infinity, which few starts lead to.
-    enough = _AGREEING * (1 if problem.counts.all() else 3)
+    enough, most = _numbers_of_starts(base, terms, len(kept) + len(is_positive))
     has_room = len(rows) - len(kept) > 2 * len(is_positive) and best.eta.min() > _SPARSE
     if not (best.is_clear and has_room and len(peaks) == 1):
         with progress("Trying further starts") as advance:
-            while len(peaks) < (enough if Search.of(peaks).is_unanimous else _MOST_STARTS):
+            while len(peaks) < (enough if Search.of(peaks).is_unanimous else most):
                 best = Search.of(peaks).best
                 peaks.append(climbed(next(choices), random, best if best.is_settled else None))
                 advance(len(peaks))
     # A run that is still rising may yet pass the best.
     peaks.sort(key=lambda peak: peak.deviance)
-    for at in [at for at, own in enumerate(peaks) if not own.is_settled][:_CONTINUED]:
+    for at in [at for at, own in enumerate(peaks) if not own.is_settled][
+        : min(_CONTINUED, most // 3)
+    ]:
         if peaks[at].deviance < peaks[0].deviance + _WITHIN_REACH:
             peaks[at] = problem.climb(peaks[at], 2 * _TRIAL_STEPS)
     search = Search.of(peaks)
     if search.best.is_settled:
         return search
-    last = problem.climb(search.best, _FINAL_STEPS)
+    last = problem.climb(search.best, _FINAL_STEPS * most // _MOST_STARTS)
+    last = last if last.is_settled else problem.balanced(last)
     return Search(last, search.deviances, None if last.is_settled else search.best.theta)
+
+
+def _numbers_of_starts(base: TableFit, terms: Sequence[Placed], size: int) -> tuple[int, int]:
+    """How many will do if all agree, and how many are tried at most, for so many parameters."""
+    most = int(np.clip(_WORK / size**3, _FEWEST_STARTS, _MOST_STARTS))
+    names = {name for own in terms for name in own.term.atom.columns}
+    # A thin level with empty cells offers peaks at infinity, which few starts lead to.
+    is_thin = any(base.observed.margin(name).array.min() < _THIN for name in names)
+    return min(_AGREEING * (3 if is_thin and not base.counts[base.face].all() else 1), most), most
 
 
 def _excesses(base: TableFit, terms: Sequence[Placed]) -> list[Floats]:
