@@ -228,7 +228,9 @@ def _is_reversed(pair: _Pair, rows: Sequence[Row]) -> bool:
     def excludes(prefix: str, value: Floats | int) -> Mask:
         return (column(f"{prefix}conf_low") > value) | (column(f"{prefix}conf_high") < value)
 
-    within, overall = (np.sign(np.round(column(name) - 1, 9)) for name in ("estimate", "marginal"))
+    within, overall = (
+        np.sign(np.round(np.minimum(column(name), 2) - 1, 9)) for name in ("estimate", "marginal")
+    )
     turns = (within * overall < 0).all(axis=0)
     clearly_stays = excludes("", 1) & excludes("marginal_", 1) & (within == overall)
     clearly_turns = turns & excludes("", column("marginal"))

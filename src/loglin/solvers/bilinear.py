@@ -104,7 +104,7 @@ class Bilinear:
         return replace(point, deviance=deviance, is_settled=is_settled, is_clear=is_clear)
 
     def balanced(self, point: Point) -> Point:
-        """The point with β at its best for θ, so that a run that never settles keeps the margins."""
+        """The point with β at its best for θ, so that an unsettled run keeps the margins."""
         for _ in range(3):
             mean = np.exp(point.eta)
             step = Cholesky(self._design.gram(mean)).solve((self.counts - mean) @ self.linear)
