@@ -8,21 +8,24 @@ from loglin.design.rows import RowDesign
 
 class RecodedDesign(DirectDesign):
     def __init__(self, original: DirectDesign, recoding: Matrix) -> None:
-        self._original, self._recoding = original, recoding
+        self.original, self.recoding = original, recoding
         self.n_columns, self.rounding = recoding.shape[1], original.rounding
 
     def times(self, beta: Floats) -> Floats:
-        return self._original.times(self._recoding @ beta)
+        return self.original.times(self.recoding @ beta)
 
     def transposed(self, values: Floats) -> Floats:
-        return self._original.transposed(values) @ self._recoding
+        return self.original.transposed(values) @ self.recoding
 
     def centred(self, weights: Floats, values: Floats) -> Floats:
-        return self._original.centred(weights, values)
+        return self.original.centred(weights, values)
 
     def gram(self, weights: Floats) -> Floats:
-        return self._recoding.T @ self._original.gram(weights) @ self._recoding
+        return self.recoding.T @ self.original.gram(weights) @ self.recoding
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        return self.original.quadratic(self.recoding @ (self.recoding @ matrix).T)
 
     def cross(self, codes: Integers, size: int, values: Floats) -> Matrix:
-        assert isinstance(self._original, RowDesign)
-        return self._original.cross(codes, size, values) @ self._recoding
+        assert isinstance(self.original, RowDesign)
+        return self.original.cross(codes, size, values) @ self.recoding

@@ -11,8 +11,9 @@ from loglin.core.margins import margin
 from loglin.core.system.parallel import single_blas_thread
 from loglin.design.equations import Cholesky
 from loglin.design.explicit import ExplicitDesign
-from loglin.design.matrices import Matrix, side_by_side
+from loglin.design.matrices import Matrix, identity, side_by_side
 from loglin.design.matrices import placed as placed_blocks
+from loglin.design.recoded import RecodedDesign
 from loglin.formula.model import Model
 from loglin.models.table.cells import Cells
 from loglin.models.table.products.fit import Fitter, MultiplicativeFit
@@ -83,7 +84,11 @@ def fit_multiplicative(
     )
     moves = _moves(placed, theta)
     slopes = jacobian(all_factors(placed), theta, search.best.signs)
-    tangent = ExplicitDesign(side_by_side([slopes @ moves, linear])).on(face)
+    # The product of the slopes and the moves would be dense, so it is never formed.
+    n_linear, (n_theta, n_moves) = linear.shape[1], moves.shape
+    blocks = [(0, 0, moves), (n_theta, n_moves, identity(n_linear))]
+    recoding = placed_blocks(blocks, (n_theta + n_linear, n_moves + n_linear))
+    tangent = RecodedDesign(ExplicitDesign(side_by_side([slopes, linear])), recoding).on(face)
     return MultiplicativeFit(
         model,
         base.cells,

@@ -14,6 +14,7 @@ from loglin.covariance.base import Test
 from loglin.design.coding import TermLabels
 from loglin.design.explicit import ExplicitDesign
 from loglin.design.matrices import Matrix
+from loglin.design.recoded import RecodedDesign
 from loglin.formula.model import Model
 from loglin.models.table.cells import Cells
 from loglin.models.table.complete import TableFit
@@ -40,7 +41,7 @@ class MultiplicativeFit(TableFit):
     theta: Floats
     """In its normal form."""
     moves: Matrix
-    tangent: ExplicitDesign
+    tangent: RecodedDesign
     fit_model: Fitter
 
     has_profile = False
@@ -53,14 +54,14 @@ class MultiplicativeFit(TableFit):
         return {own.term.atom: own.state for own in self.terms}
 
     @property
-    def space(self) -> ExplicitDesign:  # type: ignore[override]
+    def space(self) -> RecodedDesign:  # type: ignore[override]
         return self.tangent
 
-    def build_design(self) -> ExplicitDesign:
+    def build_design(self) -> RecodedDesign:
         return self.tangent
 
     @property
-    def design(self) -> ExplicitDesign:
+    def design(self) -> RecodedDesign:
         return self.tangent
 
     @cached_property
@@ -68,7 +69,9 @@ class MultiplicativeFit(TableFit):
         return self.rank if self.mle_exists else self.tangent.on(self.possible).rank
 
     def design_rows(self, cells: Integers) -> Matrix:
-        return self.tangent.matrix[cells]
+        slopes = self.tangent.original
+        assert isinstance(slopes, ExplicitDesign)
+        return slopes.matrix[cells] @ self.tangent.recoding
 
     def whole_rows(self, cells: Integers) -> Matrix:
         raise LoglinError(
