@@ -1,4 +1,4 @@
-"""What every family must satisfy."""
+"""What every family with one predictor for each cell must satisfy."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.optimize import minimize
 
 import loglin as ll
-from loglin.families import FAMILIES
+from loglin.families import FAMILIES, family_named
 
 PMFS = {
     "poisson": lambda y, mean, theta: stats.poisson.logpmf(y, mean),
@@ -17,7 +17,9 @@ PMFS = {
 }
 
 
-@pytest.fixture(params=[*FAMILIES, "geometric"])
+@pytest.fixture(
+    params=[*(name for name in FAMILIES if not family_named(name).has_blocks), "geometric"]
+)
 def fit(request, rows, monkeypatch):
     monkeypatch.setitem(FAMILIES, "geometric", "extensions:Geometric")
     formula, options = {
@@ -64,6 +66,17 @@ def test_draws_have_the_means_and_variances(fit):
     assert information == approx(family.expected_information(y, mean)[..., 0], rel=0.03)
     if not family.most_outcomes:
         assert np.mean(drawn <= 2) == approx(family.cdf(2.0, mean[0]), abs=0.01)
+
+
+def test_quantile_residuals_are_standard_normal(fit):
+    family, random = fit.family, np.random.default_rng(0)
+    if not family.has_likelihood:
+        with pytest.raises(ll.LoglinError, match="no distribution"):
+            fit.quantile_residuals(random)
+        return
+    mean = np.tile(fit.mean, 20)
+    residuals = family.quantile_residuals(family.draw(mean, random), mean, random)
+    assert stats.kstest(np.atleast_2d(residuals)[-1], "norm").pvalue > 0.01
 
 
 def test_the_fit_is_that_of_a_general_optimiser(fit, rows):

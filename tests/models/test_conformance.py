@@ -12,7 +12,7 @@ from pytest import approx
 
 import loglin as ll
 from loglin import covariance
-from loglin.families import FAMILIES
+from loglin.families import FAMILIES, ZEROS
 from loglin.models import table_models
 from loglin.plot.drawing.canvas import detached
 from loglin.terms import TERMS
@@ -21,6 +21,7 @@ ROWS = {"margin", "fitted_errors", "odds_ratios", "logit", "edge_tests", "monte_
 ROWS |= {"mosaic", "heatmap", "graph"}
 COUNTS, TABLES = ROWS | {"probabilities"}, {"rootogram", "curve"}
 WIDE = TABLES | {"fitted", "probabilities", "fitted_errors", "residuals", "means", "profile"}
+WIDE |= {"quantile"}
 PRODUCTS = {"logit", "monte_carlo", "profile"}
 
 # Each kind of fit, with all that it refuses.
@@ -43,7 +44,25 @@ FITS = {
     "multinomial": (lambda d: ll.glm("k ~ x + f", d, family="multinomial"), ROWS | {"rootogram"}),
     "matched": (
         lambda d: ll.glm("s ~ x + f | id", d, family="binomial", trials="m"),
-        ROWS | {"rootogram", "curve", "predict", "means", "simulate"},
+        ROWS | {"rootogram", "curve", "predict", "means", "simulate", "quantile"},
+    ),
+    **{
+        f"{zeros} {family}": (
+            lambda d, zeros=zeros, family=family: ll.glm(
+                "y ~ x + f",
+                d.assign(y=d.y + 1 if zeros == "truncated" else d.y * (d.w > 1)),
+                family=family,
+                zeros=zeros,
+                exposure="t",
+            ),
+            COUNTS | {"profile"},
+        )
+        for zeros in ZEROS
+        for family in ("poisson", "negbin")
+    },
+    "ordinal": (
+        lambda d: ll.glm("w ~ x + f", d, family="ordinal"),
+        ROWS | {"rootogram", "profile"},
     ),
     "new family": (lambda d: ll.glm("y ~ x + f", d, family="geometric"), COUNTS),
     "new term": (lambda d: ll.glm("y ~ powers(x, 3) + f", d), COUNTS),
@@ -76,6 +95,7 @@ def test_every_verb_works_or_is_refused(case, rows, tmp_path):
         "json": lambda: json.dumps(fit.to_dict(), allow_nan=False),
     }
     verbs["means"] = lambda: [fit.means("f"), ll.plot.estimates(fit.contrast("f"))]
+    verbs["quantile"] = lambda: ll.plot.residuals(fit, kind="quantile")
     verbs["test"] = lambda: fit.test(fit.coefficients().index[-1])
     for name in ("residuals", "cov", "term_tests", "edge_tests", "simulate", "summary"):
         verbs[name] = getattr(fit, name)

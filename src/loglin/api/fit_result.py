@@ -15,14 +15,12 @@ from loglin.api.ipf_steps import IpfSteps
 from loglin.api.questions import Questions
 from loglin.api.result import Result
 from loglin.api.table import Table, public
-from loglin.core.errors import require_choice
 from loglin.core.records import Records
 from loglin.display.plain_data import fit_as_dict
 from loglin.display.render.blocks import Block
 from loglin.display.render.displayed import Displayed, Text
 from loglin.display.render.plain_text import as_text
 from loglin.display.summary import summary_parts
-from loglin.families.base import RESIDUAL_KINDS
 from loglin.formula.model import Model
 from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
 from loglin.io.options import ReadOptions
@@ -116,10 +114,15 @@ class Fit(Questions, Displayed):
         """The effects of a regression's absorbed factors: by name, a frame indexed by level."""
         return Absorbed(self._fitted.require(Regressors, "absorbed").absorbed_effects())
 
-    def residuals(self, kind: str = "pearson") -> Any:
-        """The residuals, laid out as `observed`; `kind` is raw, pearson, deviance or adjusted."""
-        require_choice("kind", kind, RESIDUAL_KINDS)
-        return public(self._fitted.require(Observations, "residuals").residuals(kind))
+    def residuals(self, kind: str = "pearson", seed: int | None = None) -> Any:
+        """The residuals, laid out as `observed`.
+
+        `kind` is raw, pearson, deviance, adjusted or quantile. The last are randomised, from the
+        `seed`, and an ordinal fit has one for each row.
+        """
+        from loglin.inference.simulation import residuals
+
+        return public(residuals(self._fitted.require(Observations, "residuals"), kind, seed))
 
     def coefficients(
         self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
@@ -215,6 +218,15 @@ class Fit(Questions, Displayed):
         from loglin.inference.hypotheses.term_tests import term_tests
 
         return Result(term_tests(self._fitted))
+
+    def proportional_odds(self) -> Result:
+        """Test that an ordinal fit's slopes are the same at every threshold.
+
+        The result has `statistic`, `df` and `p_value`, and a row for each term in `.terms`.
+        """
+        from loglin.inference.hypotheses.term_tests import proportional_odds
+
+        return Result(proportional_odds(self._fitted))
 
     def edge_tests(self) -> Result:
         """Test each edge of a table's model by dropping all terms that hold it, in `.edges`."""

@@ -21,6 +21,8 @@ def glm(
     data: object,
     *,
     family: str = "poisson",
+    zeros: str | None = None,
+    zero_model: str | None = None,
     exposure: str | None = None,
     weights: str | bool | None = None,
     trials: str | None = None,
@@ -38,7 +40,9 @@ def glm(
     Args:
         formula: Such as `"y ~ log(x) + C(f)"`, or `"y ~ x | firm + year"` to absorb factors.
         data: A path, a frame, a dict of columns or a `Table`.
-        family: `poisson`, `quasipoisson`, `negbin`, `binomial` or `multinomial`.
+        family: `poisson`, `quasipoisson`, `negbin`, `binomial`, `multinomial` or `ordinal`.
+        zeros: For `poisson` or `negbin`, `"inflated"`, `"hurdle"` or `"truncated"`.
+        zero_model: The terms of the logit for a zero, such as `"x + z"`; by default the formula's.
         exposure: The column of time or population at risk, not logged.
         weights: The column that says how often each row occurred, or False if there is none.
         trials: For a binomial, the column of trials of which the response is the successes, or
@@ -55,7 +59,7 @@ def glm(
         The `Fit`, which prints a summary.
     """
     call = Call.of("glm", locals())
-    distribution = family_named(family)
+    distribution = family_named(family, zeros)
     require_choice("coding", coding, SCHEMES)
     if robust not in (True, False, None):
         raise LoglinError(f"robust must be True, for HC0 errors, or False, not {robust!r}.")
@@ -63,6 +67,6 @@ def glm(
         option = "cluster=, and name it in the survey" if cluster else "robust="
         raise LoglinError(f"A survey's design sets the errors. Leave out {option}.")
     roles = Roles(exposure, weights, trials, cluster)
-    found = read_regression(formula, data, distribution, roles, options, survey, where)
-    found, coded = with_references(found, coding, reference)
+    found = read_regression(formula, data, distribution, roles, options, survey, where, zero_model)
+    found, coded = with_references(found, coding, reference, distribution.is_ordered)
     return Fit(fit_regression(found, distribution, coded, call.arguments), call)

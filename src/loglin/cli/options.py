@@ -265,8 +265,12 @@ MODELLING = (
 NO_WEIGHTS = Option("no_weights", None, "Count each row once.", bool, lambda _: False, "weights")
 REGRESSION = (
     Option(
-        "family", "NAME", "poisson (glm's default), quasipoisson, negbin, binomial or multinomial."
+        "family",
+        "NAME",
+        "poisson (glm's default), quasipoisson, negbin, binomial, multinomial or ordinal.",
     ),
+    Option("zeros", "NAME", "For poisson or negbin: inflated, hurdle or truncated."),
+    Option("zero_model", "TERMS", "The terms of the logit for a zero; by default the formula's."),
     Option("weights", "COLUMN", "How often each row occurred."),
     NO_WEIGHTS,
     Option("trials", "COLUMN", "The trials of which the response is the successes or their share."),

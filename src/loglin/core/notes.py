@@ -11,6 +11,7 @@ class Kind(Enum):
     SCALED = auto()
     SMALL_COUNTS = auto()
     OVERDISPERSED = auto()
+    NO_EXCESS = auto()
     ALIASED = auto()
     REVERSAL = auto()
 

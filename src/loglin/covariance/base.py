@@ -18,6 +18,9 @@ from loglin.covariance.solution import Solution
 if TYPE_CHECKING:
     from loglin.covariance.survey_scores import SurveyScores
 
+NO_VALID_TEST = "no valid test"
+"""The method of a comparison to which no known distribution applies."""
+
 
 class Test(NamedTuple):
     statistic: float
@@ -90,6 +93,11 @@ class Covariance(ABC):
     @abstractmethod
     def root(self) -> Floats:
         """A matrix that, times its transpose, is the covariance of the design's coefficients."""
+
+    @property
+    def linear_root(self) -> Floats:
+        """A root of the score's covariance, in terms of the solution's root. It refits nothing."""
+        return np.eye(self.solution.root.shape[1])
 
     @property
     def unseen_root(self) -> Floats:

@@ -41,7 +41,7 @@ class Clustered(Sandwich):
     @cached_property
     def scores(self) -> Floats:
         solution = self.solution
-        scores = solution.family.score(solution.y, solution.mean)
+        scores = solution.scores
         return solution.repeated(scores).reshape(scores.shape)
 
     def listed_meat(self, scores: Floats) -> Floats:

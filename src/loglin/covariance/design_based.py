@@ -13,9 +13,8 @@ from loglin.core.system.parallel import own_threads
 from loglin.covariance.base import Covariance, Test
 from loglin.covariance.clustered import Clustered
 from loglin.covariance.rao_scott import rao_scott
-from loglin.covariance.solution import Solution, solved
+from loglin.covariance.solution import Solution
 from loglin.covariance.survey_scores import SurveyScores
-from loglin.families.objective import LogLikelihood
 
 # A replicate in which an error grows so many times has lost all that determined a coefficient.
 _LOST = 1e3
@@ -33,18 +32,17 @@ def first_order_note(n_lost: int, n_replicates: int) -> list[str]:
 
 def _refitted(full: Solution, y: Floats, frequency: Floats | None) -> tuple[Floats, Floats]:
     """A replicate's coefficients, and the root of their covariance by the model."""
-    design, family, clipped = full.design, full.family, None
+    design, clipped = full.design, None
     if frequency is not None and full.frequency is not None:
         clipped = np.maximum(frequency, _TRACE * full.frequency)
-    objective = LogLikelihood(family, np.maximum(y, _TRACE * full.y), clipped)
-    own = solved(design, objective, full.offset, full.beta, design.rows)
+    own = full.refitted(np.maximum(y, _TRACE * full.y), clipped)
     if (y if frequency is None else frequency).min() >= 0:
         return own.beta, own.root
     # No likelihood takes weights below 0, so they count by one more Newton step.
     if frequency is None:
         scores = y - own.mean * ratio(y.sum(axis=0), own.y.sum(axis=0))
     else:
-        scores = own.family.score(y, own.mean) * frequency
+        scores = own.scores * frequency
     return own.beta + own.root @ (design.transposed(scores.ravel()) @ own.root), own.root
 
 
@@ -140,7 +138,7 @@ class DesignBased(Clustered):
             size += (weights * added) @ added
         basis = np.linalg.svd(loadings, full_matrices=False)[0][:, :df]
         # The root has no columns for absorbed effects.
-        is_listed = np.square(loadings).sum() > (1 - 1e-6) * size
+        is_listed = not design.n_effects or np.square(loadings).sum() > (1 - 1e-6) * size
         return basis if is_listed and not self.rests_on_one_unit(basis.T) else basis[:, :0]
 
     def covering(self, gradients: Floats) -> Covariance:

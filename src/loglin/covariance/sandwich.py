@@ -45,7 +45,7 @@ class Sandwich(Covariance):
     def scores(self) -> Floats:
         """Each cell's part in the score of its unit, shaped as the response."""
         solution = self.solution
-        scores = solution.family.score(solution.y, solution.mean)
+        scores = solution.scores
         return scores if solution.frequency is None else scores * np.sqrt(solution.frequency)
 
     def _unit_sums(self, values: Floats) -> Floats:
@@ -82,10 +82,14 @@ class Sandwich(Covariance):
         sums = self._slope_sums()
         return sums.T @ self.partners(sums) * self.correction
 
+    @property
+    def linear_root(self) -> Floats:
+        values, vectors = np.linalg.eigh(self.meat)
+        return vectors * np.sqrt(np.maximum(values, 0))
+
     @cached_property
     def root(self) -> Floats:
-        values, vectors = np.linalg.eigh(self.meat)
-        return self.solution.root @ vectors * np.sqrt(np.maximum(values, 0))
+        return self.solution.root @ self.linear_root
 
     @cached_property
     def lone_directions(self) -> Floats:

@@ -34,6 +34,21 @@ class Solution:
         return (cells if self.frequency is None else cells * self.frequency).ravel()
 
     @property
+    def distribution(self) -> Floats:
+        """What the family needs to know each row's distribution: here, the means."""
+        return self.mean
+
+    @property
+    def scores(self) -> Floats:
+        """The derivative in each cell's predictor, for one occurrence of each row."""
+        return self.family.score(self.y, self.distribution)
+
+    def refitted(self, y: Floats, frequency: Floats | None) -> "Solution":
+        """The maximum for a replicate of the data, on the same facial set."""
+        objective = LogLikelihood(self.family, y, frequency)
+        return solved(self.design, objective, self.offset, self.beta, self.design.rows)
+
+    @property
     def weights(self) -> Floats:
         """W in the expected information X'WX."""
         return self.repeated(self.family.expected_information(self.y, self.mean))
@@ -72,7 +87,7 @@ class Solution:
 
     @cached_property
     def pearson(self) -> float:
-        return total(self.family.pearson_terms, self.frequency, self.y, self.mean)
+        return total(self.family.pearson_terms, self.frequency, self.y, self.distribution)
 
     @cached_property
     def deviance(self) -> float:

@@ -41,7 +41,7 @@ class RecordScores(SurveyScores):
     def deviations(self, solution: Solution, with_effects: bool = False) -> Floats:
         design, root = solution.design, solution.root
         at = slice(None) if self.kept.all() else self.kept
-        scores = solution.family.score(solution.y, solution.mean) * self.n_records / self.population
+        scores = solution.scores * self.n_records / self.population
 
         def totals(groups: Integers, size: int, weights: Floats) -> Matrix:
             values = (scores * weights[at]).ravel()

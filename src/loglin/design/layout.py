@@ -85,6 +85,15 @@ class ColumnLayout:
             for first, last in pairwise([*sorted(firsts.values()), len(self.blocks)])
         ]
 
+    def outermost_spans(self) -> list[tuple[str, slice]]:
+        """The name and the columns of each term that no other contains."""
+        spans = {frozenset(name for name, _ in own.parts): (own, at) for own, at in self.spans()}
+        return [
+            (labels.name, span)
+            for term, (labels, span) in spans.items()
+            if term and not any(term < other for other in spans)
+        ]
+
     def listing(self) -> Matrix:
         """From the coefficients of the columns to those that are listed."""
         parts = [block.listing() for block in self.blocks]

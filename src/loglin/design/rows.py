@@ -116,6 +116,21 @@ class RowDesign(DirectDesign):
             put(a.columns, b.columns, a.coding.T @ total.reshape(a.size, b.size) @ b.coding)
         return gram
 
+    def gram_with(self, other: "RowDesign", weights: Floats) -> Floats:
+        """X'WZ, for another design Z on the same rows."""
+        if other is self and (self._pieces or self.n_columns > 1):
+            return self.gram(weights)
+        weighted = other._plain * weights[:, None]
+        coded = [
+            piece.coding.T @ scatter(piece.codes, piece.scaled(weights), piece.size, other._plain)
+            for piece in self._pieces
+        ]
+        blocks = [np.vstack([self._plain.T @ weighted, *coded])[self._order]]
+        for piece in other._pieces:
+            sums = self.cross(piece.codes, piece.size, piece.scaled(weights))
+            blocks.append(dense(sums.T @ piece.coding))
+        return np.hstack(blocks)[:, other._order]
+
     def cross(self, codes: Integers, size: int, values: Floats) -> Matrix:
         """The sum of X's rows, each times its value, for each code. Sparse if it is large."""
         blocks = [scatter(codes, values, size, self._plain)]

@@ -19,6 +19,7 @@ def summary_parts(fit: Fitted, full: bool, interval: str) -> Mapping[str, list[B
     """The blocks under `head`, `fit`, `coefficients` and `notes`, in that order."""
     description = fit.description
     judged = _fit_blocks(fit) + ([Paragraph(description.remark)] if description.remark else [])
+    judged += map(Paragraph, description.checks)
     # Without a fitted value for every cell, the edges are all that can be tested.
     if fit.origin.has_sample_size and not fit.offering(Observations):
         judged += _edge_blocks(fit, full)

@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from loglin.core.errors import require_choice
+from loglin.core.errors import LoglinError, require_choice
 from loglin.families.base import Family
 
 # Each is imported on first use, since some need SciPy.
@@ -12,9 +12,20 @@ FAMILIES = {
     "negbin": "loglin.families.negative_binomial:NegativeBinomial",
     "binomial": "loglin.families.logit:Binomial",
     "multinomial": "loglin.families.logit:Multinomial",
+    "ordinal": "loglin.families.ordinal:Ordinal",
+}
+ZEROS = {
+    "inflated": "loglin.families.zeros:Inflated",
+    "hurdle": "loglin.families.zeros:Hurdle",
+    "truncated": "loglin.families.zeros:Truncated",
 }
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str, zeros: str | None = None) -> Family:
     require_choice("family", name, FAMILIES)
-    return resolve_name(FAMILIES[name])()
+    if zeros is None:
+        return resolve_name(FAMILIES[name])()
+    require_choice("zeros", zeros, ZEROS)
+    if name not in ("poisson", "negbin"):
+        raise LoglinError(f'zeros= goes with family="poisson" or "negbin", not {name}.')
+    return resolve_name(ZEROS[zeros])(has_theta=name == "negbin")

@@ -18,10 +18,12 @@ from loglin.design.base import DirectDesign
 from loglin.design.rows import RowDesign
 from loglin.families.links import LOG, Link
 
-RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted")
+RESIDUAL_KINDS = ("raw", "pearson", "deviance", "adjusted", "quantile")
 
 Contrast = Callable[[int, int], tuple[Floats, Floats]]
 """For new rows, linear predictor i less predictor j, and its error. Predictor 0 is always 0."""
+Slopes = Callable[[int], Floats]
+"""For an outcome, the derivatives of its means in each predictor, as (predictors, rows)."""
 
 
 class Derivatives(NamedTuple):
@@ -57,12 +59,27 @@ class Family(ABC):
     most_outcomes: ClassVar[int] = 0
     """0 for a count. Otherwise the response is categorical, and each row's total is fixed."""
     shows_each_outcome: ClassVar[bool] = False
-    """Whether results have a column for each outcome, and coefficients its label."""
+    """Whether results have a column for each outcome."""
     has_fixed_variance: ClassVar[bool] = True
     """Whether the mean alone sets the variance, so that the fit can be tested."""
     has_likelihood: ClassVar[bool] = True
     """If not, the variances are scaled by X²/df."""
     remedy_for_overdispersion: ClassVar[str] = "robust=True"
+    is_ordered: ClassVar[bool] = False
+    """Whether the outcomes need an order, and share their slopes."""
+    has_blocks: ClassVar[bool] = False
+    """Whether it is a `BlockFamily`."""
+    has_zero_model: ClassVar[bool] = False
+    """Whether it takes a second formula, for the zeros."""
+    is_proportional: ClassVar[bool] = True
+    """Whether the mean is proportional to the row's size."""
+    needs_whole_counts: ClassVar[bool] = False
+    least_count: ClassVar[int] = 0
+
+    @property
+    def names_each_outcome(self) -> bool:
+        """Whether each outcome has coefficients of its own, which bear its label."""
+        return self.shows_each_outcome and not self.is_ordered
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives: ...
@@ -99,6 +116,17 @@ class Family(ABC):
         """The derivative of an outcome's `means` in each predictor, as (predictors, rows)."""
         return means
 
+    def averaged(
+        self, predictors: Callable[[int, int], Floats], n_cells: int, log_size: Floats | None
+    ) -> tuple[Floats, Slopes]:
+        """`means` and `mean_slopes`. Unless it `is_proportional`, they are at the rows' sizes."""
+        means = self.means(predictors, n_cells)
+        return means, lambda outcome: self.mean_slopes(means, outcome)
+
+    def ratio_slopes(self, n_outcomes: int) -> Floats:
+        """The logs that the coefficients' ratios are of, each as a row of weights of predictors."""
+        return np.eye(max(n_outcomes - 1, 1))
+
     def design(self, predictors: RowDesign, y: Floats) -> DirectDesign:
         """The design with a row for each cell."""
         return predictors
@@ -128,6 +156,17 @@ class Family(ABC):
             "A rootogram needs a regression with a distribution of counts. "
             'Use ll.glm with family="poisson" or "negbin", or plot the residuals.'
         )
+
+    def quantile_range(self, y: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        """The probabilities of less than the response, and of no more than it."""
+        return np.where(y > 0, self.cdf(np.maximum(y - 1, 0), mean), 0), self.cdf(y, mean)
+
+    def quantile_residuals(self, y: Floats, mean: Floats, random: np.random.Generator) -> Floats:
+        """Dunn and Smyth's (1996), which are standard normal if the model holds."""
+        from scipy.special import ndtri
+
+        low, high = self.quantile_range(y, mean)
+        return ndtri(np.clip(low + random.random(low.shape) * (high - low), 1e-16, 1 - 1e-16))
 
     @property
     def nuisance(self) -> Mapping[str, float]:

@@ -55,6 +55,16 @@ class Multinomial(Family):
         counts = random.multinomial(np.rint(totals).astype(np.int64), ratio(mean, totals).T)
         return counts.T.astype(np.float64)
 
+    def quantile_range(self, y: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        from scipy.special import bdtr
+
+        # By itself, each outcome's count is binomial.
+        counts = np.rint(y).astype(np.int64)
+        totals = counts.sum(axis=0)
+        shares = np.minimum(mean / totals, 1)
+        below = np.where(counts > 0, bdtr(np.maximum(counts - 1, 0), totals, shares), 0)
+        return below, bdtr(counts, totals, shares)
+
     def start(self, design: DirectDesign, y: Floats, frequency: Any, offset: Floats) -> Floats:
         return np.zeros(design.n_columns)
 

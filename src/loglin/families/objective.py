@@ -31,6 +31,8 @@ class Objective(ABC):
     can_overflow = True
     safe_step = 0.5
     """A Newton step that changes no η by more than this is sure to gain."""
+    stale_after = 0.03
+    """X'WX is reused until η has moved this far."""
 
     @abstractmethod
     def at(self, eta: Floats) -> Point: ...

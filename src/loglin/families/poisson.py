@@ -69,6 +69,9 @@ class QuasiPoisson(Poisson):
     def draw(self, mean: Floats, random: np.random.Generator) -> Floats:
         raise LoglinError('A quasi-Poisson fit has no distribution to draw from. Use "negbin".')
 
+    def quantile_range(self, y: Floats, mean: Floats) -> tuple[Floats, Floats]:
+        raise LoglinError('A quasi-Poisson fit has no distribution, so no quantiles. Use "negbin".')
+
 
 POISSON = Poisson()
 

@@ -1,6 +1,6 @@
 """Predictions for new rows, with Wald intervals on the scale of the linear predictor."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,10 @@ def predict(
     require_choice("unseen", unseen, ("error", "nan"))
     require_choice("kind", kind, ("count", family.per_unit))
     source, size = open_source(data, options), fit.size_column if kind == "count" else None
+    # Unless means are proportional to it, a rate depends on the exposure too.
+    log_sizes = fit.log_sizes
+    is_sized = log_sizes is not None and kind != "count" and fit.size_column in source.columns
+    size = fit.size_column if is_sized else size
     try:
         sizes = [match_name(size, source.columns)] if size else []
     except LoglinError:
@@ -44,9 +48,15 @@ def predict(
     reader = RowReader(
         read_rows(source, columns or source.columns[:1]), skips_unseen=unseen == "nan"
     )
-    scale = reader.amounts(size, "An exposure") if size else 1.0
-    contrast, critical = fit.predictor(reader, with_offsets), critical_value(level, fit.t_df)
+    scale: Any = reader.amounts(size, "An exposure") if size else 1.0
+    critical = critical_value(level, fit.t_df)
     with np.errstate(all="ignore"):
+        if log_sizes is None:
+            contrast = fit.predictor(reader, with_offsets)
+        else:
+            exposure = scale if size or kind == "count" else np.exp(log_sizes).mean()
+            contrast = fit.predictor_at(reader, with_offsets, np.log(exposure))
+            scale = 1.0 * (exposure > 0) if kind == "count" else 1 / exposure
         means = scale * family.predicted(contrast, len(fit.outcomes), critical)
     estimate, low, high = map(family.shown, np.where(reader.finish(), means, np.nan))
     return Prediction(estimate, low, high, fit.outcomes if estimate.ndim > 1 else ())

@@ -8,7 +8,6 @@ import numpy as np
 
 from loglin.core.arrays import Floats
 from loglin.core.distributions import critical_value
-from loglin.core.errors import LoglinError
 from loglin.design.base import Design
 from loglin.design.matrices import from_entries
 from loglin.families.objective import Point
@@ -51,7 +50,7 @@ def _profile_of(fit: Fitted) -> Profile:
     fit.origin.require_likelihood("A profile interval", "Use the Wald interval.")
     observations = fit.require(Observations, 'interval="profile"')
     if not fit.has_profile:
-        raise LoglinError('Robust errors, rc() and unidiff() have no profile. Use interval="wald".')
+        fit.refuse_profile()
     return observations.profile()
 
 

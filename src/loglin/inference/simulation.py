@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from loglin.core.errors import LoglinError
+from loglin.core.errors import LoglinError, require_choice
 from loglin.core.system.memory import require_room
+from loglin.families.base import RESIDUAL_KINDS
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 from loglin.models.observations import Observations
@@ -16,6 +17,12 @@ def generator(seed: int | None) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise LoglinError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
+
+
+def residuals(fit: Observations, kind: str, seed: int | None) -> Any:
+    """Those of any kind. Only quantile residuals are random."""
+    require_choice("kind", kind, RESIDUAL_KINDS)
+    return fit.quantile_residuals(generator(seed)) if kind == "quantile" else fit.residuals(kind)
 
 
 def require_draws(draws: object, option: str = "draws", floats_each: int = 2) -> None:

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 
 from loglin.core.arrays import Floats
 from loglin.core.distributions import chi2_tail
@@ -58,6 +58,8 @@ class Description:
     fields: Sequence[tuple[str, str]]
     remark: str | None = None
     """On the variance."""
+    checks: Sequence[str] = ()
+    """Lines that set the data against what the model assumes."""
 
 
 class Fitted(ABC):
@@ -187,6 +189,28 @@ class Fitted(ABC):
     def wald_test(self, wald: float, df: int) -> Test:
         """The test of Wald's χ² for so many functions."""
         return Test.of(wald, df, self.t_df, "Wald", "Wald F")
+
+    def proportional_odds(self) -> Sequence[TermTest]:
+        """Tests that slopes are the same at every threshold: of all terms, and then of each."""
+        raise LoglinError('The test of proportional odds needs ll.glm with family="ordinal".')
+
+    def refuse_profile(self) -> NoReturn:
+        raise LoglinError('Robust errors, rc() and unidiff() have no profile. Use interval="wald".')
+
+    @property
+    def log_sizes(self) -> Floats | None:
+        """The log of each row's exposure, if the means are not proportional to it."""
+        return None
+
+    def predictor_at(self, reader: "RowReader", with_offsets: bool, log_size: Floats) -> Contrast:
+        """`predictor`, with the log of an exposure added to the first."""
+        contrast = self.predictor(reader, with_offsets)
+
+        def shifted(i: int, j: int) -> tuple[Floats, Floats]:
+            eta, error = contrast(i, j)
+            return (eta + log_size if (i, j) == (1, 0) else eta), error
+
+        return shifted
 
     @property
     def size_column(self) -> str | None:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, generic
+from loglin.core.arrays import Floats, Integers, Mask, generic, is_whole
+from loglin.core.errors import LoglinError
 from loglin.core.factor import Grouping
 from loglin.core.notes import Kind, Note
 from loglin.core.words import counted
@@ -138,6 +139,11 @@ class Observations(Fitted):
     def probabilities(self) -> Any: ...
 
     @property
+    def distribution(self) -> Floats:
+        """What the family needs to know each row's distribution: usually the means."""
+        return self.mean
+
+    @property
     def fitted(self) -> Any:
         return self.arranged(self.mean)
 
@@ -147,9 +153,20 @@ class Observations(Fitted):
         return misplaced / 2 / total(np.positive, self.frequency, self.counts)
 
     def residuals(self, kind: str) -> Any:
-        values = self.family.residuals(kind, self.counts, self.mean, self.log_variances)
+        values = self.family.residuals(kind, self.counts, self.distribution, self.log_variances)
         if kind == "adjusted":
             values *= self.origin.error_scale / np.sqrt(self.dispersion)
+        return self.arranged(values)
+
+    def quantile_residuals(self, random: np.random.Generator) -> Any:
+        self.origin.require_likelihood("A quantile residual", 'Ask for "pearson".')
+        if not is_whole(self.counts):
+            raise LoglinError('Quantile residuals need whole counts. Ask for "pearson".')
+        # A stream of its own, since simulated data may have come from the same seed.
+        [own] = random.spawn(1)
+        values = self.family.quantile_residuals(np.rint(self.counts), self.distribution, own)
+        if self.offset.size == values.size:
+            values[np.isneginf(self.offset).reshape(values.shape)] = np.nan
         return self.arranged(values)
 
     def contains(self, other: Fitted) -> bool:

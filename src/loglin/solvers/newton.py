@@ -28,8 +28,6 @@ TOLERANCE = 1e-10
 _MANY_CELLS, _TOLERANCE_FOR_MANY = 100_000, 1e-8
 _MAX_STEPS = 200
 _STEPS_TO_SHOW_EXISTENCE = 8
-# X'WX is reused until η has moved this far.
-_STALE = 0.03
 # After so many steps, what is lost in rounding no longer holds up convergence.
 _PATIENCE, _VANISHED = 12, 1e-40
 # No step raises the largest η by more, so that nothing overflows.
@@ -138,7 +136,7 @@ def newton_steps(
             return Optimum(design, beta, point.mean, exists)
         exact = point.equations
         del point
-        if solver is None or drift > _STALE:
+        if solver is None or drift > objective.stale_after:
             del solver
             solver = exact(design) if exact else design.normal_equations(weights)
             drift, damping, floor = 0.0, 1.0, 0.0

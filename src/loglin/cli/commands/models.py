@@ -25,9 +25,10 @@ FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 
 _TERM_TESTS = opt.Option("term_tests", None, "Test each term that can be dropped.", bool)
 _ABSORBED = opt.Option("absorbed", None, "Show the effects of the absorbed factors.", bool)
+_ODDS = opt.Option("proportional_odds", None, "Test an ordinal model's slopes, by term.", bool)
 _EXTRAS = (
     opt.Option("fitted", None, "Show the fitted counts.", bool),
-    opt.Option("residuals", "KIND", "Show raw, pearson, deviance or adjusted residuals."),
+    opt.Option("residuals", "KIND", "Show raw, pearson, deviance, adjusted or quantile residuals."),
     opt.Option("odds_ratios", "A,B", "Show the odds ratios of two variables.", convert=opt.split),
     opt.Option("logit", "A", "Show the logit model for this variable."),
     _TERM_TESTS,
@@ -53,7 +54,7 @@ def fit(
     result = loglin.fit(model, file, **raked(file, options))
     makers: dict[str, Any] = {
         "fitted": lambda _: result.fitted,
-        "residuals": result.residuals,
+        "residuals": lambda kind: result.residuals(kind, seed),
         "odds_ratios": lambda pair: result.odds_ratios(*pair),
         "logit": result.logit,
         "term_tests": lambda _: result.term_tests(),
@@ -68,7 +69,7 @@ def fit(
     printer.fit(result, extras, interval, titles)
 
 
-@opt.passing(_TERM_TESTS, _ABSORBED, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
+@opt.passing(_TERM_TESTS, _ODDS, _ABSORBED, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
 def glm(
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(f)".')],
     file: opt.File,
@@ -76,10 +77,11 @@ def glm(
     **options: Any,
 ) -> None:
     """Fit a regression for counts, rates or categories."""
-    printer, asked = Printer(options), opt.taken(options, (_TERM_TESTS, _ABSORBED))
+    printer, asked = Printer(options), opt.taken(options, (_TERM_TESTS, _ODDS, _ABSORBED))
     answers = questions(options)
     result = loglin.glm(formula, file, **raked(file, options))
     makers: dict[str, Any] = {"term_tests": result.term_tests, "absorbed": lambda: result.absorbed}
+    makers["proportional_odds"] = result.proportional_odds
     printer.fit(result, {name: makers[name]() for name in asked} | answers(result), interval, {})
 
 

@@ -58,9 +58,9 @@ def means_of(question: Question, standard: object) -> Means:
 def _outcomes(question: Question) -> dict[int, dict[str, str]]:
     """The position of each outcome that is shown, and its label if there are several."""
     fit = question.fit
-    if not (fit.family.shows_each_outcome and fit.outcome):
+    if not (fit.family.shows_each_outcome and fit.origin.count_column):
         return {max(len(fit.outcomes) - 1, 0): {}}
-    return {at: dict.fromkeys(fit.outcome.references, own) for at, own in enumerate(fit.outcomes)}
+    return {at: {fit.origin.count_column: own} for at, own in enumerate(fit.outcomes)}
 
 
 def _summed(question: Question, weights: Floats, settings: Sequence[Values]) -> Floats:
@@ -72,6 +72,8 @@ def _summed(question: Question, weights: Floats, settings: Sequence[Values]) -> 
         return found
     free = {name: own for name, own in fit.covariates.items() if name not in settings[0]}
     columns = [(own.values, len(own.levels) if own.levels else None) for own in free.values()]
+    log_sizes = fit.log_sizes
+    columns += [] if log_sizes is None else [(log_sizes, None)]
     is_by_row = any(np.ndim(value) for value in settings[0].values())
     at: Integers = np.arange(len(weights))
     if not is_by_row and (alike := patterns([*columns, (groups, n_groups)], len(weights))):
@@ -86,13 +88,13 @@ def _summed(question: Question, weights: Floats, settings: Sequence[Values]) -> 
     under = fit.counterfactual({name: taken(own.values) for name, own in free.items()}, len(at))
     for setting, results in zip(settings, found, strict=True):
         rows = under({name: taken(value) for name, value in setting.items()})
-        means = family.means(rows.predictors, len(fit.outcomes))
+        means, slopes_of = family.averaged(rows.predictors, len(fit.outcomes), taken(log_sizes))
         for outcome, result in zip(shown, results, strict=True):
             own = means[outcome]
             result[:, 0] = (
                 sums_by(groups, weights * own, n_groups) if n_groups > 1 else weights @ own
             )
-            slopes = family.mean_slopes(means, outcome) * weights
+            slopes = slopes_of(outcome) * weights
             if not np.isfinite(slopes.sum()):
                 slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
             result[:, 1:] = rows.gradients(groups, n_groups, slopes)

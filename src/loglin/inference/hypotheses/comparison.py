@@ -10,7 +10,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.words import listing
 from loglin.covariance.base import Test
 from loglin.inference.findings import Findings, Part, Row
-from loglin.inference.hypotheses.term_tests import unanswered_notes
+from loglin.inference.hypotheses.term_tests import methods_of, unanswered_notes
 from loglin.models.fitted import Fitted
 
 
@@ -35,10 +35,11 @@ def compare(fits: Sequence[Fitted]) -> Findings:
     ]
     tests = {(i, j): fits[j].test(fits[i]) for i, j in direct}
 
+    is_mixed = len({fit.family.name for fit in fits}) > 1
     models: list[Row] = [
         {
             "number": i + 1,
-            "model": fit.formula,
+            "model": fit.formula + f" ({fit.family.name})" * is_mixed,
             **fit_row(fit),
             "raftery_bic": fit.raftery_bic,
             "dissimilarity": fit.dissimilarity,
@@ -51,7 +52,7 @@ def compare(fits: Sequence[Fitted]) -> Findings:
         {**model, **{f"test_{name}": value for name, value in test.row().items()}}
         for model, test in zip(models, against_previous, strict=True)
     ]
-    methods = listing(dict.fromkeys(test.method for test in tests.values()))
+    methods = listing(methods_of(tests.values()))
     test_rows = [
         {"smaller": i + 1, "larger": j + 1, **test.row()} for (i, j), test in tests.items()
     ]

@@ -72,7 +72,7 @@ def _equations(fit: Fitted, text: str) -> Iterator[tuple[str, Combination]]:
     typed = re.sub(r"=+\s*0\s*$", "", text)
     for term in terms:
         # A multinomial's terms start with its response, which need not be typed.
-        is_of_outcome = fit.family.shows_each_outcome and len(term.parts) > 1
+        is_of_outcome = fit.family.names_each_outcome and len(term.parts) > 1
         if term.is_named(typed) or (is_of_outcome and TermLabels(term.parts[1:]).is_named(typed)):
             for at, name in enumerate(term.names(), start):
                 yield name, {at: 1.0}

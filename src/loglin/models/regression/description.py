@@ -1,6 +1,6 @@
 """A regression in words: its data and model, and its notes."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -67,8 +67,9 @@ def described(fit: "RegressionFit") -> Description:
     return Description(fit.family.title, fields, remark)
 
 
-def notes_of(fit: "RegressionFit") -> tuple[str, ...]:
-    notes = [*fit.sample.notes, *fit.columns.notes(), *_boundary_notes(fit)]
+def notes_of(fit: "RegressionFit", on_boundary: list[str] | None = None) -> tuple[str, ...]:
+    on_boundary = _boundary_notes(fit) if on_boundary is None else on_boundary
+    notes = [*fit.sample.notes, *fit.columns.notes(), *on_boundary]
     is_robust, effects = not fit.covariance.is_model_based, fit.effects
     if is_robust and (np.isnan(effects.std_error) & np.isfinite(effects.estimate)).any():
         notes.append("Some coefficients rest on too few clusters or rows for a robust error.")
@@ -82,33 +83,59 @@ def notes_of(fit: "RegressionFit") -> tuple[str, ...]:
             )
         notes.append(unit)
     if fit.is_testable and fit.df > 0:
-        # Farrington (1996). Without this, one event in a brief exposure passes for overdispersion.
-        drift = total(lambda y, mean: ratio(y - mean, mean), fit.frequency, fit.counts, fit.mean)
-        excess = fit.pearson / fit.df
-        if excess > _OVERDISPERSED and chi2_tail(fit.pearson - max(drift, 0), fit.df) < 0.05:
-            wording = (
-                f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are too "
-                f"small. Look for a missing term, or use {fit.family.remedy_for_overdispersion}."
-            )
-            notes.append(Note(wording, Kind.OVERDISPERSED, dispersion=excess))
+        notes += overdispersion_notes(fit)
         notes += small_counts_notes(fit.counts, fit.mean, "cell" if fit.outcomes else "row")
     return (*notes, *fit.family.notes, *fit.covariance.notes)
+
+
+def overdispersion_notes(fit: "RegressionFit") -> list[Note]:
+    # Farrington (1996). Without this, one event in a brief exposure passes for overdispersion.
+    drift = total(lambda y, mean: ratio(y - mean, mean), fit.frequency, fit.counts, fit.mean)
+    excess = fit.pearson / fit.df
+    if not (excess > _OVERDISPERSED and chi2_tail(fit.pearson - max(drift, 0), fit.df) < 0.05):
+        return []
+    wording = (
+        f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are too "
+        f"small. Look for a missing term, or use {fit.family.remedy_for_overdispersion}."
+    )
+    return [Note(wording + _excess_zeros(fit), Kind.OVERDISPERSED, dispersion=excess)]
+
+
+def _excess_zeros(fit: "RegressionFit") -> str:
+    if fit.outcomes or fit.sample.absorbed or fit.family.has_blocks:
+        return ""
+    shares = fit.family.cdf(np.zeros(1), fit.distribution)
+    observed, expected = (fit.sample.weighted(own).sum() for own in (fit.counts == 0, shares))
+    if observed < expected + 3 * np.sqrt(expected + 1):
+        return ""
+    return (
+        f" There are {amount(float(observed))} zeros where it expects {expected:,.0f}; if they "
+        'have a cause of their own, give zeros="inflated" or "hurdle".'
+    )
 
 
 def _boundary_notes(fit: "RegressionFit") -> list[str]:
     if fit.mle_exists:
         return []
     emptied = (fit.possible & ~fit.face).reshape(-1, fit.sample.n_rows).any(axis=0)
-    rows = (f"{row + 1:,}" for row in np.flatnonzero(fit.sample.kept)[emptied][:6].tolist())
-    first = ", ".join(rows) + (", ..." if emptied.sum() > 6 else "")
     what = "an outcome's probability" if fit.counts.ndim > 1 else "the count"
     note = (
         "The maximum likelihood estimate lies on the boundary (separation): "
-        f"{what} is fitted as exactly 0 in {counted(int(emptied.sum()), 'row')} ({first}), "
-        "which df does not count."
+        f"{what} is fitted as exactly 0 in {counted(int(emptied.sum()), 'row')} "
+        f"({first_rows(fit, emptied)}), which df does not count."
     )
+    return [note + infinite_estimates(fit)]
+
+
+def first_rows(fit: "RegressionFit", chosen: Any) -> str:
+    """The numbers in the input of the first few of some fitted rows."""
+    rows = (f"{row + 1:,}" for row in np.flatnonzero(fit.sample.kept)[chosen][:6].tolist())
+    return ", ".join(rows) + (", ..." if chosen.sum() > 6 else "")
+
+
+def infinite_estimates(fit: "RegressionFit") -> str:
     infinite = ~np.isfinite(fit.effects.estimate) & ~fit.columns.is_aliased
-    if infinite.any():
-        names = listing(np.array(fit.effects.names())[infinite], most=10)
-        note += f" There is no finite estimate of {names}."
-    return [note]
+    if not infinite.any():
+        return ""
+    names = listing(np.array(fit.effects.names())[infinite], most=10)
+    return f" There is no finite estimate of {names}."

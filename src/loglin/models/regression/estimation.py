@@ -12,7 +12,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.factor import Grouping
 from loglin.core.system.parallel import own_threads
 from loglin.covariance import covariance_for
-from loglin.covariance.base import Dependence
+from loglin.covariance.base import Covariance, Dependence
 from loglin.covariance.solution import Solution, solved
 from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.absorbed.equations import Absorbed
@@ -27,6 +27,7 @@ from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.matched.fit import fit_matched
 from loglin.models.regression.offsets import refuse_unlogged
 from loglin.models.regression.reading import RegressionData
+from loglin.models.regression.sample import Sample
 from loglin.solvers.starts import absorbed_start, reachable_rows, start
 
 
@@ -41,6 +42,8 @@ def fit_regression(
         # Errors that are scaled by the dispersion are free of the unit as they are.
         options = {**options, "robust": (sample.is_amount and family.has_likelihood) or None}
     kind = covariance_for(options)
+    if family.has_blocks:
+        return _fit_blocks(data, family, coding, kind, options)
     terms = [[atom.name for atom in term] for term in sample.terms.terms]
     layout = lay_out(
         terms, sample.levels, sample.has_intercept, coding, bases=data.predictors.bases
@@ -71,11 +74,37 @@ def fit_regression(
         for name, values in () if family.most_outcomes else data.unlogged.items():
             refuse_unlogged(name, values, y, data.offset - values, partial(solution, POISSON))
         found = solution(family, data.offset)
-    is_fitted = sample.kept if data.is_chosen is None else sample.kept[data.is_chosen]
-    covariance = kind.of(found, Dependence(options, is_fitted, sample.clusterings, data.survey))
-    # Copied only now, when the fit's working arrays are gone.
-    sample = replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
+    covariance, sample = kind.of(found, _dependence(data, options)), _detached(sample)
     return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)
+
+
+def _fit_blocks(
+    data: RegressionData,
+    family: Family,
+    coding: Coding,
+    kind: type[Covariance],
+    options: Mapping[str, Any],
+) -> RegressionFit:
+    from loglin.families.blocks import BlockFamily
+    from loglin.models.regression.blocks.estimation import solve_blocks
+    from loglin.models.regression.blocks.fit import BlockFit
+
+    assert isinstance(family, BlockFamily)
+    parts, found = solve_blocks(data, family, coding)
+    covariance, sample = kind.of(found, _dependence(data, options)), _detached(data.sample)
+    space = found.design
+    return BlockFit(sample, coding, data.outcomes, parts[0], space, family, covariance, parts)
+
+
+def _dependence(data: RegressionData, options: Mapping[str, Any]) -> Dependence:
+    kept = data.sample.kept
+    is_fitted = kept if data.is_chosen is None else kept[data.is_chosen]
+    return Dependence(options, is_fitted, data.sample.clusterings, data.survey)
+
+
+def _detached(sample: Sample) -> Sample:
+    """With its own copy of the covariates, made only when the fit's working arrays are gone."""
+    return replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
 
 
 def _require_clusters(clusterings: Sequence[Grouping]) -> None:

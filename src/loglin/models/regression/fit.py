@@ -18,7 +18,6 @@ from loglin.covariance.estimates import Estimates
 from loglin.covariance.solution import Solution, solved
 from loglin.design.base import Design
 from loglin.design.coding import Coding
-from loglin.design.rows import intercept_design
 from loglin.families.base import Contrast, Family
 from loglin.families.objective import LogLikelihood, total
 from loglin.formula.model import Model
@@ -29,12 +28,12 @@ from loglin.models.observations import AbsorbedEffects, Counterfactual, Profile,
 from loglin.models.origin import Origin
 from loglin.models.regression.counterfactual import Settings
 from loglin.models.regression.description import described, notes_of, outcome_of
+from loglin.models.regression.nesting import null_deviance_of, require_same_rows
 from loglin.models.regression.prediction import NewRows
 from loglin.models.regression.sample import RowReader, Sample
 from loglin.solvers.boundary import Functions
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import Effects, Parameters
-from loglin.solvers.starts import start
 from loglin.terms import term_of
 from loglin.terms.atom import columns_in
 
@@ -56,6 +55,7 @@ class RegressionFit(Regressors):
     family = property(attrgetter("solution.family"))
     counts = property(attrgetter("solution.y"))
     mean = property(attrgetter("solution.mean"))
+    distribution = property(attrgetter("solution.distribution"))
     frequency = property(attrgetter("solution.frequency"))
     offset = property(attrgetter("solution.offset"))
     deviance = property(attrgetter("solution.deviance"))
@@ -129,15 +129,7 @@ class RegressionFit(Regressors):
 
     @cached_property
     def null_deviance(self) -> float:
-        # As in R, the null model has an intercept if this one does.
-        objective = LogLikelihood(self.family, self.counts, self.frequency)
-        if self.sample.has_intercept:
-            ones = intercept_design(self.sample.n_rows)
-            null = Likelihood(self.family.design(ones, self.counts), objective, self.offset)
-            mean = null.maximum(start(ones, objective, self.offset.reshape(self.counts.shape))).mean
-        else:
-            mean = objective.at(self.offset).mean
-        return replace(self.solution, mean=mean.reshape(self.counts.shape)).deviance
+        return null_deviance_of(self)
 
     @property
     def null_df(self) -> int:
@@ -181,12 +173,7 @@ class RegressionFit(Regressors):
 
     @property
     def lone_terms(self) -> Sequence[str]:
-        terms = self.sample.terms.terms * self.sample.has_intercept
-        used = [column for term in terms for atom in term for column in atom.columns]
-        lone = [
-            t[0] for t in terms if len(t) == 1 and all(used.count(c) == 1 for c in t[0].columns)
-        ]
-        return [atom.name for atom in lone if not term_of(atom).labels(self.sample.states[atom])]
+        return self.sample.lone_terms
 
     @property
     def curved_terms(self) -> Mapping[str, str]:
@@ -289,7 +276,7 @@ class RegressionFit(Regressors):
             raise LoglinError(
                 f"{self.sample.response} is not whole, so there are no counts to draw."
             )
-        return self.arranged(self.family.draw(self.mean, random))
+        return self.arranged(self.family.draw(self.distribution, random))
 
     def columns_read(self, with_offsets: bool) -> Sequence[str]:
         terms = self.sample.terms
@@ -332,19 +319,7 @@ class RegressionFit(Regressors):
     def cell_order(self, other: Fitted) -> slice:
         if not isinstance(other, RegressionFit):
             raise different_data("One is of a table's cells and the other of rows.")
-        if not np.array_equal(self.sample.kept, other.sample.kept):
-            remedy = "Leave out the rows with missing values before fitting either."
-            if self.origin.survey:
-                remedy = "Give both the same where=, so that they leave out the same records."
-            raise different_data(
-                f"One uses {self.sample.n_rows:,} rows and the other {other.sample.n_rows:,}, or "
-                f"other rows. {remedy}"
-            )
-        if self.origin.survey != other.origin.survey:
-            raise different_data("Their survey designs differ.")
-        one, another = (fit.solution.repeated(fit.counts) for fit in (self, other))
-        if not (np.array_equal(self.counts, other.counts) and np.array_equal(one, another)):
-            raise different_data("Their responses or weights differ.")
+        require_same_rows(self, other)
         return slice(None)
 
     def refit(self, design: Design) -> Self:
@@ -359,21 +334,26 @@ class RegressionFit(Regressors):
     def test(self, small: Self) -> Test:
         return self.covariance.test(small.solution, self.added_df(small))
 
-    def term_tests(self) -> Iterator[TermTest]:
+    def _droppable(self) -> Iterator[tuple[str, Floats]]:
+        """Each term that no other contains, with its coefficients as functions of the design's."""
+        layout, unscale = self.standardised.layout, self.columns.unscale
+        positions = np.arange(unscale.shape[0]).reshape(-1, layout.n_columns)
+        for name, span in layout.outermost_spans():
+            yield name, unscale[positions[:, span].ravel()] @ np.eye(positions.size)
+
+    def _without(self, functions: Floats) -> Floats:
+        """A basis of the coefficients for which these functions are 0."""
         from scipy.linalg import null_space
 
-        layout, unscale = self.standardised.layout, self.columns.unscale
-        spans = {frozenset(name for name, _ in own.parts): (own, at) for own, at in layout.spans()}
-        positions = np.arange(unscale.shape[0]).reshape(-1, layout.n_columns)
-        for term, (labels, span) in spans.items():
-            if not term or any(term < other for other in spans):
-                continue
-            functions = unscale[positions[:, span].ravel()] @ np.eye(positions.size)
+        return null_space(functions)
+
+    def term_tests(self) -> Iterator[TermTest]:
+        for name, functions in self._droppable():
             functions /= np.abs(functions).max(axis=1, keepdims=True, initial=0)
             linear = self.columns.unaliased(functions)
             values, loadings = self.parameters.mapped(linear).estimate, linear(self.solution.root)
             if test := self.covariance.test_without_refit(values, loadings):
-                yield TermTest(labels.name, test, None)
+                yield TermTest(name, test, None)
             else:
-                smaller = self.refit(self.space.recoded(null_space(functions)))
-                yield TermTest(labels.name, self.test(smaller), smaller)
+                smaller = self.refit(self.space.recoded(self._without(functions)))
+                yield TermTest(name, self.test(smaller), smaller)

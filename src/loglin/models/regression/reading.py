@@ -20,6 +20,12 @@ from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
 from loglin.io.subset import Subset, Where
 from loglin.io.tidy.amounts import FREQUENCY_NAMES, RAKED_WEIGHT
+from loglin.models.regression.blocks.reading import (
+    merged,
+    require_least,
+    require_response,
+    separate_terms,
+)
 from loglin.models.regression.covariates import covariates_of
 from loglin.models.regression.matched.reading import informative_rows
 from loglin.models.regression.offsets import may_want_logarithm
@@ -65,6 +71,7 @@ def read_regression(
     options: ReadOptions,
     survey: "Survey | None" = None,
     where: Where | None = None,
+    zero_model: str | None = None,
 ) -> RegressionData:
     formula = as_formula(text)
     source = open_source(data, options)
@@ -90,7 +97,10 @@ def read_regression(
             "how often each row occurred, survey= if it is a sampling weight, or weights=False to "
             "count each row once."
         )
-    terms = formula.expand(tuple(name for name in columns if name not in used))
+    dot = tuple(name for name in columns if name not in used)
+    terms = formula.expand(dot)
+    separate = separate_terms(terms, zero_model, family, formula.response, columns, dot)
+    terms = merged(terms, separate)
     events = named.get("trials") if family.most_outcomes else formula.response
     count = named.get("weights") or events
     wanted = [formula.response, *terms.columns, *named.values(), *subset.names, *of_design]
@@ -101,6 +111,7 @@ def read_regression(
         sampling = design.sampling(every, named.get("weights"))
         reader.leave_out(sampling.weights[chosen] == 0, "a weight of 0")
     found = _read_model(reader, formula.response, terms, family, named, source.name)
+    found = replace(found, sample=replace(found.sample, separate=separate))
     if not chosen.all():
         kept = chosen.copy()
         kept[chosen] = found.sample.kept
@@ -119,6 +130,7 @@ def _read_model(
     """`name` is the response's, and `named` are the columns of the roles."""
     rows = reader.rows
     response, is_amount = _response(reader, name, family, named.get("trials"))
+    require_response(reader, name, response, family)
     atoms = dict.fromkeys(atom for term in terms.terms for atom in term)
     if len(names := [atom.name for atom in atoms]) > len(set(names)):
         twice = max(names, key=names.count)
@@ -130,7 +142,9 @@ def _read_model(
 
     sizes = {atom.name: reader.offset(atom, not family.most_outcomes) for atom in terms.offsets}
     if sizes and family.shows_each_outcome:
-        raise LoglinError(f"A {family.name} model has no one logit to offset. Leave out offset().")
+        raise LoglinError(
+            f"The {family.name} model has no one logit to offset. Leave out offset()."
+        )
     if "exposure" in named:
         with np.errstate(divide="ignore"):
             sizes[named["exposure"]] = np.log(reader.amounts(named["exposure"], "An exposure"))
@@ -147,6 +161,8 @@ def _read_model(
     kept = reader.finish()
     if not kept.any():
         raise LoglinError(f"No row is left to fit. {' '.join(reader.notes)}")
+    if family.least_count and isinstance(response, np.ndarray):
+        require_least(reader, name, response, kept, family)
     if terms.absorbed and family.most_outcomes:
         kept = informative_rows(reader, terms, family, response, kept)
     at = slice(None) if kept.all() else kept

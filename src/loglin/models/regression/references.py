@@ -11,7 +11,7 @@ from loglin.models.regression.sample import Sample
 
 
 def with_references(
-    data: RegressionData, scheme: Scheme, references: References | None
+    data: RegressionData, scheme: Scheme, references: References | None, is_ordered: bool = False
 ) -> tuple[RegressionData, Coding]:
     """The data with the reference outcome first, as a logit has its baseline; and the coding."""
     sample, response = data.sample, data.sample.response
@@ -20,6 +20,8 @@ def with_references(
         levels[response] = data.outcomes
     given = checked_references(references).items()
     named = {_factor_named(name, list(levels), sample): label for name, label in given}
+    if is_ordered and response in named:
+        raise LoglinError(f"An ordinal response has no reference. Order {response} with levels=.")
     coding = Coding.of(scheme, named, levels)
     if coding.reference(response):
         order = coding.reference_first(response, len(data.outcomes))

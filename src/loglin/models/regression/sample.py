@@ -14,7 +14,7 @@ from loglin.core.words import counted, listing
 from loglin.formula.regression import Terms
 from loglin.io.store import Rows
 from loglin.models.covariates import Covariate
-from loglin.terms import Predictors, learnt
+from loglin.terms import Predictors, learnt, term_of
 from loglin.terms.atom import Atom
 from loglin.terms.base import State
 
@@ -44,6 +44,22 @@ class Sample:
     """Whether the response is not whole, so that it has a unit and is no count."""
     has_sample_size: bool = True
     """False for the rows of a table of shares or weights."""
+    separate: Sequence[Terms] = ()
+    """With a zero model, the terms of the counts and of the zeros. `terms` has both."""
+
+    @property
+    def formulas(self) -> Sequence[Terms]:
+        return self.separate or [self.terms]
+
+    @property
+    def lone_terms(self) -> list[str]:
+        """The main effects whose columns are in no other term."""
+        terms = self.terms.terms * self.has_intercept
+        used = [column for term in terms for atom in term for column in atom.columns]
+        lone = [
+            t[0] for t in terms if len(t) == 1 and all(used.count(c) == 1 for c in t[0].columns)
+        ]
+        return [atom.name for atom in lone if not term_of(atom).labels(self.states[atom])]
 
     @property
     def n_rows(self) -> int:
@@ -57,14 +73,7 @@ class Sample:
     @property
     def formula(self) -> str:
         """With its terms spelled out."""
-        terms = self.terms
-        parts = [
-            ":".join(f"C({atom.name})" if atom.kind == "C" else atom.name for atom in term)
-            for term in terms.terms
-        ]
-        parts += [f"offset({atom.name})" for atom in terms.offsets]
-        text = f"{self.response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
-        return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
+        return "; ".join(map(_spelled_out, (self.response, "zeros"), self.formulas))
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.frequency is None else values * self.frequency
@@ -74,6 +83,16 @@ class Sample:
         every = np.full((len(self.kept), *values.shape[1:]), np.nan)
         every[self.kept] = values
         return every
+
+
+def _spelled_out(response: str, terms: Terms) -> str:
+    parts = [
+        ":".join(f"C({atom.name})" if atom.kind == "C" else atom.name for atom in term)
+        for term in terms.terms
+    ]
+    parts += [f"offset({atom.name})" for atom in terms.offsets]
+    text = f"{response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
+    return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
 
 
 @dataclass

@@ -23,8 +23,8 @@ _TICK_CHARACTERS = 70
 def rootogram(fit: PublicFit, *, ax: Axes | None = None) -> Axes:
     """Hang the observed frequency of each count from the expected one, on a square-root scale.
 
-    A bar that ends below zero is a count that occurs more often than the Poisson or negative
-    binomial regression expects. The tail is pooled, and a wide range is cut into classes.
+    A bar that ends below zero is a count that occurs more often than the regression expects; for an
+    excess of zeros, see `zeros=`. The tail is pooled, and a wide range is cut into classes.
     """
     found = count_frequencies(fitted_of(fit))
     observed, expected = np.sqrt(found.observed), np.sqrt(found.expected)
@@ -62,12 +62,15 @@ def _class_labels(starts: Floats) -> list[str]:
     return [*labels, f"≥{starts[-1]:,.0f}"]
 
 
-def residuals(fit: PublicFit, *, kind: str = "pearson", ax: Axes | None = None) -> Axes:
+def residuals(
+    fit: PublicFit, *, kind: str = "pearson", seed: int | None = 0, ax: Axes | None = None
+) -> Axes:
     """Draw the residuals of a regression or a table against the fitted values, with a smooth.
 
-    `kind` is `"pearson"`, `"deviance"`, `"adjusted"` or `"raw"`. Many points become a density.
+    `kind` is `"pearson"`, `"deviance"`, `"adjusted"`, `"raw"` or `"quantile"`, which are drawn
+    from the `seed`. Many points become a density.
     """
-    found = residual_trend(fitted_of(fit), kind)
+    found = residual_trend(fitted_of(fit), kind, seed)
     x, y = found.fitted, found.residuals
     with chart(ax, _SIZE) as ax:
         if len(x) > _MOST_POINTS:
@@ -84,7 +87,7 @@ def residuals(fit: PublicFit, *, kind: str = "pearson", ax: Axes | None = None) 
         ax.set_ylim(min(ax.get_ylim()[0], -1), max(ax.get_ylim()[1], 1))
         if not found.is_probability:
             plain_log_ticks(ax.xaxis)
-        ax.set_xlabel("Fitted probability" if found.is_probability else "Fitted count (log scale)")
+        ax.set_xlabel(found.label)
         ax.set_ylabel(f"{kind.capitalize()} residual")
     return ax
 

@@ -65,8 +65,12 @@ def fitted_curves(
     if not others:
         raise LoglinError("The model has no predictor to draw a curve along. Add one.")
     names, is_multinomial = list(others), fit.family.shows_each_outcome
+    if against is not None:
+        is_multinomial = fit.family.names_each_outcome
     if by is not None and is_multinomial:
-        raise LoglinError("A multinomial fit has a curve for each outcome. Use at=, not by=.")
+        raise LoglinError(
+            f"The {fit.family.name} fit has a curve for each outcome. Use at=, not by=."
+        )
 
     def take(name: str) -> Covariate:
         if (name := match_name(name, names, "predictor")) not in others:
@@ -88,7 +92,7 @@ def fitted_curves(
     if against is not None:
         is_typical = against == "typical" and against not in (x.levels or ())
         base = x.typical(frequency) if is_typical else fit.covariates[x.name].value_of(against)
-        quantity = f"{outcome.ratio_name.capitalize()} against {x.name} = {x.label(base)}"
+        quantity = f"{fit.family.ratio_name.capitalize()} against {x.name} = {x.label(base)}"
         grid = np.union1d(grid, [base]) if x.levels is None else grid
         linked = {n for names in fit.model.generators if x.name in names for n in names}
 
@@ -150,12 +154,12 @@ def _ratios(fit: Regressors, values: Values, name: str, against: float, level: f
 
     The result has the shape (3, rows, outcomes but the baseline).
     """
-    n_rows, n_logits = len(values[name]), max(len(fit.outcomes) - 1, 1)
+    n_rows = len(values[name])
     rows = {key: np.broadcast_to(own, n_rows) for key, own in values.items() if key != name}
     setting, each = fit.counterfactual(rows, n_rows), np.arange(n_rows)
     here, there = setting({name: values[name]}), setting({name: np.full(n_rows, against)})
     found = []
-    for slopes in np.eye(n_logits)[:, :, None] * np.ones(n_rows):
+    for slopes in fit.family.ratio_slopes(len(fit.outcomes))[:, :, None] * np.ones(n_rows):
         logs = fit.linear(
             here.gradients(each, n_rows, slopes) - there.gradients(each, n_rows, slopes)
         )

@@ -80,8 +80,13 @@ def coefficient_ratios(
         for side in ("conf_low", "conf_high"):
             columns[side][infinite] = limits[side]
         remarks.append(_ONE_SIDED)
-    has_baselines = fit.outcome is None or fit.family.shows_each_outcome
-    if any(len(term.parts) > 1 + has_baselines for term in chosen):
+    has_baselines = fit.outcome is None or fit.family.names_each_outcome
+    of_zeros = [
+        fit.family.has_zero_model and term.parts[:1] == (("zero", None),) for term in chosen
+    ]
+    if any(of_zeros):
+        remarks.append("After zero: are odds ratios of a zero; the others are the count part's.")
+    if any(len(t.parts) > 1 + has_baselines + z for t, z in zip(chosen, of_zeros, strict=True)):
         remarks.append("The value of a higher-order term is a ratio of such ratios.")
     columns = exponentiated(columns)
     labels = [(term.name, name) for term in chosen for name in term.names()]

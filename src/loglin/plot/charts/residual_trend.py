@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from loglin.core.arrays import Floats, sums_by
-from loglin.core.errors import LoglinError, require_choice
-from loglin.families.base import RESIDUAL_KINDS
+from loglin.core.errors import LoglinError
+from loglin.inference.simulation import residuals as residuals_of
 from loglin.models.fitted import Fitted
 from loglin.models.observations import Observations
 
@@ -20,28 +20,34 @@ class ResidualTrend:
     fitted: Floats
     residuals: Floats
     is_probability: bool
+    label: str
     smooth: tuple[Floats, Floats] | None
     """Fitted values and the mean residual near each; None if there are too few."""
 
 
-def residual_trend(whole: Fitted, kind: str) -> ResidualTrend:
+def residual_trend(whole: Fitted, kind: str, seed: int | None = 0) -> ResidualTrend:
     """The trend over the rows or cells that have a residual and a positive fitted value."""
-    require_choice("kind", kind, RESIDUAL_KINDS)
     fit = whole.require(Observations, "A plot of residuals")
     is_logit = bool(fit.outcomes)
     fitted = np.asarray(fit.probabilities if is_logit else fit.fitted)
-    residuals, weights = np.asarray(fit.residuals(kind)), np.ones(fitted.shape)
+    residuals, weights = np.asarray(residuals_of(fit, kind, seed)), np.ones(fitted.shape)
     if fit.frequency is not None:
         weights = fit.arranged(np.broadcast_to(fit.frequency, fit.counts.shape))
+    label = "Fitted probability" if is_logit else "Fitted count (log scale)"
+    if residuals.ndim < fitted.ndim:
+        fitted, weights = fitted @ np.arange(1, fitted.shape[1] + 1), weights[:, 0]
+        label = "Mean rank of the outcome, by the fit"
     shown = np.isfinite(residuals) & (fitted > 0)
     if not shown.any():
         raise LoglinError(f'The fit has no {kind} residuals. Use kind="pearson".')
     fitted, residuals, weights = fitted[shown], residuals[shown], weights[shown]
     x = fitted if is_logit else np.log(fitted)
     if len(x) < _FEWEST_TO_SMOOTH or np.ptp(x) < 1e-8:
-        return ResidualTrend(fitted, residuals, is_logit, None)
+        return ResidualTrend(fitted, residuals, is_logit, label, None)
     at, means = _local_means(x, residuals, weights)
-    return ResidualTrend(fitted, residuals, is_logit, (at if is_logit else np.exp(at), means))
+    return ResidualTrend(
+        fitted, residuals, is_logit, label, (at if is_logit else np.exp(at), means)
+    )
 
 
 def _local_means(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -138,6 +138,9 @@ class MatchedFit(RegressionFit):
     def draw(self, random: np.random.Generator) -> Floats:
         self._refuse("Simulating the response")
 
+    def quantile_residuals(self, random: np.random.Generator) -> NoReturn:
+        self._refuse("A quantile residual")
+
     def log_variances(self) -> Floats:
         raise LoglinError('A conditional logit has no adjusted residuals. Ask for "pearson".')
 
