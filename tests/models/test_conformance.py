@@ -64,6 +64,14 @@ FITS = {
         lambda d: ll.glm("w ~ x + f", d, family="ordinal"),
         ROWS | {"rootogram", "profile"},
     ),
+    "mixed": (
+        lambda d: ll.glm("y ~ x + f + (1 | id) + (1 | g)", d, family="negbin"),
+        COUNTS | {"profile"},
+    ),
+    "mixed logit": (
+        lambda d: ll.glm("s ~ ns(x, 2) + f + (1 | id)", d, family="binomial", trials="m"),
+        ROWS | {"rootogram", "profile"},
+    ),
     "new family": (lambda d: ll.glm("y ~ x + f", d, family="geometric"), COUNTS),
     "new term": (lambda d: ll.glm("y ~ powers(x, 3) + f", d), COUNTS),
     "new covariance": (lambda d: ll.glm("y ~ x + f", d, robust=True), COUNTS | {"profile"}),
@@ -103,7 +111,7 @@ def test_every_verb_works_or_is_refused(case, rows, tmp_path):
         verbs[name] = lambda name=name: getattr(fit, name)
     figures = {name: lambda name=name: getattr(ll.plot, name)(fit) for name in ll.plot.__all__}
     # These are of one kind of result or term.
-    del figures["estimates"], figures["scores"], figures["strengths"]
+    del figures["estimates"], figures["scores"], figures["strengths"], figures["groups"]
     refused = set()
     for name, verb in [*verbs.items(), *figures.items()]:
         try:

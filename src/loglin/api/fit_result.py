@@ -11,6 +11,7 @@ import numpy as np
 
 from loglin.api.absorbed import Absorbed
 from loglin.api.call import Call
+from loglin.api.groups import GroupEffects
 from loglin.api.ipf_steps import IpfSteps
 from loglin.api.questions import Questions
 from loglin.api.result import Result
@@ -23,10 +24,11 @@ from loglin.display.render.plain_text import as_text
 from loglin.display.summary import summary_parts
 from loglin.formula.model import Model
 from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
+from loglin.inference.groups import sd_findings
 from loglin.io.options import ReadOptions
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
-from loglin.models.observations import Observations, Regressors
+from loglin.models.observations import Grouped, Observations, Regressors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,6 +115,19 @@ class Fit(Questions, Displayed):
     def absorbed(self) -> Absorbed:
         """The effects of a regression's absorbed factors: by name, a frame indexed by level."""
         return Absorbed(self._fitted.require(Regressors, "absorbed").absorbed_effects())
+
+    @property
+    def group_sd(self) -> dict[str, float]:
+        """The standard deviation of each random intercept, by the name of its grouping."""
+        return self._fitted.require(Grouped, "group_sd").group_sd
+
+    def groups(self, level: float = 0.95) -> Result:
+        """The random intercepts' standard deviations in `.sd`, with profile limits at a `level`."""
+        return Result(sd_findings(self._fitted.require(Grouped, "groups"), level))
+
+    def group_effects(self, level: float = 0.95) -> GroupEffects:
+        """By the name of a grouping, a frame of its groups' effects, with limits at a `level`."""
+        return GroupEffects(self._fitted.require(Grouped, "group_effects"), level)
 
     def residuals(self, kind: str = "pearson", seed: int | None = None) -> Any:
         """The residuals, laid out as `observed`.

@@ -38,7 +38,8 @@ def glm(
     """Fit a regression for counts, rates or categories, in which each row is an observation.
 
     Args:
-        formula: Such as `"y ~ log(x) + C(f)"`, or `"y ~ x | firm + year"` to absorb factors.
+        formula: Such as `"y ~ log(x) + C(f)"`, `"y ~ x | firm + year"` to absorb factors, or
+            `"y ~ x + (1 | clinic)"` for random intercepts.
         data: A path, a frame, a dict of columns or a `Table`.
         family: `poisson`, `quasipoisson`, `negbin`, `binomial`, `multinomial` or `ordinal`.
         zeros: For `poisson` or `negbin`, `"inflated"`, `"hurdle"` or `"truncated"`.
@@ -69,4 +70,8 @@ def glm(
     roles = Roles(exposure, weights, trials, cluster)
     found = read_regression(formula, data, distribution, roles, options, survey, where, zero_model)
     found, coded = with_references(found, coding, reference, distribution.is_ordered)
+    if found.sample.groupings:
+        from loglin.models.mixed.fit import fit_mixed
+
+        return Fit(fit_mixed(found, distribution, coded, call.arguments), call)
     return Fit(fit_regression(found, distribution, coded, call.arguments), call)

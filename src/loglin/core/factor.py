@@ -61,6 +61,10 @@ class Grouping:
         rows[self.codes] = np.arange(len(self.codes))
         return {name: np.array(f.levels, object)[f.codes[rows]] for name, f in self.parts.items()}
 
+    def is_like(self, other: "Grouping") -> bool:
+        """Whether both sort the same rows into the same groups, under whatever labels."""
+        return self.size == other.size == _crossed(self.codes, other.codes, other.size)[1]
+
     def within(self, outer: "Grouping") -> "Grouping":
         """The same labels, as different groups in each of the outer ones."""
         return Grouping(

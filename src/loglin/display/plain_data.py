@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from loglin.inference.coefficients import coefficient_columns
+from loglin.inference.groups import sd_findings
 from loglin.models.fitted import Fitted
+from loglin.models.observations import Grouped
 
 _TOO_LONG = 10**sys.int_info.default_max_str_digits
 _STATISTICS = (
@@ -34,6 +36,12 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _groups(fit: Fitted) -> dict[str, Any]:
+    if not (grouped := fit.offering(Grouped)):
+        return {}
+    return plain({"group_sd": grouped.group_sd, "groups": sd_findings(grouped).parts["sd"].rows})
+
+
 def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
     model, effects = fit.model, fit.effects
     columns = coefficient_columns(fit, interval=interval)
@@ -51,6 +59,7 @@ def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
         **{name: plain(getattr(fit, name)) for name in _STATISTICS},
         "theta": plain(fit.family.nuisance.get("theta")),
         "theta_std_error": plain(fit.nuisance_errors.get("theta")),
+        **_groups(fit),
         "coding": fit.coding.scheme,
         "references": fit.references,
         "coefficients": {

@@ -8,9 +8,10 @@ from loglin.core.words import amount, counted, decimal, probability
 from loglin.display.coefficients import coefficient_blocks
 from loglin.display.findings import findings_blocks, note_blocks
 from loglin.display.render.blocks import Block, Fields, Grid, Heading, Paragraph
+from loglin.inference.groups import sd_findings
 from loglin.inference.hypotheses.term_tests import edge_tests
 from loglin.models.fitted import Fitted
-from loglin.models.observations import Observations
+from loglin.models.observations import Grouped, Observations
 
 _EDGES_AT_EACH_END = 6
 
@@ -28,6 +29,8 @@ def summary_parts(fit: Fitted, full: bool, interval: str) -> Mapping[str, list[B
     else:
         remark = f"coefficients() or --full computes all {fit.n_params:,}, which takes a while."
         coefficients = [Heading("Coefficients"), Paragraph(remark)]
+    if grouped := fit.offering(Grouped):
+        coefficients = [*coefficients, *findings_blocks(sd_findings(grouped), full)]
     head: list[Block] = [Heading(description.title), Fields(description.fields)]
     notes = note_blocks(fit.notes)
     return {"head": head, "fit": judged, "coefficients": coefficients, "notes": notes}

@@ -57,6 +57,10 @@ def table_terms(syntax: Syntax, dot: tuple[str, ...]) -> TableTerms:
 
 
 def _refuse_regression_syntax(syntax: Syntax) -> None:
+    if syntax.random:
+        raise syntax.error(
+            syntax.random[0].token, "Random intercepts are for regression. Use ll.glm."
+        )
     if syntax.absorbed is not None:
         raise syntax.error(
             syntax.absorbed.token,

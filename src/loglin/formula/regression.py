@@ -18,16 +18,18 @@ class Terms:
     offsets: tuple[Atom, ...]
     absorbed: tuple[tuple[str, ...], ...]
     """The factors after `|`, each as the columns whose combinations are its levels."""
+    random: tuple[tuple[str, ...], ...] = ()
+    """The same for the groupings of random intercepts."""
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Every column that is read: by the terms, the offsets, then the absorbed factors."""
+        """Every column that is read: by the terms, the offsets, then the groupings."""
         read = columns_in((*chain.from_iterable(self.terms), *self.offsets))
-        return tuple(dict.fromkeys(chain(read, *self.absorbed)))
+        return tuple(dict.fromkeys(chain(read, *self.absorbed, *self.random)))
 
 
 def regression_terms(syntax: Syntax, dot: tuple[str, ...]) -> Terms:
-    """Expand the formula. The dot stands for those of `dot` that are not absorbed."""
+    """Expand the formula. The dot stands for those of `dot` that group nothing."""
     _refuse_table_atoms(syntax)
     intercept = True
     offsets: dict[Atom, None] = {}
@@ -42,10 +44,17 @@ def regression_terms(syntax: Syntax, dot: tuple[str, ...]) -> Terms:
         else:
             raise syntax.error(node.token, "An offset is always added. Write + offset(-x).")
     absorbed = _absorbed(syntax)
-    taken = set(chain(*absorbed))
+    random = tuple(dict.fromkeys(own for node in syntax.random for own in node.groupings))
+    if random and absorbed:
+        raise syntax.error(
+            syntax.random[0].token,
+            "Random intercepts cannot stand beside absorbed factors. Move those before the |, in "
+            "C(), or make them random too.",
+        )
+    taken = set(chain(*absorbed, *random))
     expander = Expander(syntax, (column for column in dot if column not in taken))
     terms = sorted(expander.expand(syntax.terms._replace(summands=tuple(summands))), key=len)
-    return Terms(tuple(map(expander.term, terms)), intercept, tuple(offsets), absorbed)
+    return Terms(tuple(map(expander.term, terms)), intercept, tuple(offsets), absorbed, random)
 
 
 def _refuse_table_atoms(syntax: Syntax) -> None:

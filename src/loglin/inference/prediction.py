@@ -1,5 +1,6 @@
 """Predictions for new rows, with Wald intervals on the scale of the linear predictor."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,10 @@ def predict(
     # A logit's offset is part of its probability, where a count's is an exposure.
     with_offsets = kind == "count" or bool(fit.outcomes)
     columns = [*fit.columns_read(with_offsets), *sizes]
+    for name in fit.optional_columns:
+        with contextlib.suppress(LoglinError):
+            match_name(name, source.columns)
+            columns += [name] * (name not in columns)
     reader = RowReader(
         read_rows(source, columns or source.columns[:1]), skips_unseen=unseen == "nan"
     )

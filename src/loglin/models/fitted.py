@@ -217,6 +217,11 @@ class Fitted(ABC):
         """The column of the exposure or the trials."""
         return None
 
+    @property
+    def optional_columns(self) -> Sequence[str]:
+        """The columns that a prediction uses if the new rows have them."""
+        return ()
+
     def added_df(self, small: Self) -> float:
         """How many of the parameters that it adds to a submodel act on that one's facial set."""
         if small.mle_exists:

@@ -73,6 +73,11 @@ class Observations(Fitted):
     """A design whose columns span the model."""
 
     @property
+    def groupings(self) -> Sequence[Grouping]:
+        """Those that have random intercepts."""
+        return ()
+
+    @property
     @abstractmethod
     def counts(self) -> Floats: ...
 
@@ -174,6 +179,8 @@ class Observations(Fitted):
         assert isinstance(other, Observations)
         if self.family.edge_parameters(other.family) is None:
             return False
+        if not all(any(map(own.is_like, self.groupings)) for own in other.groupings):
+            return False
         # A random member of the other model is, almost surely, as good as all of them.
         return self.holds(other.random_member()[order])
 
@@ -201,6 +208,29 @@ class Regressors(Observations):
 
     @abstractmethod
     def absorbed_effects(self) -> AbsorbedEffects: ...
+
+    @property
+    def within_groups(self) -> Regressors:
+        """The fit whose predictors are linear in the coefficients: any random intercepts are 0."""
+        return self
+
+
+class Grouped(Regressors):
+    """A regression with random intercepts. Each member follows the order of `groupings`."""
+
+    needs = "random intercepts, as in y ~ x + (1 | group)"
+
+    @property
+    @abstractmethod
+    def group_sd(self) -> dict[str, float]: ...
+
+    @abstractmethod
+    def sd_limits(self, level: float) -> Sequence[tuple[float, float]]:
+        """The profile interval of each standard deviation."""
+
+    @abstractmethod
+    def group_effects(self) -> Sequence[tuple[Floats, Floats]]:
+        """The groups' conditional modes, and their standard errors."""
 
 
 def small_counts_notes(counts: Floats, mean: Floats, unit: str = "cell") -> list[Note]:

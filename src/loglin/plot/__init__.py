@@ -7,6 +7,7 @@ from loglin.plot.charts.curve import curve
 from loglin.plot.charts.diagnostics import residuals, rootogram
 from loglin.plot.charts.estimates import estimates
 from loglin.plot.charts.forest import forest
+from loglin.plot.charts.groups import groups
 from loglin.plot.network.graph import graph
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "estimates",
     "forest",
     "graph",
+    "groups",
     "heatmap",
     "mosaic",
     "residuals",

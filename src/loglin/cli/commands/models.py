@@ -26,6 +26,8 @@ FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 _TERM_TESTS = opt.Option("term_tests", None, "Test each term that can be dropped.", bool)
 _ABSORBED = opt.Option("absorbed", None, "Show the effects of the absorbed factors.", bool)
 _ODDS = opt.Option("proportional_odds", None, "Test an ordinal model's slopes, by term.", bool)
+_GROUP_EFFECTS = opt.Option("group_effects", None, "Show each random intercept's effects.", bool)
+_OF_REGRESSIONS = (_TERM_TESTS, _ODDS, _ABSORBED, _GROUP_EFFECTS)
 _EXTRAS = (
     opt.Option("fitted", None, "Show the fitted counts.", bool),
     opt.Option("residuals", "KIND", "Show raw, pearson, deviance, adjusted or quantile residuals."),
@@ -69,7 +71,7 @@ def fit(
     printer.fit(result, extras, interval, titles)
 
 
-@opt.passing(_TERM_TESTS, _ODDS, _ABSORBED, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
+@opt.passing(*_OF_REGRESSIONS, *ASKING, *DETAILS, *_FOR_REGRESSION, *opt.PRINTING)
 def glm(
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(f)".')],
     file: opt.File,
@@ -77,11 +79,15 @@ def glm(
     **options: Any,
 ) -> None:
     """Fit a regression for counts, rates or categories."""
-    printer, asked = Printer(options), opt.taken(options, (_TERM_TESTS, _ODDS, _ABSORBED))
+    printer, asked = Printer(options), opt.taken(options, _OF_REGRESSIONS)
     answers = questions(options)
     result = loglin.glm(formula, file, **raked(file, options))
-    makers: dict[str, Any] = {"term_tests": result.term_tests, "absorbed": lambda: result.absorbed}
-    makers["proportional_odds"] = result.proportional_odds
+    makers: dict[str, Any] = {
+        "term_tests": result.term_tests,
+        "proportional_odds": result.proportional_odds,
+        "absorbed": lambda: result.absorbed,
+        "group_effects": result.group_effects,
+    }
     printer.fit(result, {name: makers[name]() for name in asked} | answers(result), interval, {})
 
 

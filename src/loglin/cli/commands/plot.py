@@ -23,6 +23,7 @@ _DRAWING = (
     opt.Option("terms", "A,A:B", "forest: the terms to show.", convert=opt.split),
     opt.Option("pair", "A,B", "forest: conditional and marginal odds ratios.", convert=opt.split),
     opt.Option("interval", "wald|profile", "forest: the kind of interval."),
+    opt.Option("group", "NAME", "groups: the random intercept to show."),
     opt.Option("along", "COLUMN", "curve: the predictor on the horizontal axis."),
     opt.Option("against", "X|typical", "curve: draw the ratio against this value."),
     opt.Option(
@@ -42,6 +43,7 @@ _KINDS = {
     "forest": ("terms", "pair", "interval", "level"),
     "strengths": ("level",),
     "scores": ("dimensions", "level"),
+    "groups": ("group", "level"),
     "rootogram": (),
     "residuals": ("residuals",),
     "curve": ("along", "by", "at", "against", "level"),
@@ -71,8 +73,8 @@ def plot(
     """Draw a figure of a table or a fit.
 
     KIND is mosaic (the default), heatmap, graph, forest (the default for a regression), rootogram,
-    residuals, curve, scores, strengths, or estimates for one of --means, --contrast and --test.
-    MODEL is a regression if --family is given or KIND is rootogram or curve.
+    residuals, curve, groups, scores, strengths, or estimates for one of --means, --contrast and
+    --test. MODEL is a regression if --family is given or KIND is rootogram, curve or groups.
     A table without a MODEL is compared with independence.
     """
     kind, model, file = _arguments(words, kind)
@@ -83,7 +85,7 @@ def plot(
     drawing = opt.taken(options, _DRAWING)
     stray = (name for name in drawing if name not in _KINDS[kind])
     refuse_options(stray, f"the {kind} figure. See loglin plot --help for each kind's options.")
-    if kind in ("rootogram", "curve"):
+    if kind in ("rootogram", "curve", "groups"):
         options.setdefault("family", "poisson")
     if model is None and kind in ("graph", "forest", "scores", "strengths"):
         raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')

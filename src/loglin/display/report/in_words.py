@@ -13,6 +13,7 @@ from loglin.inference.coefficients import coefficient_columns, exponentiated
 from loglin.inference.findings import Findings, Row
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
+from loglin.models.observations import Grouped
 
 _ALPHA = 0.05
 _MOST_NAMED = 4
@@ -88,7 +89,19 @@ def _regression_finding(fit: Fitted, what: str) -> list[str]:
         sentences.append(
             "Some fitted values are exactly 0, so not every effect has a finite estimate."
         )
+    if grouped := fit.offering(Grouped):
+        sentences += [_variation(name, sd, what) for name, sd in grouped.group_sd.items()]
     return [*sentences, _NOT_CAUSES]
+
+
+def _variation(grouping: str, sd: float, what: str) -> str:
+    if not sd:
+        return f"The groups of {grouping} differ no more than the rest of the model explains."
+    low, high = (decimal(math.exp(side * 1.96 * sd), 2) for side in (-1, 1))
+    return (
+        f"Ratios compare within one {grouping}. An estimated 95% of its groups have {low} to "
+        f"{high} times {what} of a typical one."
+    )
 
 
 def _strongest_ratios(fit: Fitted, what: str, is_sound: bool) -> list[str]:

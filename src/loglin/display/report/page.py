@@ -46,6 +46,7 @@ _OF_TABLES = [
 ]
 _OF_REGRESSIONS = [
     _FOREST,
+    {"groups": "Each group against a typical one, in order, with 95% intervals."},
     {"rootogram": "How often each count occurs, hung from how often the model expects it."},
     {"residuals": "Residuals against fitted values. A trend suggests a missing term."},
 ]

@@ -16,7 +16,7 @@ _HINT_BY_SYMBOL = {
     "%in%": _NESTING,
     "`": "This backtick is never closed.",
     "~": "A formula has one ~.",
-    "|": "A formula has one |, outside all parentheses.",
+    "|": "A formula has one |, outside all parentheses, besides those of (1 | group).",
     "=": "Write ~ between the response and the terms.",
     **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], "Put a comparison in I(): I(age > 60)."),
     ",": "Join terms with +.",

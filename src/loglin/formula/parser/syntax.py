@@ -5,7 +5,8 @@ sum         = ["+" | "-"] product {("+" | "-") product}
 product     = interaction {"*" interaction}
 interaction = power {":" power}
 power       = primary ["^" integer]
-primary     = name | call | "." | "0" | "1" | "(" sum ")" | {"[" name {"," name} "]"}
+primary     = name | call | "." | "0" | "1" | "(" sum ")" | {"[" name {"," name} "]"} | random
+random      = "(" "1" "|" name {(":" | "/") name} ")"
 """
 
 from __future__ import annotations
@@ -41,6 +42,12 @@ class Constant(NamedTuple):
     is_one: bool
 
 
+class Random(NamedTuple):
+    token: Token
+    groupings: tuple[tuple[str, ...], ...]
+    """Each as the columns whose combinations are its groups."""
+
+
 class Sum(NamedTuple):
     token: Token
     summands: tuple[tuple[bool, Node], ...]
@@ -60,7 +67,7 @@ class Power(NamedTuple):
     exponent: int
 
 
-Node = Leaf | Offset | Dot | Constant | Sum | Product | Power
+Node = Leaf | Offset | Dot | Constant | Random | Sum | Product | Power
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,8 @@ class Syntax:
     """The column for each name that is typed otherwise in the text."""
     knows_pi: bool
     """Whether `pi` in arithmetic is the number, as it is once the data lack such a column."""
+    random: tuple[Random, ...] = ()
+    """The random intercepts, which are not among the `terms`."""
 
     def error(self, token: Token, message: str) -> LoglinError:
         return error_at(self.text, token, message)
@@ -125,6 +134,13 @@ class _Parser:
         absorbed = self._sum() if cursor.accept("|") else None
         if cursor.next.kind != "end":
             raise cursor.unexpected("an operator")
+        random = tuple(node for added, node in terms.summands if added and isinstance(node, Random))
+        terms = terms._replace(summands=tuple(s for s in terms.summands if s[1] not in random))
+        for leaf in (*leaves(terms), *(leaves(absorbed) if absorbed else ())):
+            if isinstance(leaf, Random):
+                raise cursor.error(
+                    leaf.token, "A random intercept is added on its own: y ~ x + (1 | group)."
+                )
         return Syntax(
             cursor.text,
             response,
@@ -134,6 +150,7 @@ class _Parser:
             self.dot,
             cursor.renamed,
             cursor.knows_pi,
+            random,
         )
 
     def _response(self) -> str | None:
@@ -201,6 +218,8 @@ class _Parser:
             return self._generating_class()
         if cursor.accept("("):
             inner = cursor.nested(self._sum)
+            if cursor.accept("|"):
+                return self._random(token, inner)
             cursor.expect(")", "')'")
             return inner
         if cursor.accept("."):
@@ -213,6 +232,26 @@ class _Parser:
                 "a term", "Put a column of that name in backticks, and arithmetic in I(...)."
             )
         raise cursor.unexpected("a term")
+
+    def _random(self, token: Token, left: Sum) -> Random:
+        """From after the bar. `a/b` is `a` and `a:b`."""
+        cursor, [(added, first), *others] = self.cursor, left.summands
+        if others or not (added and isinstance(first, Constant) and first.is_one):
+            raise cursor.error(
+                left.token,
+                "Random slopes are not supported, only random intercepts: (1 | group). To absorb "
+                "a factor, put the | outside all parentheses.",
+            )
+        hint = "Name the column of the groups: (1 | a), (1 | a:b), (1 | a/b) or (1 | a) + (1 | b)."
+        names: dict[str, None] = {}
+        groupings: list[tuple[str, ...]] = []
+        while not names or cursor.accept(":", "/"):
+            if cursor.at_call or not cursor.next.is_name:
+                raise cursor.unexpected("a column name", hint)
+            names[cursor.column()] = None
+            groupings += [tuple(names)] * (cursor.next.kind != ":")
+        cursor.expect(")", "')'", hint)
+        return Random(token, tuple(groupings))
 
     def _variable(self) -> Leaf:
         return Leaf(self.cursor.next, Atom.variable(self.cursor.column()))

@@ -163,6 +163,8 @@ def _findings(
         sentences.append(f"Standardised for {listing(population.standardised)}.")
     if rest := [name for name in others if name not in population.standardised]:
         sentences.append(f"Averaged over {listing(rest, most=8)} as in the data.")
+    if names := [own.name for own in question.fit.groupings]:
+        sentences.append(f"Means are over the population of {listing(names)}, not those fitted.")
     values = means.estimates.values
     if np.isnan(values).any():
         notes.append(

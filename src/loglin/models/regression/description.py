@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from loglin.models.regression.fit import RegressionFit
 
 # X²/df above this, and beyond chance, is worth a note.
-_OVERDISPERSED = 1.2
+OVERDISPERSED = 1.2
 
 
 def outcome_of(fit: "RegressionFit") -> Outcome:
@@ -92,7 +92,7 @@ def overdispersion_notes(fit: "RegressionFit") -> list[Note]:
     # Farrington (1996). Without this, one event in a brief exposure passes for overdispersion.
     drift = total(lambda y, mean: ratio(y - mean, mean), fit.frequency, fit.counts, fit.mean)
     excess = fit.pearson / fit.df
-    if not (excess > _OVERDISPERSED and chi2_tail(fit.pearson - max(drift, 0), fit.df) < 0.05):
+    if not (excess > OVERDISPERSED and chi2_tail(fit.pearson - max(drift, 0), fit.df) < 0.05):
         return []
     wording = (
         f"The counts are overdispersed: X²/df is {excess:,.2f}, so these errors are too "

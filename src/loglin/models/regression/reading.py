@@ -20,6 +20,7 @@ from loglin.io.rows import read_rows
 from loglin.io.source import Source, open_source
 from loglin.io.subset import Subset, Where
 from loglin.io.tidy.amounts import FREQUENCY_NAMES, RAKED_WEIGHT
+from loglin.models.mixed.refusals import require_whole
 from loglin.models.regression.blocks.reading import (
     merged,
     require_least,
@@ -138,7 +139,9 @@ def _read_model(
     for atom in atoms:
         term_of(atom).read(reader)
     grouped = [*terms.absorbed, *((named[role],) for role in named if role.startswith("cluster"))]
-    groups = {name: reader.factor(name) for names in grouped for name in names}
+    groups = {name: reader.factor(name) for names in (*grouped, *terms.random) for name in names}
+    if terms.random and is_amount:
+        require_whole(reader, name, named.get("trials"))
 
     sizes = {atom.name: reader.offset(atom, not family.most_outcomes) for atom in terms.offsets}
     if sizes and family.shows_each_outcome:
@@ -194,6 +197,9 @@ def _read_model(
         sorted(groupings[: len(terms.absorbed)], key=lambda grouping: -grouping.size),
         groupings[len(terms.absorbed) :],
         is_amount,
+        groupings=[
+            Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in terms.random
+        ],
     )
     unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]
     doubtful = {name: sizes[name][at] for name in unlogged}

@@ -44,6 +44,8 @@ class Sample:
     """Whether the response is not whole, so that it has a unit and is no count."""
     has_sample_size: bool = True
     """False for the rows of a table of shares or weights."""
+    groupings: Sequence[Grouping] = ()
+    """Of the random intercepts."""
     separate: Sequence[Terms] = ()
     """With a zero model, the terms of the counts and of the zeros. `terms` has both."""
 
@@ -91,6 +93,7 @@ def _spelled_out(response: str, terms: Terms) -> str:
         for term in terms.terms
     ]
     parts += [f"offset({atom.name})" for atom in terms.offsets]
+    parts += [f"(1 | {':'.join(names)})" for names in terms.random]
     text = f"{response} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}"
     return f"{text} | {' + '.join(map(':'.join, terms.absorbed))}" if terms.absorbed else text
 

@@ -100,7 +100,8 @@ def fitted_curves(
     for label, setting, rows in _groups(split, frequency):
         if base is not None:
             values = {p.name: value for p, value in (*held, *setting)} | {x.name: grid}
-            ratios, nothing = _ratios(fit, values, x.name, base, level), (grid[:0], grid[:0])
+            ratios = _ratios(fit.within_groups, values, x.name, base, level)
+            nothing = grid[:0], grid[:0]
             for column, name in enumerate(fit.outcomes[1:] if is_multinomial else [label]):
                 middle, low, high = ratios[..., column]
                 name += f" vs {fit.outcomes[0]}" if is_multinomial else ""

@@ -1,0 +1,1 @@
+"""Random intercepts, by Laplace's approximation."""
