@@ -10,11 +10,15 @@ IMAGES = Path(__file__).with_name("images")
 
 death_penalty = ll.fit("Victim*Defendant + DeathPen", ll.datasets.path("death_penalty"))
 associations = ll.fit(".^2", ll.datasets.path("death_penalty"))
+wards = ll.glm(
+    "infections ~ checklist + (1 | hospital/ward)", ll.datasets.path("infections"), exposure="days"
+)
 
 FIGURES = {
     "mosaic": lambda: ll.plot.mosaic(death_penalty, variables=["Victim", "Defendant", "DeathPen"]),
     "graph": lambda: ll.plot.graph(associations),
     "forest": lambda: ll.plot.forest(associations, pair=("DeathPen", "Defendant")),
+    "groups": lambda: ll.plot.groups(wards, "hospital"),
 }
 
 

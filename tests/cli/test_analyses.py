@@ -70,3 +70,14 @@ def test_a_reference_may_hold_signs_and_commas(command, words):
     data = json.loads(done.stdout)
     assert data["references"] == {"pay": ">=10,000"}
     assert data["coefficients"]["pay[<5,000]"]["estimate"] == approx(-1.386294)
+
+
+def test_random_intercepts(command, tmp_path):
+    formula, file = "infections ~ checklist + (1 | hospital)", ll.datasets.path("infections")
+    fit, given = ll.glm(formula, file, exposure="days"), (formula, file, "--exposure", "days")
+    data = json.loads(command("glm", *given, "--group-effects", "--json").stdout)
+    assert data["group_sd"] == approx(fit.group_sd)
+    effects = [row["estimate"] for row in data["group_effects"]["hospital"]]
+    assert effects == approx([*fit.group_effects()["hospital"].estimate])
+    command("plot", "groups", *given, "--group", "hospital", "-o", tmp_path / "a.png")
+    assert (tmp_path / "a.png").stat().st_size > 1000

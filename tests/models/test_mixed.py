@@ -173,7 +173,7 @@ def test_effects_and_predictions_carry_every_uncertainty(data):
     assert found.estimate.to_numpy() == approx(predictors(at))
     assert (found.conf_high - found.estimate).to_numpy() == approx(1.96 * variances**0.5, rel=1e-3)
     assert np.log(fit.predict({"x": [2]}, kind="rate")).iloc[0].tolist() == approx([*found.iloc[2]])
-    assert fit.predict(data).estimate.to_numpy() == approx(fit.fitted)
+    assert fit.predict(data.rename(columns=str.upper)).estimate.to_numpy() == approx(fit.fitted)
 
 
 def test_a_logits_means_are_integrals_over_the_groups(data):
@@ -325,6 +325,11 @@ def test_the_summary_report_and_figure_show_the_groups(data, tmp_path):
 def test_refusals(data, formula, options, words):
     with pytest.raises(ll.LoglinError, match=words):
         ll.glm(formula, data.assign(high=data.b > 2), **options)
+
+
+def test_means_are_not_of_single_groups(data):
+    with pytest.raises(ll.LoglinError, match="population of a"):
+        fitted(data, "poisson").means(by="a")
 
 
 def test_tables_and_plain_fits_have_no_groups(data):

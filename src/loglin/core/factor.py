@@ -63,7 +63,12 @@ class Grouping:
 
     def is_like(self, other: "Grouping") -> bool:
         """Whether both sort the same rows into the same groups, under whatever labels."""
-        return self.size == other.size == _crossed(self.codes, other.codes, other.size)[1]
+        codes = self.codes.astype(np.intp)
+        return self.size == other.size == _crossed(codes, other.codes, other.size)[1]
+
+    def narrowed(self) -> "Grouping":
+        """The same in the least memory, for codes that are only looked up."""
+        return Grouping(self.parts, self.codes.astype(np.min_scalar_type(-self.size)), self.size)
 
     def within(self, outer: "Grouping") -> "Grouping":
         """The same labels, as different groups in each of the outer ones."""

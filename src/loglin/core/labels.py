@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 
 import numpy as np
 
@@ -65,6 +66,16 @@ def level_position(variable: str, levels: Sequence[str], value: object) -> int:
     if number is not None and len(equal) == 1:
         return equal[0]
     raise LoglinError(f"{variable} has no level {label!r}. {suggestion(label, levels, 'levels')}")
+
+
+def names_among(names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """Those of the names that `match_name` finds."""
+    found = []
+    for name in names:
+        with suppress(LoglinError):
+            match_name(name, known)
+            found.append(name)
+    return found
 
 
 def match_name(name: str, known: Sequence[str], kind: str = "column") -> str:

@@ -41,6 +41,10 @@ _DESCRIPTIONS = {
         "Simulated counts (Freq) of four binary variables, x1 to x4, for the smallest graphical "
         "model that is not decomposable. Source: Evans (2020)."
     ),
+    "infections": (
+        "Made-up infections in so many patient days, by quarter, in four wards of each of 12 "
+        "hospitals, and whether the ward used a checklist. Source: simulated for this manual."
+    ),
     "lung_cancer": (
         "Deaths of lung cancer patients, and their months at risk, by period of follow-up (time), "
         "histology and stage. Source: Holford (1980), as printed by Agresti."

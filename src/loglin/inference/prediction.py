@@ -1,6 +1,5 @@
 """Predictions for new rows, with Wald intervals on the scale of the linear predictor."""
 
-import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from loglin.core.arrays import Floats
 from loglin.core.distributions import critical_value
 from loglin.core.errors import LoglinError, require_choice
-from loglin.core.labels import match_name
+from loglin.core.labels import match_name, names_among
 from loglin.io.options import ReadOptions
 from loglin.io.rows import read_rows
 from loglin.io.source import open_source
@@ -46,10 +45,7 @@ def predict(
     # A logit's offset is part of its probability, where a count's is an exposure.
     with_offsets = kind == "count" or bool(fit.outcomes)
     columns = [*fit.columns_read(with_offsets), *sizes]
-    for name in fit.optional_columns:
-        with contextlib.suppress(LoglinError):
-            match_name(name, source.columns)
-            columns += [name] * (name not in columns)
+    columns += [n for n in names_among(fit.optional_columns, source.columns) if n not in columns]
     reader = RowReader(
         read_rows(source, columns or source.columns[:1]), skips_unseen=unseen == "nan"
     )

@@ -7,7 +7,6 @@ factored. It falls into blocks that share no row, which are small when the facto
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -190,7 +189,6 @@ class PenalisedEquations:
             rest[block.rest] = linalg.cho_solve((root, True), rest[block.rest], check_finite=False)
         return np.concatenate([(first - self._table @ rest) / roots, rest])
 
-    @cached_property
     def _schur_inverse(self) -> Floats:
         squares = np.empty(self._levels.n_squared)
         for block, root in zip(self._levels.blocks, self._roots, strict=True):
@@ -203,7 +201,7 @@ class PenalisedEquations:
         levels, sds = self._levels, self._sds
         if not self._roots:
             return 1 / self._pivots, levels.times(self.scales**2 / self._pivots)
-        inverse, first = self._schur_inverse, np.ones(len(self._pivots))
+        inverse, first = self._schur_inverse(), np.ones(len(self._pivots))
         crossed = np.empty(len(levels.indices))
         for block in levels.blocks:
             for own, at, chunk in self._chunks(block, max(_CHUNK // block.order, 64)):
@@ -214,8 +212,8 @@ class PenalisedEquations:
                 crossed[at] = found / np.sqrt(self._pivots[own])[down]
         diagonal = np.concatenate([first / self._pivots, inverse[levels.diagonal]])
         of_rows, of_levels = np.empty(len(levels.codes[0])), self.scales**2 * diagonal
-        for start in range(0, len(of_rows), _CHUNK // 2):
-            rows = slice(start, start + _CHUNK // 2)
+        for start in range(0, len(of_rows), _CHUNK // 8):
+            rows = slice(start, start + _CHUNK // 8)
             of_rows[rows] = levels.times(of_levels, rows)
             for k, entries in levels.entries.items():
                 of_rows[rows] -= 2 * sds[levels.largest] * sds[k] * crossed[entries[rows]]
@@ -228,6 +226,7 @@ class PenalisedEquations:
         n_first, scaled = len(self._pivots), sparse.csr_array(sums * self.scales)
         first = sparse.csr_array(scaled[:, :n_first] / np.sqrt(self._pivots))
         variances = (first * first).sum(axis=1)
+        inverse = self._schur_inverse() if self._roots else variances[:0]
         step = max(4 * _CHUNK // self._levels.largest_block, 64)
         for start in range(0, len(variances) * bool(self._roots), step):
             rows = slice(start, start + step)
@@ -235,6 +234,6 @@ class PenalisedEquations:
             for block in self._levels.blocks:
                 if rest.indptr[block.rest.start] < rest.indptr[block.rest.stop]:
                     own = rest[:, block.rest]
-                    product = own @ block.of(self._schur_inverse)
+                    product = own @ block.of(inverse)
                     variances[rows] += (own * product).sum(axis=1)
         return variances

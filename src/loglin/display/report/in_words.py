@@ -99,8 +99,8 @@ def _variation(grouping: str, sd: float, what: str) -> str:
         return f"The groups of {grouping} differ no more than the rest of the model explains."
     low, high = (decimal(math.exp(side * 1.96 * sd), 2) for side in (-1, 1))
     return (
-        f"Ratios compare within one {grouping}. An estimated 95% of its groups have {low} to "
-        f"{high} times {what} of a typical one."
+        f"In an estimated 95% of the groups of {grouping}, {what} would be {low} to {high} times "
+        "as high as in a typical one."
     )
 
 

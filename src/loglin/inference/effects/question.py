@@ -102,6 +102,11 @@ def covariate(fit: Observations, name: str) -> Covariate:
     for own in known.values():
         if name not in known and typed in (f"C({own.name})", f"{own.band_name}".replace(" ", "")):
             return own
+    if name not in known and any(name in own.parts for own in fit.groupings):
+        raise LoglinError(
+            f"Means are over the population of {name}, which has a random intercept. For single "
+            "groups, use predict() or group_effects()."
+        )
     return known[match_name(name, tuple(known), "predictor")]
 
 

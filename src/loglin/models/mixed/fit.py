@@ -53,10 +53,17 @@ def fit_mixed(
             f"The other terms predict {sample.response} exactly (separation), which leaves "
             "nothing for random intercepts. Leave those out to see which terms do."
         )
+    # The covariates are copied again once the search's working arrays are gone.
+    parts, first = _parts(plain, sample=sample, covariance=None), plain.solution
+    del plain
     with own_threads(sample.n_rows, levels.largest_block):
         likelihood = kind(data.counts, sample.frequency)
-        found = MixedSolution.of(plain.solution, likelihood, plain.standardised.design, levels)
-    return MixedFit(**_parts(plain, covariance=ModelBased(found)))
+        found = MixedSolution.of(first, likelihood, parts["standardised"].design, levels)
+        del first
+        _ = found.peak.roots
+    sample = replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
+    parts.update(sample=sample, covariance=ModelBased(found))
+    return MixedFit(**parts)
 
 
 def _parts(fit: RegressionFit, **changed: Any) -> dict[str, Any]:
@@ -163,7 +170,7 @@ class MixedFit(RegressionFit, Grouped):
 
     @property
     def optional_columns(self) -> Sequence[str]:
-        return [name for grouping in self.groupings for name in grouping.parts]
+        return [*{name: None for grouping in self.groupings for name in grouping.parts}]
 
     def predictor(self, reader: RowReader, with_offsets: bool) -> Contrast:
         return GroupedRows.read(self, reader, with_offsets).with_errors

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from loglin.core.arrays import Floats, Integers, sums_by
 from loglin.core.factor import Factor, Grouping
-from loglin.core.labels import number_in
+from loglin.core.labels import names_among, number_in
 from loglin.families.row_likelihoods import Marginal, RowLikelihood
 from loglin.models.observations import Counterfactual
 from loglin.models.regression.prediction import NewRows
@@ -79,9 +79,8 @@ class GroupedRows:
 
 def _group_codes(reader: RowReader, grouping: Grouping) -> Integers:
     """Each row's group; −1 for one that is new, and for all if the rows do not say."""
-    n_rows = reader.rows.n_rows
-    if not all(name in reader.rows.columns for name in grouping.parts):
-        return np.full(n_rows, -1)
+    if len(names_among(grouping.parts, tuple(reader.rows.columns))) < len(grouping.parts):
+        return np.full(reader.rows.n_rows, -1)
     example = np.empty(grouping.size, np.intp)
     example[grouping.codes] = np.arange(len(grouping.codes))
     # The fit's groups and the new rows are numbered together, with 0 for a label that is new.

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from loglin.core.arrays import Floats, ratio
-from loglin.core.system.parallel import own_threads
 from loglin.covariance.solution import Solution
 from loglin.design.absorbed.penalised import Levels, PenalisedEquations
 from loglin.design.matrices import Matrix
@@ -75,19 +74,14 @@ class MixedSolution(Solution):
         return mean
 
     @cached_property
-    def _roots(self) -> tuple[Floats, Floats]:
-        with own_threads(self.y.shape[-1], self.peak.laplace.levels.largest_block):
-            return self.peak.roots
-
-    @cached_property
     def inverse(self) -> tuple[Floats, Floats]:
         laplace = self.peak.laplace
-        return laplace.basis @ self._roots[0][: laplace.rank], self.null
+        return laplace.basis @ self.peak.roots[0][: laplace.rank], self.null
 
     @property
     def scale_root(self) -> Floats:
         """The rows that each standard deviation, and then any spread, adds to the `root`."""
-        return self._roots[0][self.peak.laplace.rank :]
+        return self.peak.roots[0][self.peak.laplace.rank :]
 
     @property
     def variance_root(self) -> Floats:
@@ -97,7 +91,7 @@ class MixedSolution(Solution):
     @property
     def effect_root(self) -> Floats:
         """The same for the groups' modes, as functions of the parameters."""
-        return self._roots[1]
+        return self.peak.roots[1]
 
     @property
     def equations(self) -> PenalisedEquations:

@@ -198,7 +198,8 @@ def _read_model(
         groupings[len(terms.absorbed) :],
         is_amount,
         groupings=[
-            Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}) for names in terms.random
+            Grouping.of({n: on_rows(groups[n], kept)[0] for n in names}).narrowed()
+            for names in terms.random
         ],
     )
     unlogged = [atom.name for atom in terms.offsets if may_want_logarithm(atom)]

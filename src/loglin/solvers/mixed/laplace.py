@@ -150,12 +150,15 @@ class Laplace:
     ) -> tuple[Point, PenalisedEquations]:
         """L and its derivatives, from a guess at the mode and the equations of a point nearby."""
         (beta, sds, spread), levels = self.split(parameters), self.levels
-        fixed = self.fixed_part(beta)
-        mode, (penalised, _, weights) = self._mode(fixed, sds, spread, mode, near, tolerance)
+        mode, (penalised, _, weights) = self._mode(
+            self.fixed_part(beta), sds, spread, mode, near, tolerance
+        )
         equations = PenalisedEquations(levels, weights, sds)
         scales, (diagonal, variances) = equations.scales, equations.variances()
         constant, spread_slope = self.likelihood.constant(spread)
 
+        # Made again, so that it is not held at the peak of memory, just above.
+        fixed = self.fixed_part(beta)
         bend, spread_information = np.zeros(levels.size), 0.0
         for rows, eta in self.slices(fixed, scales * mode):
             slopes = self.likelihood.information_slope(eta, spread)
@@ -206,6 +209,10 @@ class Laplace:
         """The average of observed and expected information, as it is in a normal model."""
         levels = self.levels
         parts = np.array([mode * (levels.owners == k) for k in range(len(levels.codes))])
-        totals = np.array([levels.transposed(weights * levels.times(own)) for own in parts])
+        totals = np.zeros(parts.shape)
+        for own, codes, total in zip(parts, levels.codes, totals, strict=True):
+            values = own[codes]
+            values *= weights
+            total += levels.transposed(values)
         scaled = totals * equations.scales
         return 2 * (totals @ parts.T - scaled @ np.transpose([*map(equations.solve, scaled)]))

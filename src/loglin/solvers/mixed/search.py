@@ -152,9 +152,8 @@ def _ascend(
                 effects = laplace.effects(here.parameters, here.mode)
                 sds = laplace.split(parameters)[1][laplace.levels.owners]
                 guess = effects / np.maximum(sds, laplace.effects(here.parameters, np.ones(1)))
-                there, near = _tried(
-                    laplace, parameters, guess, near if gain < 10 else None, precision
-                )
+                near = near if gain < 10 else None
+                there, near = _tried(laplace, parameters, guess, near, precision)
                 # Close to the peak, L's rounding hides a gain that its gradient still shows.
                 if there and (
                     there.loglik > here.loglik - slack
