@@ -14,6 +14,7 @@ MODULES = [
     "raking",
     "surveys",
     "mobility",
+    "mixed",
     "shapes",
     "tabulation",
 ]
