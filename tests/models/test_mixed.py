@@ -264,6 +264,17 @@ def test_tests_are_of_the_marginal_likelihood(data, family):
     assert np.log(test.p_value) == approx(stats.chi2.logsf(gain, 1) - np.log(2))
 
 
+def test_a_model_for_zeros_holds_no_random_intercept(data):
+    inflated = ll.glm("y ~ x + f", data, zeros="inflated", exposure="t")
+    assert ll.compare(fitted(data, "poisson"), inflated).tests.empty
+
+
+@pytest.mark.parametrize("family", ["negbin", "binomial"])
+def test_quantile_residuals_are_close_to_normal(data, family):
+    residuals = fitted(data, family, "(1|a) + (1|b) + (1|c)").residuals("quantile", seed=1)
+    assert stats.kstest(residuals, "norm").pvalue > 0.05
+
+
 def test_draws_have_new_groups(data):
     fit = fitted(data, "poisson")
     over_groups = fit.predict(data.drop(columns="a")).estimate
@@ -317,6 +328,9 @@ def test_the_summary_report_and_figure_show_the_groups(data, tmp_path):
         ("y ~ (1 | a)", {"survey": ll.Survey(weights="t")}, "survey="),
         ("y ~ (1 | a)", {"family": "quasipoisson"}, "Quasi-Poisson"),
         ("f ~ (1 | a)", {"family": "multinomial"}, "Multinomial"),
+        ("w ~ (1 | a)", {"family": "ordinal"}, "Random intercepts need family"),
+        ("y ~ (1 | a)", {"zeros": "hurdle"}, "without zeros="),
+        ("y ~ x", {"zeros": "inflated", "zero_model": "(1 | a)"}, "no random intercept"),
         ("high ~ (1 | x)", {"family": "binomial"}, "one trial"),
         ("high ~ (1 | b)", {"family": "binomial"}, "never varies"),
         ("high ~ b + (1 | a)", {"family": "binomial"}, "separation"),

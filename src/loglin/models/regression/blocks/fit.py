@@ -144,7 +144,7 @@ class BlockFit(RegressionFit):
     def contains(self, other: Fitted) -> bool:
         self.cell_order(other)
         assert isinstance(other, RegressionFit)
-        if self.family.edge_parameters(other.family) is None:
+        if self.family.edge_parameters(other.family) is None or other.groupings:
             return False
         # The predictors that the other lacks are at an edge, where they are the same in all rows.
         member = np.zeros(self.space.shape)

@@ -44,6 +44,8 @@ def separate_terms(
         raise LoglinError(
             'zero_model= takes only predictors, as in "x + z". Leave out the response.'
         )
+    if zeros.random:
+        raise LoglinError("zero_model= takes no random intercept. Give the groups as cluster=.")
     if zeros != Terms(zeros.terms, zeros.intercept, (), ()):
         raise LoglinError("zero_model= takes no offset and no |. Write them as ordinary terms.")
     return terms, zeros
