@@ -134,3 +134,16 @@ def test_intervals_cover_and_tests_keep_their_level():
         rejected.append(tests.p_value[["cmh", "breslow_day"]] < 0.05)
     assert np.mean(covered, axis=0) == approx(0.95, abs=0.04)
     assert np.mean(rejected, axis=0) == approx(0.05, abs=0.04)
+
+
+def test_a_survey_refuses_small_strata_unless_clusters_hold_them():
+    random, pair = np.random.default_rng(0), np.arange(400) // 2
+    people = {"pair": pair, "x": np.arange(400) % 2, "y": random.integers(0, 2, 400)}
+    people |= {"set": pair, "area": random.integers(0, 30, 400)}
+    with pytest.raises(ll.LoglinError, match="10 records on average"):
+        ll.association(people, ["x", "y"], given="pair", survey=ll.Survey(cluster="area"))
+    matched, simple = (
+        ll.association(people, ["x", "y"], given="pair", survey=survey)
+        for survey in (ll.Survey(cluster="set"), None)
+    )
+    assert matched.tests.p_value["cmh"] == approx(simple.tests.p_value["cmh"], abs=0.01)

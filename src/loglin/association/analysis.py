@@ -79,6 +79,7 @@ class _Analysis:
 
     def add_strata(self) -> None:
         crosstab, sampling = self.crosstab, self.sampling
+        sampling.require_large_strata(crosstab.table)
         self.measures |= intervals.of_strata(crosstab, sampling, self.level)
         if not sampling.origin.has_sample_size:
             self.tests["cmh"] = Test(math.nan, math.nan, math.nan)

@@ -13,16 +13,19 @@ import numpy as np
 
 from loglin.association.measures import Measure
 from loglin.core.arrays import Floats
+from loglin.core.errors import LoglinError
 from loglin.core.table import Table
 from loglin.covariance.base import Test
 from loglin.formula.model import Model
 from loglin.models.origin import Origin
 from loglin.models.table.cells import Cells
 from loglin.models.table_models import fit_table
-from loglin.survey.weighted_table import WeightedTable, replicate_tables
+from loglin.survey.weighted_table import WeightedTable, replicate_tables, share_deviations
 
 # An error this small, against that of the size alone, is rounding.
 _NO_ERROR = 1e-9
+# In strata of n records, a survey's errors may be too small by one part in n.
+_FEWEST_RECORDS = 10
 
 
 class Estimate(NamedTuple):
@@ -49,6 +52,21 @@ class Sampling:
     def counts(self, table: Table) -> Floats:
         """The table on the scale of its records."""
         return table.array * table._scale if isinstance(table, WeightedTable) else table.array
+
+    def require_large_strata(self, table: Table) -> None:
+        """A survey's errors are too small in strata of a few records from different clusters."""
+        if not isinstance(table, WeightedTable):
+            return
+        sizes = table._records.sum(axis=(1, 2))
+        if sizes.sum() >= _FEWEST_RECORDS * np.count_nonzero(sizes > 1):
+            return
+        # Where each stratum lies within a cluster, the design cannot change its shares.
+        if np.abs(share_deviations(table, ["stratum"])).max() > _NO_ERROR:
+            raise LoglinError(
+                f"With a survey, the strata of given= need {_FEWEST_RECORDS} records on average, "
+                f"and these have {sizes.sum() / len(sizes):.1f}. Merge them or, if they are "
+                "matched sets, keep each within one cluster= of the design."
+            )
 
     def estimate(self, measure: Measure, table: Table) -> Estimate:
         """The measure and its error, which is NaN where the measure is at the end of its range."""
