@@ -120,3 +120,16 @@ def test_many_players_need_only_the_pairs_that_met():
     first, second = np.arange(199), np.arange(1, 200)
     ladder = {"winner": [*first, *second], "loser": [*second, *first], "n": [1] * 199 + [2] * 199}
     assert ll.fit(MODEL, ladder).coefficients().estimate.to_numpy() == approx(second * np.log(2))
+
+
+@pytest.mark.parametrize("survey", [None, ll.Survey(weights="weight")])
+def test_nesting_and_df_allow_for_pairs_that_never_met(survey):
+    wins = WINS.copy()
+    wins[:4, 4:] = wins[4:, :4] = 0
+    records = league(wins).to_frame().assign(weight=2)
+    records = records.loc[records.index.repeat(records.pop("count").astype(int))]
+    formulas = ["symm(winner, loser)", MODEL, "winner*loser"]
+    options = {"survey": survey, "levels": {"winner": TEAMS, "loser": TEAMS[::-1]}}
+    fits = [ll.fit(formula, records, **options) for formula in formulas]
+    assert "Bradley–Terry" in fits[1].summary().splitlines()[0]
+    assert ll.compare(*fits).tests.df.tolist() == [5, fits[1].df]

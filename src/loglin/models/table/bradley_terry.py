@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, Mask, sums_by
+from loglin.core.arrays import Floats, Integers, Mask, generic, sums_by
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
 from loglin.core.labels import level_position
@@ -26,11 +26,11 @@ from loglin.families.objective import LogLikelihood
 from loglin.families.poisson import POISSON, poisson_deviance
 from loglin.formula.model import Model
 from loglin.models.columns import StandardisedDesign
-from loglin.models.fitted import Description, Fitted
+from loglin.models.fitted import Description
 from loglin.models.observations import small_counts_notes
 from loglin.models.table.cells import Cells
 from loglin.models.table.complete import TableFit
-from loglin.models.table.structured import StructuredFit, fit_structured
+from loglin.models.table.structured import StructuredFit
 from loglin.solvers.newton import Likelihood
 from loglin.solvers.parameters import MAX_COVARIANCE_ORDER, Parameters
 from loglin.solvers.starts import absorbed_start
@@ -108,20 +108,35 @@ class BradleyTerryFit(StructuredFit):
         return self.model.special[0][0].columns
 
     @cached_property
-    def _quasi_symmetry(self) -> TableFit:
-        """The same fit with a parameter for every pair, in which other models can be nested."""
-        return fit_structured(self.model, self.cells, TREATMENT, {})
+    def _by_player(self) -> Integers:
+        """The cells' positions as a square whose rows and columns are in one order."""
+        _, rows, columns = shared_scale(self.observed, *self.observed.variables)
+        positions = np.arange(self.mean.size).reshape(self.observed.shape)
+        return positions[np.ix_(np.argsort(rows), np.argsort(columns))]
 
     def refit(self, model: Model) -> TableFit:
         if is_tournament(model, self.cells):
             return fit_bradley_terry(model, self.cells, TREATMENT)
         return super().refit(model)
 
-    def contains(self, other: Fitted) -> bool:
-        return self._quasi_symmetry.contains(other)
+    # Nesting is that of quasi-symmetry, in which pairs that never met have their own parameters.
+    def random_member(self) -> Floats:
+        noise, member = generic().standard_normal(self.observed.shape), np.empty(self.mean.size)
+        member[self._by_player] = noise + noise.T + noise.diagonal()
+        return member
+
+    def holds(self, member: Floats) -> bool:
+        square = member[self._by_player]
+        log_odds = square - square.T
+        return bool(np.abs(log_odds - log_odds[:, :1] - log_odds[0]).max() < 1e-6)
 
     def rank_on(self, small: Self) -> int:
-        return self._quasi_symmetry.rank_on(small)
+        from scipy.sparse.csgraph import connected_components
+
+        face = small.face[self.cell_order(small)][self._by_player]
+        # Only a pair that either can win ties two abilities together.
+        n_groups, _ = connected_components(face & face.T, directed=False)
+        return int(np.count_nonzero(np.triu(face | face.T)) + len(face) - n_groups)
 
     @cached_property
     def full_rank(self) -> int:

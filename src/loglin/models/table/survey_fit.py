@@ -23,6 +23,7 @@ from loglin.design.base import Design, DirectDesign
 from loglin.design.coding import TermLabels
 from loglin.design.matrices import Matrix, dense, from_entries
 from loglin.formula.model import Model
+from loglin.models.fitted import Description
 from loglin.models.table.cells import Cells
 from loglin.models.table.complete import TableFit
 from loglin.solvers.parameters import Effects, Parameters
@@ -86,6 +87,17 @@ class SurveyFit(TableFit):
 
     def holds(self, member: Floats) -> bool:
         return self.plain.holds(member)
+
+    def rank_on(self, small: Self) -> int:
+        return self.plain.rank_on(small.plain)
+
+    @property
+    def description(self) -> Description:
+        return replace(super().description, title=self.plain.description.title)
+
+    @property
+    def ratio_name(self) -> str:  # type: ignore[override]
+        return self.plain.ratio_name
 
     @property
     def term_roles(self) -> Mapping[str, str]:
