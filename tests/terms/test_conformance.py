@@ -66,7 +66,8 @@ def test_new_data_get_the_columns_of_the_fitted_data(case):
 def test_the_order_of_the_rows_does_not_matter(case):
     _, fit, data = case
     one, other = fit(data).coefficients(), fit(data[::-1]).coefficients()
-    assert (list(one.index), one.to_numpy()) == (list(other.index), approx(other.to_numpy()))
+    assert list(one.index) == list(other.index)
+    assert one.to_numpy() == approx(other.to_numpy(), nan_ok=True)
 
 
 def test_there_is_a_label_for_each_column_and_one_test_for_the_term(case):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loglin.core.arrays import Floats
+from loglin.core.arrays import Floats, Mask
 from loglin.core.distributions import critical_value, two_sided_tail
 from loglin.core.errors import require_choice
 from loglin.models.fitted import Fitted
@@ -33,6 +33,16 @@ def exponentiated(columns: dict[str, Floats]) -> dict[str, Floats]:
         return columns | {name: np.exp(columns[name]) for name in ON_RATIO_SCALE}
 
 
+def is_phi(fit: Fitted) -> Mask:
+    """Which coefficients are an association model's φ, which has no Wald test against 0.
+
+    Where φ is 0 its scores fit the noise, and it is then usually several errors from 0.
+    """
+    terms, roles = fit.effects.terms, fit.term_roles
+    of_terms = np.array([roles.get(term.name) == "phi" for term in terms], bool)
+    return of_terms.repeat([term.size for term in terms])
+
+
 def coefficient_columns(
     fit: Fitted, level: float = 0.95, interval: str = "wald", rows: list[int] | None = None
 ) -> dict[str, Floats]:
@@ -40,6 +50,9 @@ def coefficient_columns(
     require_choice("interval", interval, ("wald", "profile"))
     effects, at = fit.effects, slice(None) if rows is None else rows
     columns = wald_columns(effects.estimate[at], effects.std_error[at], level, fit.t_df)
+    if fit.term_roles:
+        for name in ("z", "p_value"):
+            columns[name][is_phi(fit)[at]] = np.nan
     if interval == "profile":
         from loglin.inference.profile import profile_limits
 

@@ -50,6 +50,9 @@ class CellData(Protocol):
     def given_scores(self, name: str) -> Any:
         """What `scores=` has for a variable, or None."""
 
+    def has_term(self, variables: Sequence[str]) -> bool:
+        """Whether the model has the interaction of these variables."""
+
     def has_margins(self, atom: Atom) -> bool:
         """Whether the model has each of the atom's variables wherever it has the atom."""
 

@@ -56,8 +56,13 @@ class Product(Term):
     def blocks(self, state: State) -> list[Block]: ...
 
     @abstractmethod
-    def idle(self, state: State, theta: Floats) -> tuple[int, int, int]:
-        """How many of its products are 0, and the shape of the matrix that they are free to fit."""
+    def noise_shape(self, state: State, n_used: int) -> tuple[int, int]:
+        """The shape of the residuals that its dimensions beyond `n_used` are free to fit."""
+
+    @property
+    def dimensions(self) -> int:
+        """How many products it sums."""
+        return 1
 
     def n_positive(self, state: State) -> int:
         """How many of θ, the first, cannot be negative."""

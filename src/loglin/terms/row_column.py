@@ -19,8 +19,6 @@ from loglin.terms.base import CellData, State
 from loglin.terms.product import Block, Product
 from loglin.terms.square import shared_scale
 
-_NEGLIGIBLE = 1e-6
-
 
 class RowColumn(Product):
     parameters = ("a", "b")
@@ -130,11 +128,9 @@ class RowColumn(Product):
         scores = [Block("score", (side, ("score", numbers))) for side in sides]
         return [Block("phi", (("phi", numbers),)), *scores]
 
-    def idle(self, state: State, theta: Floats) -> tuple[int, int, int]:
-        sets = self._sets(state, theta)
-        n_used = np.count_nonzero(sets[0][1] @ sets[0][0] ** 2 > _NEGLIGIBLE)
-        rows, columns = (int(np.count_nonzero(sets[at][1]) - 1 - n_used) for at in (0, -1))
-        return int(self.dimensions - n_used), rows, columns
+    def noise_shape(self, state: State, n_used: int) -> tuple[int, int]:
+        rows, columns = (int(np.count_nonzero(state["weights"][at])) for at in (0, -1))
+        return rows - 1 - n_used, columns - 1 - n_used
 
     def without_free(self, state: State, information: Floats) -> State:
         kept = []
@@ -146,7 +142,8 @@ class RowColumn(Product):
 
     def notes(self, state: State) -> list[str]:
         return [
-            f"The scores of {self.atom.name} have mean 0 and variance 1 in the observed margins."
+            f"The scores of {self.atom.name} have mean 0 and variance 1 in the observed margins. "
+            "They can fit noise, so phi has no z: test it against a model without it."
         ]
 
 

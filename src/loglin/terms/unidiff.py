@@ -2,6 +2,9 @@
 
 θ has the strengths, and then the pattern row by row. In its normal form the reference layer has
 strength 1, and the pattern is that layer's log odds ratios against the reference levels.
+
+Beside `a:b`, which takes up any constant added to the strengths, it is Goodman and Hout's model of
+how the layers depart from a common association. The strengths then have no zero, and so no ratios.
 """
 
 from __future__ import annotations
@@ -33,6 +36,7 @@ class Unidiff(Product):
         return {
             "labels": [list(table.levels[name]) for name in names],
             "weights": [(table.margin(name).array / table.total).tolist() for name in names],
+            "is_departure": data.has_term(names[1:]),
         }
 
     def columns(self, state: State, data: CellData) -> Integers:  # type: ignore[override]
@@ -41,7 +45,7 @@ class Unidiff(Product):
         return np.array([[layer], [n_layers + a * n_columns + b]])
 
     def n_positive(self, state: State) -> int:
-        return len(state["labels"][0])
+        return 0 if state["is_departure"] else len(state["labels"][0])
 
     def _split(self, state: State, theta: Any) -> tuple[Any, Any]:
         n_layers, *shape = map(len, state["labels"])
@@ -90,12 +94,11 @@ class Unidiff(Product):
         layers, cells = self._split(state, np.arange(len(theta)))
         layers = np.delete(layers, layer)
         cells = np.delete(np.delete(cells, row, 0), column, 1).T.ravel()
-        is_known = bool(state["weights"][0][layer])
         with np.errstate(divide="ignore", invalid="ignore"):
             logs = np.log(strengths[layers] / strengths[layer])
-        values = np.r_[logs, theta[cells] * (strengths[layer] or np.nan)] * (
-            1 if is_known else np.nan
-        )
+        values = np.r_[logs, theta[cells] * (strengths[layer] or np.nan)]
+        if state["is_departure"] or not state["weights"][0][layer]:
+            values[:] = np.nan
         slopes = np.r_[ratio(np.ones(1), strengths[layers]), np.full(len(cells), strengths[layer])]
         return values, np.eye(len(theta))[np.r_[layers, cells]] * slopes[:, None]
 
@@ -110,13 +113,20 @@ class Unidiff(Product):
             Block("pattern", (("pattern", None), *sides)),
         ]
 
-    def idle(self, state: State, theta: Floats) -> tuple[int, int, int]:
-        n_layers, n_rows, n_columns = map(np.count_nonzero, state["weights"])
-        is_idle = np.abs(self._split(state, theta)[1]).max() < 1e-6
-        return int(is_idle), int(n_layers), int((n_rows - 1) * (n_columns - 1))
+    def noise_shape(self, state: State, n_used: int) -> tuple[int, int]:
+        n_layers, n_rows, n_columns = (int(np.count_nonzero(own)) for own in state["weights"])
+        return n_layers - state["is_departure"], (n_rows - 1) * (n_columns - 1)
 
     def notes(self, state: State) -> list[str]:
-        base = f"{self.atom.columns[0]}={state['labels'][0][state['reference'][0]]}"
+        (layer, a, b), at = self.atom.columns, state["reference"][0]
+        base = f"{layer}={state['labels'][0][at]}"
+        if state["is_departure"]:
+            return [
+                f"With {a}:{b} beside it, {self.atom.name} is Goodman and Hout's layer effect "
+                f"model, whose strengths have no ratios. For UNIDIFF, leave out {a}:{b}."
+            ]
+        if not state["weights"][0][at]:
+            return [f"Strengths are against {base}, which has no counts. Give another reference=."]
         return [
             f"The pattern is the log odds ratios for {base}. In another layer they are all "
             "exp(unidiff) times as large."

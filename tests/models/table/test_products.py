@@ -146,7 +146,9 @@ def test_an_empty_level_goes_to_the_facial_set():
     whole, gap = (ll.fit("rc(a, b)", table_of(c)) for c in (counts, np.vstack([counts, [0] * 4])))
     assert (gap.deviance, gap.df, gap.mle_exists) == (approx(whole.deviance), whole.df, False)
     found, expected = gap.coefficients(), whole.coefficients()
-    assert found.loc[expected.index].to_numpy() == approx(expected.to_numpy(), rel=1e-5)
+    assert found.loc[expected.index].to_numpy() == approx(
+        expected.to_numpy(), rel=1e-5, nan_ok=True
+    )
     assert list(found.estimate[["a[5]", "a[5]:score[1]"]]) == approx([-np.inf, np.nan], nan_ok=True)
 
 
@@ -238,3 +240,39 @@ def test_a_reference_layer_without_the_pattern_is_named():
     fit = ll.fit("unidiff(l, a, b)", table_of([layer[::-1] // 4, 3 * layer, layer + 9]))
     assert fit.coefficients().estimate["unidiff[1]"] == np.inf
     assert "another reference=" in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [
+        ("diag(a, b)", "diag(a, b) + rc_equal(a, b)"),
+        ("diag(a, b) + rc(a, b)", "diag(a, b) + rc(a, b, 2)"),
+        ("rc_equal(a, b)", "rc_equal(a, b) + rc(a, b)"),
+    ],
+)
+def test_a_dimension_that_other_terms_can_take_up_has_no_chi_squared_test(small, large):
+    table = table_of(sample(0, (6, 6), size=200))
+    found = ll.compare(*(ll.fit(f"a + b + {terms}", table) for terms in (small, large)))
+    assert "largest roots" in str(found)
+
+
+def test_phi_has_no_wald_test_against_zero():
+    fit = ll.fit("rc(a, b)", table_of(np.random.default_rng(0).poisson(100, (7, 7))))
+    phi = fit.coefficients().loc["phi[1]"]
+    assert phi.estimate > 3 * phi.std_error and fit.term_tests().terms.p_value[0] > 0.05
+    assert np.isnan([phi.z, phi.p_value]).all()
+    assert np.isfinite(fit.test("phi[1] = 0.1").p_value)
+    with pytest.raises(ll.LoglinError, match="term_tests"):
+        fit.test("phi")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_strengths_beside_a_common_association_have_no_ratios(seed):
+    fit = ll.fit("a*b + unidiff(l, a, b)", table_of(sample(seed, (3, 4, 4))))
+    assert fit.coefficients().estimate.filter(regex="unidiff|pattern").isna().all()
+    assert fit.df == 8 and "leave out a:b" in fit.notes[0]
+
+
+def test_an_empty_reference_layer_is_named():
+    counts = sample(0, (3, 3, 3)) * np.array([0, 1, 1])[:, None, None]
+    assert "l=0, which has no counts" in ll.fit("unidiff(l, a, b)", table_of(counts)).notes[0]

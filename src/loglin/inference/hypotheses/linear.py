@@ -11,7 +11,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.system.memory import require_room
 from loglin.design.coding import TermLabels
 from loglin.formula.parser.hypothesis import Combination, read_hypothesis
-from loglin.inference.coefficients import exponentiated, wald_columns
+from loglin.inference.coefficients import exponentiated, is_phi, wald_columns
 from loglin.inference.findings import Findings, Intervals, Part
 from loglin.inference.hypotheses.term_tests import unanswered_notes
 from loglin.models.fitted import Fitted
@@ -35,6 +35,11 @@ def linear_test(
                 matrix[at, column] = weight
         if not matrix[at].any():
             raise LoglinError(f"{text!r} says nothing about a coefficient. Name one in it.")
+        if fit.term_roles and not wanted[at] and is_phi(fit)[matrix[at] != 0].tolist() == [True]:
+            raise LoglinError(
+                "A Wald test that phi is 0 rejects far too often, since the scores then fit noise. "
+                "Use term_tests(), or compare with a model of fewer dimensions."
+            )
 
     estimates = fit.combinations(matrix)
     errors = np.where(estimates.is_blind, np.nan, estimates.errors(with_unseen=False))

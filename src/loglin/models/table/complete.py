@@ -132,7 +132,7 @@ class TableFit(FittedCounts):
         return super().contains(other)
 
     def idle_products(self, small: TableFit) -> list[tuple[int, int, int]]:
-        """As `Product.idle`, for each multiplicative term with dimensions that a submodel lacks."""
+        """For each term with dimensions that a submodel lacks: how many, and its `noise_shape`."""
         return []
 
     def term_tests(self) -> Iterator[TermTest]:

@@ -1,7 +1,7 @@
 """Models with terms outside the hierarchy, fitted as regressions with a row for each cell."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -63,6 +63,9 @@ class _CellData:
     def given_scores(self, name: str) -> Any:
         names = [match_name(given, self.table.variables, "variable") for given in self.scores]
         return dict(zip(names, self.scores.values(), strict=True)).get(name)
+
+    def has_term(self, variables: Sequence[str]) -> bool:
+        return self.model.includes(variables)
 
     def has_margins(self, atom: Atom) -> bool:
         layers = (

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, generic
+from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.words import decimal, listing
 from loglin.covariance.base import Test
@@ -175,25 +176,47 @@ class MultiplicativeFit(TableFit):
         theta = random.uniform(0.2, 1, len(self.theta))
         return self.base.random_member() + products(all_factors(self.terms), theta, signs)
 
-    def _fit_to(self, member: Floats) -> Self:
-        """The fit to the means of a member of some model, with their logs shrunk to a few units."""
+    def holds(self, member: Floats) -> bool:
+        return self._is_member(member, self.model)
+
+    def _is_member(self, member: Floats, model: Model) -> bool:
+        """Whether the model fits these log means exactly, once they are shrunk to a few units."""
         logs = member - np.where(self.possible, self.offset, 0)
         logs = (logs - logs[self.possible].mean()) / max(np.ptp(logs[self.possible]) / 3, 1)
         counts = self.observed.with_values(100 * np.exp(logs + self.offset - self.offset.max()))
-        return cast(Self, self.fit_model(self.model, replace(self.cells, observed=counts)))
-
-    def holds(self, member: Floats) -> bool:
-        fit = self._fit_to(member)
-        return fit.deviance < 1e-8 * fit.sample_size / fit.mean.size and fit.search.earlier is None
+        fit = self.fit_model(model, replace(self.cells, observed=counts))
+        runs_off = isinstance(fit, MultiplicativeFit) and fit.search.earlier is not None
+        return fit.deviance < 1e-8 * fit.sample_size / fit.mean.size and not runs_off
 
     def idle_products(self, small: TableFit) -> list[tuple[int, int, int]]:
-        fit = self._fit_to(small.random_member()[self.cell_order(small)])
-        found = [own.term.idle(own.state, fit.theta[own.span]) for own in fit.terms]
-        return [own for own in found if own[0]]
+        # Estimates of φ would not tell: a product that diag() takes up is idle at any size.
+        member, found = small.random_member()[self.cell_order(small)], []
+        needed = {own.term.atom: own.term.dimensions for own in self.terms}
+        for own in self.terms:
+            atom = own.term.atom
+            while needed[atom] and self._is_member(
+                member, self._with_dimensions({**needed, atom: needed[atom] - 1})
+            ):
+                needed[atom] -= 1
+            if n_idle := own.term.dimensions - needed[atom]:
+                found.append((n_idle, *own.term.noise_shape(own.state, needed[atom])))
+        return found
+
+    def _with_dimensions(self, dimensions: Mapping[Atom, int]) -> Model:
+        """The model with so many dimensions of each multiplicative term, which may be none."""
+        kept = [
+            (replace(atom, constants=(float(n),)) if atom.constants else atom,)
+            for atom, n in dimensions.items()
+            if n
+        ]
+        others = [term for term in self.model.special if term[0] not in dimensions]
+        return Model.assemble(self.model.variables, self.model.generators, [*others, *kept])
 
     def test(self, small: Self) -> Test:
         test = super().test(small)
         if not (idle := self.idle_products(small)):
             return test
-        p_value = largest_roots_tail(test.statistic, test.df, idle)
+        # No model gains more than the smaller one's G², whose distribution is known.
+        bound = chi2_tail(test.statistic, small.df)
+        p_value = min(largest_roots_tail(test.statistic, test.df, idle), bound)
         return test._replace(p_value=p_value, method="Haberman's largest roots")
