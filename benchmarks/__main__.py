@@ -15,6 +15,7 @@ MODULES = [
     "surveys",
     "mobility",
     "mixed",
+    "latent",
     "shapes",
     "tabulation",
 ]

@@ -16,6 +16,7 @@ wards = ll.glm(
 
 FIGURES = {
     "mosaic": lambda: ll.plot.mosaic(death_penalty, variables=["Victim", "Defendant", "DeathPen"]),
+    "profiles": lambda: ll.plot.profiles(ll.latent_classes(ll.datasets.path("role_conflict"), 2)),
     "graph": lambda: ll.plot.graph(associations),
     "forest": lambda: ll.plot.forest(associations, pair=("DeathPen", "Defendant")),
     "groups": lambda: ll.plot.groups(wards, "hospital"),

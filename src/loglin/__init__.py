@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from loglin import datasets, plot
     from loglin.api.association import association
     from loglin.api.fit_result import Fit
+    from loglin.api.latent import latent_classes
     from loglin.api.population import population
     from loglin.api.raking import rake
     from loglin.api.regression import glm
@@ -32,6 +33,7 @@ __all__ = [
     "datasets",
     "fit",
     "glm",
+    "latent_classes",
     "marginal_homogeneity",
     "plot",
     "population",
@@ -52,6 +54,7 @@ _HOMES = {
     "association": "api.association",
     "fit": "api.tables",
     "glm": "api.regression",
+    "latent_classes": "api.latent",
     "compare": "api.selection",
     "marginal_homogeneity": "api.selection",
     "population": "api.population",

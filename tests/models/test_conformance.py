@@ -23,6 +23,17 @@ COUNTS, TABLES = ROWS | {"probabilities"}, {"rootogram", "curve"}
 WIDE = TABLES | {"fitted", "probabilities", "fitted_errors", "residuals", "means", "profile"}
 WIDE |= {"quantile"}
 PRODUCTS = {"logit", "monte_carlo", "profile"}
+UNOBSERVED = TABLES | PRODUCTS | {"fitted_errors", "odds_ratios", "means", "residuals"}
+UNOBSERVED |= {"quantile"}
+CLASSES = {"classes", "posterior", "profiles"}
+
+
+def _answers(rows):
+    """With three items that two classes explain."""
+    member = rows.x + (rows.f == "b") + rows.t > 4.5
+    flipped = {"b": rows.g == "u", "c": rows.z > 4.2, "e": rows.id < 5}
+    return rows.assign(**{name: member ^ flips for name, flips in flipped.items()})
+
 
 # Each kind of fit, with all that it refuses.
 FITS = {
@@ -40,6 +51,18 @@ FITS = {
         TABLES | PRODUCTS,
     ),
     "wide": (lambda d: ll.fit("f*g + g*k", d, count=False), WIDE | {"monte_carlo"}),
+    "latent": (
+        lambda d: ll.fit("X*(f + b + c + e)", _answers(d), count=False, latent={"X": 2}),
+        UNOBSERVED | {"missingness"},
+    ),
+    "covariates": (
+        lambda d: ll.latent_classes(_answers(d), 2, [*"fbce"], covariates="t", count=False).best,
+        UNOBSERVED | {"missingness"},
+    ),
+    "incomplete": (
+        lambda d: ll.fit("f*g + k", d.assign(g=d.g.mask(d.z > 4)), count=False, incomplete="use"),
+        UNOBSERVED | CLASSES | {"mosaic", "heatmap"},
+    ),
     "absorbed": (lambda d: ll.glm("y ~ x | f + g", d, family="negbin"), COUNTS),
     "multinomial": (lambda d: ll.glm("k ~ x + f", d, family="multinomial"), ROWS | {"rootogram"}),
     "matched": (
@@ -86,11 +109,13 @@ def case(request, rows, monkeypatch):
     if request.param == "wide":
         monkeypatch.setattr(table_models, "DENSE_CELLS", 1)
     fit, refused = FITS[request.param]
-    return fit(rows), refused
+    # Only a fit to what was not observed has classes, or missing answers.
+    is_partial = request.param in ("latent", "covariates", "incomplete")
+    return fit(rows), refused | (set() if is_partial else CLASSES | {"missingness"})
 
 
 def test_every_verb_works_or_is_refused(case, rows, tmp_path):
-    fit, expected = case
+    (fit, expected), rows = case, _answers(rows)
     verbs = {
         "margin": lambda: fit.margin("f"),
         "odds_ratios": lambda: fit.odds_ratios("f", "g"),
@@ -104,6 +129,8 @@ def test_every_verb_works_or_is_refused(case, rows, tmp_path):
     }
     verbs["means"] = lambda: [fit.means("f"), ll.plot.estimates(fit.contrast("f"))]
     verbs["quantile"] = lambda: ll.plot.residuals(fit, kind="quantile")
+    verbs["posterior"] = lambda: fit.posterior(rows)
+    verbs["classes"], verbs["missingness"] = fit.classes, fit.missingness
     verbs["test"] = lambda: fit.test(fit.coefficients().index[-1])
     for name in ("residuals", "cov", "term_tests", "edge_tests", "simulate", "summary"):
         verbs[name] = getattr(fit, name)
@@ -128,7 +155,7 @@ def test_the_members_agree_and_survive_pickling(case):
     assert np.sqrt(fit.cov().to_numpy().diagonal()) == approx(table.std_error.to_numpy(), abs=1e-7)
     assert fit.aic == approx(-2 * fit.loglik + 2 * (fit.n_params + (fit.theta is not None)))
     assert fit._fitted.contains(fit._fitted)
-    assert fit.null_deviance >= fit.deviance >= 0
+    assert fit.null_deviance >= fit.deviance >= 0 or fit._call.arguments.get("covariates")
     assert pickle.loads(pickle.dumps(fit)).summary() == fit.summary()
 
 

@@ -17,6 +17,7 @@ _DEFAULTS = {
     "space": "hierarchical",
     "direction": "both",
     "alpha": 0.05,
+    "incomplete": "drop",
 }
 
 

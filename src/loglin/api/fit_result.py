@@ -28,7 +28,7 @@ from loglin.inference.groups import sd_findings
 from loglin.io.options import ReadOptions
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
-from loglin.models.observations import Grouped, Observations, Regressors
+from loglin.models.observations import Expectations, Grouped, Regressors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,12 +98,12 @@ class Fit(Questions, Displayed):
     @property
     def fitted(self) -> Any:
         """The expected counts, laid out as `observed`."""
-        return public(self._fitted.require(Observations, "fitted").fitted)
+        return public(self._fitted.require(Expectations, "fitted").fitted)
 
     @property
     def probabilities(self) -> Any:
         """The fitted probability of each cell of a table, or of each row's outcomes in a logit."""
-        return public(self._fitted.require(Observations, "probabilities").probabilities)
+        return public(self._fitted.require(Expectations, "probabilities").probabilities)
 
     @property
     def fitted_errors(self) -> Table:
@@ -137,7 +137,7 @@ class Fit(Questions, Displayed):
         """
         from loglin.inference.simulation import residuals
 
-        return public(residuals(self._fitted.require(Observations, "residuals"), kind, seed))
+        return public(residuals(self._fitted.require(Expectations, "residuals"), kind, seed))
 
     def coefficients(
         self, exponentiate: bool = False, level: float = 0.95, interval: str = "wald"
@@ -209,6 +209,40 @@ class Fit(Questions, Displayed):
             return pd.DataFrame(columns, index)
         frames = {name: pd.DataFrame(part, index, found.outcomes) for name, part in columns.items()}
         return pd.concat(frames, axis=1)
+
+    def posterior(
+        self, data: object, variable: str | None = None, **options: Unpack[ReadOptions]
+    ) -> pd.DataFrame:
+        """A frame of each row's probability of each latent class, given the answers that it has.
+
+        Args:
+            data: The rows, in any form that a fit takes.
+            variable: One of the latent variables. By default, all.
+            options: How to read the data, as for `table`.
+        """
+        import pandas as pd
+
+        from loglin.inference.latent.posterior import posterior
+
+        found = pd.DataFrame(posterior(self._fitted, data, variable, options))
+        is_aligned = isinstance(data, pd.DataFrame) and len(data) == len(found)
+        return found.set_axis(cast(Any, data).index) if is_aligned else found
+
+    def classes(self, level: float = 0.95) -> Result:
+        """The latent classes' `.sizes`, the `.items`' probabilities in each, and the `.pairs`.
+
+        A pair has the association of two items that the model leaves unexplained. With covariates,
+        `.membership` has their odds ratios. `level` is the confidence level.
+        """
+        from loglin.inference.latent.classes import class_findings
+
+        return Result(class_findings(self._fitted, level))
+
+    def missingness(self) -> Result:
+        """The `.patterns` of missing answers, and a `.test` of missing completely at random."""
+        from loglin.inference.latent.missingness import missingness
+
+        return Result(missingness(self._fitted))
 
     def logit(self, response: str) -> Fit:
         """The `Fit` of the logit model that a table's model implies for the `response`."""

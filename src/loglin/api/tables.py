@@ -1,16 +1,17 @@
 """The verbs for contingency tables."""
 
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 from loglin.api.call import Call
 from loglin.api.fit_result import Fit
 from loglin.api.table import Table, public
-from loglin.core.errors import require_choice
+from loglin.core.errors import LoglinError, require_choice
 from loglin.design.coding import SCHEMES, References, Scheme
 from loglin.io.options import ReadOptions
 from loglin.io.subset import Where
 from loglin.models.table.cells import StructuralZeros, fixed_margin
-from loglin.models.table.reading import ModelLike, Names, read_counts
+from loglin.models.table.reading import ModelLike, Names, read_counts, with_remedy
 from loglin.models.table_models import fit_models
 from loglin.survey.spec import Survey
 from loglin.terms.score import Scores
@@ -57,6 +58,10 @@ def fit(
     scores: Scores | None = None,
     sampling: str = "poisson",
     fixed: Names = None,
+    latent: Mapping[str, int] | None = None,
+    incomplete: str = "drop",
+    starts: int | None = None,
+    seed: int | None = None,
     survey: Survey | None = None,
     where: Where | None = None,
     **options: Unpack[ReadOptions],
@@ -75,15 +80,37 @@ def fit(
         scores: For `score()` terms, a list or a dict of scores for each variable.
         sampling: `"poisson"`, or `"multinomial"` if the design fixed the total.
         fixed: The variables whose joint totals the design fixed.
+        latent: The model's variables that are not observed, with their classes: `{"X": 2}`.
+        incomplete: Whether to `"drop"` records with missing answers, or to `"use"` them.
+        starts, seed: With either of those, the number of random starts, and their seed.
         survey, where, options: The design, the rows to keep and how to read them, as for `table`.
     """
     call = Call.of("fit", locals())
     require_choice("coding", coding, SCHEMES)
+    if latent is not None or incomplete != "drop":
+        from loglin.models.latent import reading
+        from loglin.models.latent.fit import fit_patterns
+        from loglin.models.latent.specification import Specification, checked_classes
+
+        reading.refuse_options(survey=survey, exposure=exposure, fixed=fixed)
+        require_choice("sampling", sampling, ("poisson", "multinomial"))
+        classes, options = checked_classes(latent), reading.reading_options(options, incomplete)
+        [own], counts = read_counts(
+            data, [model], variables, count, None, options, None, None, where, tuple(classes)
+        )
+        asked = Specification(own, classes, starts, seed, (), scores or {}, coding, reference)
+        patterns, origin = reading.patterns_of(with_remedy(counts), incomplete == "use")
+        return Fit(
+            fit_patterns(asked.restricted(structural_zeros, patterns.levels), patterns, origin),
+            call,
+        )
+    if starts is not None or seed is not None:
+        raise LoglinError("starts= and seed= go with latent= or incomplete=. Leave them out.")
     found, counts = read_counts(
         data, [model], variables, count, exposure, options, fixed, survey, where
     )
     totals = fixed_margin(counts, sampling, fixed)
     [fitted] = fit_models(
-        found, counts, structural_zeros, exposure, totals, coding, scores, reference
+        found, with_remedy(counts), structural_zeros, exposure, totals, coding, scores, reference
     )
     return Fit(fitted, call)

@@ -17,6 +17,7 @@ from loglin.cli.remedies import with_flags
 _MODULES = {
     "models": ("fit", "glm", "compare"),
     "tables": ("table", "association", "screen", "search", "marginal-homogeneity", "datasets"),
+    "latent": ("latent-classes",),
     "surveys": ("rake", "population"),
     "plot": ("plot",),
     "report": ("report",),

@@ -101,6 +101,14 @@ def number(text: str) -> float:
         raise LoglinError(f"{text!r} is not a number. Write it like 510 or 0.51.") from None
 
 
+def _classes(texts: Sequence[str]) -> dict[str, object]:
+    """From options like `X=2,Y=3`."""
+    pairs = [item.partition("=") for text in texts for item in split(text)]
+    if not all(size.strip().isdecimal() for _, _, size in pairs):
+        raise LoglinError("--latent takes a name and its number of classes, as in X=2.")
+    return {name.strip(): int(size) for name, _, size in pairs}
+
+
 def target(text: str) -> object:
     """A file of known totals, or one variable's, typed as `sex=F:510,M:490`."""
     if os.path.exists(text) or "=" not in text:
@@ -220,7 +228,11 @@ RAKING_RULES = (
         convert=lambda text: tuple(map(number, split(text))),
     ),
     Option("rescale", None, "Scale targets with different totals to the first.", bool),
-    Option("incomplete", "drop|keep", "What to do with records that lack a raking variable."),
+    Option(
+        "incomplete",
+        "drop|use|keep",
+        "Records with a missing answer: a table's model can use them, and raking keep them.",
+    ),
 )
 SURVEYING = (
     Option(
@@ -286,6 +298,16 @@ SAMPLING = (
     Option("sampling", "poisson|multinomial", "The sampling scheme."),
     Option("fixed", "A,B", "The margin that the design fixed.", convert=split),
 )
+STARTS = Option("starts", "N", "The number of random starts.", int)
+SEED = Option("seed", "N", "The seed of the random numbers.", int)
+LATENT = Option(
+    "latent",
+    "X=2",
+    "A variable that is not observed, with its number of classes. Repeatable.",
+    list[str],
+    _classes,
+)
+POSTERIOR = Option("posterior", "FILE", "Write each row's class probabilities, as CSV.")
 SEARCHING = (
     Option("space", "NAME", "hierarchical (the default), graphical or decomposable."),
     Option("direction", "NAME", "forward, backward or both (the default)."),

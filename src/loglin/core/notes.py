@@ -14,6 +14,7 @@ class Kind(Enum):
     NO_EXCESS = auto()
     ALIASED = auto()
     REVERSAL = auto()
+    INCOMPLETE = auto()
 
 
 class Note(str):

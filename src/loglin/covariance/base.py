@@ -29,6 +29,8 @@ class Test(NamedTuple):
     method: str = "likelihood ratio"
     correction: Mapping[str, float] = {}
     """If the statistic is not what is referred to a distribution: `F`, with `df1` and `df2`."""
+    obstacle: str | None = None
+    """Why it has no p-value, where the fit can say."""
 
     @classmethod
     def of(cls, chi_squared: float, df: float, error_df: float | None, *methods: str) -> "Test":

@@ -49,6 +49,10 @@ _DESCRIPTIONS = {
         "Deaths of lung cancer patients, and their months at risk, by period of follow-up (time), "
         "histology and stage. Source: Holford (1980), as printed by Agresti."
     ),
+    "role_conflict": (
+        "216 students, counted (Freq) by whether in each of four dilemmas, A to D, they would keep "
+        "to a rule (1) or favour a friend (2). Source: Stouffer and Toby (1951)."
+    ),
     "smoking": (
         "A made-up survey of 827 adults, one to a row: 8 of the areas in each region were drawn, "
         "and each person has a weight, sex, age, education, whether they smoke (with some answers "

@@ -36,6 +36,8 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "largest_gap": ("largest gap", lambda value: decimal(value, 4)),
     "mc_error": ("Monte Carlo error", lambda value: decimal(value, 4)),
     "p_adjusted": ("adjusted p", probability),
+    "loglik": ("log-likelihood", lambda value: decimal(value, 2)),
+    "entropy": ("entropy", decimal),
     "asymptotic": ("chi-squared p", probability),
 }
 _ENDINGS: dict[str, tuple[str, Format]] = {"df": ("df", amount), "p_value": ("p", probability)}

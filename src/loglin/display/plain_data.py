@@ -12,6 +12,7 @@ from loglin.inference.coefficients import coefficient_columns
 from loglin.inference.groups import sd_findings
 from loglin.models.fitted import Fitted
 from loglin.models.observations import Grouped
+from loglin.models.unobserved import Unobserved
 
 _TOO_LONG = 10**sys.int_info.default_max_str_digits
 _STATISTICS = (
@@ -60,6 +61,7 @@ def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
         "theta": plain(fit.family.nuisance.get("theta")),
         "theta_std_error": plain(fit.nuisance_errors.get("theta")),
         **_groups(fit),
+        **_unobserved(fit),
         "coding": fit.coding.scheme,
         "references": fit.references,
         "coefficients": {
@@ -67,3 +69,17 @@ def fit_as_dict(fit: Fitted, interval: str) -> dict[str, Any]:
             for name, row in zip(effects.names(), rows, strict=True)
         },
     }
+
+
+def _unobserved(whole: Fitted) -> dict[str, Any]:
+    """The tables of any latent classes and missing answers."""
+    if not (fit := whole.offering(Unobserved)):
+        return {}
+    from loglin.inference.latent.classes import class_findings
+    from loglin.inference.latent.missingness import missingness
+
+    found = {"classes": class_findings(fit, 0.95)} if fit.latent else {}
+    found |= {} if fit.patterns.is_complete else {"missingness": missingness(fit)}
+    tables = {n: {k: part.rows for k, part in own.parts.items()} for n, own in found.items()}
+    search = dict(zip(("starts_at_best", "starts"), fit.starts_at_best, strict=True))
+    return dict(plain({**tables, **search, "entropy": fit.entropy}))

@@ -12,6 +12,7 @@ from loglin.inference.groups import sd_findings
 from loglin.inference.hypotheses.term_tests import edge_tests
 from loglin.models.fitted import Fitted
 from loglin.models.observations import Grouped, Observations
+from loglin.models.unobserved import Unobserved
 
 _EDGES_AT_EACH_END = 6
 
@@ -21,8 +22,12 @@ def summary_parts(fit: Fitted, full: bool, interval: str) -> Mapping[str, list[B
     description = fit.description
     judged = _fit_blocks(fit) + ([Paragraph(description.remark)] if description.remark else [])
     judged += map(Paragraph, description.checks)
+    if partial := fit.offering(Unobserved):
+        from loglin.display.unobserved import unobserved_blocks
+
+        judged += unobserved_blocks(partial, full)
     # Without a fitted value for every cell, the edges are all that can be tested.
-    if fit.origin.has_sample_size and not fit.offering(Observations):
+    elif fit.origin.has_sample_size and not fit.offering(Observations):
         judged += _edge_blocks(fit, full)
     if full or fit.has_quick_effects:
         coefficients = coefficient_blocks(fit, full, interval)
@@ -55,7 +60,8 @@ def _fit_blocks(fit: Fitted) -> list[Block]:
             f", log-likelihood {decimal(fit.loglik)}, "
             f"AIC {decimal(fit.aic, 2)}, BIC {decimal(fit.bic, 2)}"
         )
-    return [Heading("Fit"), Grid([header], rows), Paragraph(criteria)]
+    tests = [] if math.isnan(fit.deviance) else [Grid([header], rows)]
+    return [Heading("Fit"), *tests, Paragraph(criteria)]
 
 
 def _edge_blocks(fit: Fitted, full: bool) -> list[Block]:

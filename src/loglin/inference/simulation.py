@@ -9,7 +9,7 @@ from loglin.core.system.memory import require_room
 from loglin.families.base import RESIDUAL_KINDS
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
-from loglin.models.observations import Observations
+from loglin.models.observations import Expectations, Observations
 
 
 def generator(seed: int | None) -> np.random.Generator:
@@ -19,7 +19,7 @@ def generator(seed: int | None) -> np.random.Generator:
         raise LoglinError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
 
 
-def residuals(fit: Observations, kind: str, seed: int | None) -> Any:
+def residuals(fit: Expectations, kind: str, seed: int | None) -> Any:
     """Those of any kind. Only quantile residuals are random."""
     require_choice("kind", kind, RESIDUAL_KINDS)
     return fit.quantile_residuals(generator(seed)) if kind == "quantile" else fit.residuals(kind)

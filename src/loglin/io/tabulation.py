@@ -10,6 +10,7 @@ from loglin.core.arrays import Floats, is_whole
 from loglin.core.descriptor import Descriptor
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Factor
+from loglin.core.notes import Kind, Note
 from loglin.core.records import Records
 from loglin.core.words import amount, counted, listing
 from loglin.io.descriptors import read_descriptors
@@ -135,7 +136,7 @@ def _complete_rows(rows: Rows, with_gaps: dict[str, Factor], count: str | None) 
     if count is not None:
         lost = checked_amounts(rows, count, "count")[incomplete].sum()
         left_out += f", with a count of {amount(lost)},"
-    note = f"Left out {left_out} for missing values: {by_column}."
+    note = Note(f"Left out {left_out} for missing values: {by_column}.", Kind.INCOMPLETE)
     return rows.take(np.flatnonzero(~incomplete)).noting(note)
 
 

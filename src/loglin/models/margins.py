@@ -30,6 +30,8 @@ class Margins(Fitted):
 
     fixed: tuple[str, ...] | None
     """The margin that the sampling fixed: of no variables if multinomial, and None if Poisson."""
+    is_of_records = False
+    """Whether its likelihood is that of the records, and not of a table of their counts."""
 
     @abstractmethod
     def margin(self, variables: Sequence[str]) -> Table:
@@ -88,7 +90,12 @@ class Margins(Fitted):
         """Refuse a fit whose data have other variables, or were sampled in another way."""
         if not isinstance(other, Margins):
             raise different_data("One is of a table's cells and the other of rows.")
-        if extra := self.levels.keys() ^ other.levels.keys():
+        if self.is_of_records != other.is_of_records:
+            raise different_data(
+                "Only one has latent= or incomplete=, so their likelihoods differ. Give the other "
+                'the same incomplete=, or one class: add X to its model, with latent={"X": 1}.'
+            )
+        if extra := {*self.columns_read(False)} ^ {*other.columns_read(False)}:
             names = listing(sorted(extra), most=6)
             raise different_data(f"Only one table has {names}. Give both fits the same variables=.")
         first, second = (None if fit.fixed is None else set(fit.fixed) for fit in (self, other))

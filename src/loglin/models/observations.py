@@ -62,10 +62,28 @@ class AbsorbedEffects(NamedTuple):
     notes: Sequence[str]
 
 
-class Observations(Fitted):
-    """Its arrays are flat over the cells, but for `counts` and `mean`, which families shape."""
+class Expectations(Fitted):
+    """The fitted values alone, with no design behind them."""
 
     needs = "every cell or row of the data"
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Any: ...
+
+    @property
+    @abstractmethod
+    def probabilities(self) -> Any: ...
+
+    @abstractmethod
+    def residuals(self, kind: str) -> Any: ...
+
+    @abstractmethod
+    def quantile_residuals(self, random: np.random.Generator) -> Any: ...
+
+
+class Observations(Expectations):
+    """Its arrays are flat over the cells, but for `counts` and `mean`, which families shape."""
 
     mean: Floats
     frequency: Floats | None = None
@@ -138,10 +156,6 @@ class Observations(Fitted):
     @abstractmethod
     def linear(self, gradients: Floats) -> Estimates:
         """Linear functions of the design's coefficients, given by a row of weights for each."""
-
-    @property
-    @abstractmethod
-    def probabilities(self) -> Any: ...
 
     @property
     def distribution(self) -> Floats:

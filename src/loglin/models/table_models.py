@@ -56,6 +56,15 @@ def require_fixed_margin(model: Model, fixed: tuple[str, ...] | None) -> None:
         )
 
 
+def require_scored(models: Sequence[Model], scores: Scores | None) -> None:
+    """Refuse scores that no term would use."""
+    if not isinstance(scores, Mapping | None):
+        raise LoglinError('scores must be a dict, such as {"dose": [0, 1, 5]}.')
+    atoms = [atom for model in models for term in model.special for atom in term]
+    if scores and not any(term_of(atom).takes_scores for atom in atoms):
+        raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
+
+
 def is_wide(counts: Counts, limit: float) -> bool:
     """Whether the table has more cells than the limit, or than memory can work on."""
     levels = counts.counts.levels
@@ -82,11 +91,8 @@ def fit_models(
     references: References | None = None,
 ) -> Sequence[Fitted]:
     """Fit models to the same counts, building their full table only if it is small or needed."""
-    if not isinstance(scores, Mapping | None):
-        raise LoglinError('scores must be a dict, such as {"dose": [0, 1, 5]}.')
+    require_scored(models, scores)
     atoms = [atom for model in models for term in model.special for atom in term]
-    if scores and not any(term_of(atom).takes_scores for atom in atoms):
-        raise LoglinError("scores is given, but no term uses it. Add one, as in score(a):score(b).")
     is_plain = structural_zeros is None and exposure is None and not atoms
     if isinstance(counts.counts, Records) and is_plain and _is_worth_splitting(counts, models):
         from loglin.models.wide.fit import fit_wide

@@ -8,6 +8,7 @@ from loglin.plot.charts.diagnostics import residuals, rootogram
 from loglin.plot.charts.estimates import estimates
 from loglin.plot.charts.forest import forest
 from loglin.plot.charts.groups import groups
+from loglin.plot.charts.profiles import profiles
 from loglin.plot.network.graph import graph
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "groups",
     "heatmap",
     "mosaic",
+    "profiles",
     "residuals",
     "rootogram",
     "scores",

@@ -12,13 +12,15 @@ import typer
 
 import loglin
 from loglin.cli import options as opt
+from loglin.cli.commands.latent import posterior_path, write_posterior
 from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer
 from loglin.cli.questions import ASKING, DETAILS, questions
 from loglin.core.words import listing
 
 _CODING = (opt.CODING, opt.REFERENCE)
-_FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, *_CODING, *opt.COUNTING)
+_UNOBSERVED = (opt.LATENT, opt.STARTS, opt.SEED)
+_FOR_TABLES = (*opt.MODELLING, opt.SCORES, *opt.SAMPLING, *_CODING, *_UNOBSERVED, *opt.COUNTING)
 _FOR_REGRESSION = (opt.EXPOSURE, *opt.REGRESSION, *_CODING, *opt.SURVEYING, *opt.READING)
 FITTING = tuple(dict.fromkeys([*_FOR_TABLES, *opt.REGRESSION]))
 """All the options that `fit_from` takes."""
@@ -40,11 +42,10 @@ _EXTRAS = (
 )
 
 
-@opt.passing(*_EXTRAS, *ASKING, *DETAILS, *_FOR_TABLES, *opt.PRINTING)
+@opt.passing(*_EXTRAS, *ASKING, *DETAILS, opt.POSTERIOR, *_FOR_TABLES, *opt.PRINTING)
 def fit(
     model: opt.Model,
     file: opt.File,
-    seed: Annotated[int, typer.Option(help="The seed of the simulation.")] = 0,
     interval: opt.Interval = "wald",
     **options: Any,
 ) -> None:
@@ -53,7 +54,10 @@ def fit(
     if "odds_ratios" in asked and len(asked["odds_ratios"]) != 2:
         raise loglin.LoglinError("--odds-ratios takes two variables, as in a,b.")
     answers = questions(options)
+    seed = options.get("seed", 0) if _is_unobserved(options) else options.pop("seed", 0)
+    output = posterior_path(file, options)
     result = loglin.fit(model, file, **raked(file, options))
+    write_posterior(result, file, output, options)
     makers: dict[str, Any] = {
         "fitted": lambda _: result.fitted,
         "residuals": lambda kind: result.residuals(kind, seed),
@@ -108,13 +112,18 @@ def compare(
     printer = Printer(options)
     is_first = words[0] == "-" or (os.path.isfile(words[0]) and not os.path.isfile(words[-1]))
     file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
-    if is_regression(options):
+    if is_regression(options) or _is_unobserved(options) or options.keys() & {"starts", "seed"}:
+        verb: Any = loglin.glm if "family" in options else loglin.fit
         with _rereadable(file) as path:
             options = raked(path, options)
-            result = loglin.compare(*(loglin.glm(model, path, **options) for model in models))
+            result = loglin.compare(*(verb(model, path, **options) for model in models))
     else:
         result = compare_models([*models], file, **raked(file, options))
     printer.result(result)
+
+
+def _is_unobserved(options: Mapping[str, Any]) -> bool:
+    return "latent" in options or options.get("incomplete") == "use"
 
 
 @contextmanager

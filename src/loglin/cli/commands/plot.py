@@ -16,7 +16,10 @@ from loglin.io.write.output_file import require_not_input, whole_file
 
 _DRAWING = (
     opt.Option(
-        "order", "A,B", "mosaic, heatmap: the variables shown, in order.", convert=opt.split
+        "order",
+        "A,B",
+        "mosaic, heatmap, profiles: the variables shown, in order.",
+        convert=opt.split,
     ),
     opt.Option("areas", "observed|expected", "mosaic: what the areas show."),
     opt.Option("residuals", "KIND", "mosaic, heatmap, residuals: the kind of residual."),
@@ -44,6 +47,7 @@ _KINDS = {
     "strengths": ("level",),
     "scores": ("dimensions", "level"),
     "groups": ("group", "level"),
+    "profiles": ("order", "level"),
     "rootogram": (),
     "residuals": ("residuals",),
     "curve": ("along", "by", "at", "against", "level"),
@@ -52,6 +56,7 @@ _KINDS = {
 _KEYWORDS = {
     ("mosaic", "order"): "variables",
     ("heatmap", "order"): "variables",
+    ("profiles", "order"): "variables",
     ("residuals", "residuals"): "kind",
 }
 _FORMATS = (".png", ".svg", ".pdf")
@@ -73,8 +78,9 @@ def plot(
     """Draw a figure of a table or a fit.
 
     KIND is mosaic (the default), heatmap, graph, forest (the default for a regression), rootogram,
-    residuals, curve, groups, scores, strengths, or estimates for one of --means, --contrast and
-    --test. MODEL is a regression if --family is given or KIND is rootogram, curve or groups.
+    residuals, curve, groups, scores, strengths, profiles, or estimates for one of --means,
+    --contrast and --test.
+    MODEL is a regression if --family is given or KIND is rootogram, curve or groups.
     A table without a MODEL is compared with independence.
     """
     kind, model, file = _arguments(words, kind)
@@ -87,7 +93,7 @@ def plot(
     refuse_options(stray, f"the {kind} figure. See loglin plot --help for each kind's options.")
     if kind in ("rootogram", "curve", "groups"):
         options.setdefault("family", "poisson")
-    if model is None and kind in ("graph", "forest", "scores", "strengths"):
+    if model is None and kind in ("graph", "forest", "scores", "strengths", "profiles"):
         raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')
     if kind == "estimates" and sum(option.name in drawing for option in ASKING) != 1:
         raise LoglinError("Say what to draw, with one of --means, --contrast and --test.")

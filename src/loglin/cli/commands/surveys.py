@@ -40,6 +40,8 @@ def raked(file: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a verb, whose survey has been raked to any `--targets`."""
     rest = dict(options)
     rules = opt.taken(rest, opt.RAKING_RULES)
+    if rules.get("incomplete") == "use":
+        rest["incomplete"] = rules.pop("incomplete")
     if targets := rest.pop("targets", None):
         if file == "-":
             raise LoglinError("--targets reads the data twice. Give a file, not standard input.")

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+def progress(
+    description: str, total: float | None = None, is_quiet: bool = False
+) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount done so far. The bar vanishes at the end."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    if is_quiet or not (sys.stderr and sys.stderr.isatty()):
         yield lambda done: None
         return
     from rich.console import Console

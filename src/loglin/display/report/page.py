@@ -35,6 +35,7 @@ _MOST_CELLS_LISTED = 400
 
 _FOREST = {"forest": "The ratios that the model estimates, with 95% intervals."}
 _OF_TABLES = [
+    {"profiles": "How likely each latent class is to give each answer, with 95% intervals."},
     {
         "mosaic": "Each tile's area is a count; any colour shows how far the model misses it.",
         "heatmap": "The colour of each cell shows how far the model misses its count.",

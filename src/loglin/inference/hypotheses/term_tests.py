@@ -65,4 +65,8 @@ def unanswered_notes(tests: Iterable[Test]) -> list[str]:
         "with robust errors. Compare such models by AIC, BIC and their rootograms."
     )
     unanswered = (test for test in tests if test.df and math.isnan(test.p_value))
-    return [*dict.fromkeys(on_edge if t.method == NO_VALID_TEST else note for t in unanswered)]
+    return [
+        *dict.fromkeys(
+            t.obstacle or (on_edge if t.method == NO_VALID_TEST else note) for t in unanswered
+        )
+    ]

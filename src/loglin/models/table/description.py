@@ -1,6 +1,6 @@
 """A table and its model, in words."""
 
-from loglin.core.labels import n_cells
+from loglin.core.labels import Levels, n_cells
 from loglin.core.words import amount, counted, listing, shortened
 from loglin.formula.model import Model
 from loglin.models.fitted import Description
@@ -22,7 +22,7 @@ def table_description(fit: Margins, has_exposure: bool, is_whole: bool) -> Descr
         statements.append(f"The {what} does not depend on {listing(unused, 'or', most=10)}")
     if not (has_exposure or is_whole):
         statements.append("This holds only among the cells that can occur")
-    fields = _data_fields(fit, "event" if has_exposure else "observation")
+    fields = data_fields(fit, "event" if has_exposure else "observation", levels)
     fields += [
         ("Model", shortened(model.formula)),
         *(("", f"{s.rstrip('.')}.") for s in statements),
@@ -32,8 +32,8 @@ def table_description(fit: Margins, has_exposure: bool, is_whole: bool) -> Descr
     return Description(f"{title}: {model.name}" if is_named else title, fields)
 
 
-def _data_fields(fit: Margins, unit: str) -> list[tuple[str, str]]:
-    origin, levels, total = fit.origin, fit.levels, fit.sample_size
+def data_fields(fit: Margins, unit: str, levels: Levels) -> list[tuple[str, str]]:
+    origin, total = fit.origin, fit.sample_size
     size = counted(total, unit) if origin.has_sample_size else f"a total of {amount(total)}"
     if origin.survey:
         size = f"{represented(total, fit.observed.total)},"
@@ -47,7 +47,7 @@ def _data_fields(fit: Margins, unit: str) -> list[tuple[str, str]]:
         fields.append(("", f"summed over {listing(origin.summed_over, most=10)}"))
     if origin.survey:
         fields.append(("Survey", origin.survey.description))
-    if (fixed := fit.fixed) is not None:
+    if (fixed := fit.fixed) is not None and not fit.is_of_records:
         scheme = f"product-multinomial, with the totals of {':'.join(fixed)} fixed"
         fields.append(("", scheme if fixed else "multinomial, with the total fixed"))
     return fields

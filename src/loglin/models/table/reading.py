@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from loglin.core.errors import LoglinError
 from loglin.core.labels import match_name
+from loglin.core.notes import Kind, of_kind
 from loglin.core.table import Table, names_in
 from loglin.core.words import listing
 from loglin.formula.formula import as_formula
@@ -34,8 +35,12 @@ def read_counts(
     fixed: Names = None,
     survey: "Survey | None" = None,
     where: Where | None = None,
+    latent: Sequence[str] = (),
 ) -> tuple[list[Model], Counts]:
-    """The models, and the counts of `variables`: by default those that the models name, or all."""
+    """The models, and the counts of `variables`: by default those that the models name, or all.
+
+    The models may also name the `latent` variables, which the data lack.
+    """
     formulas = [as_formula(model) for model in models]
     source = open_source(data, options)
     if isinstance(source.content, Table) and any(formula.descriptors for formula in formulas):
@@ -43,10 +48,13 @@ def read_counts(
             "cell() reads a column beside the counts, and a Table has only its axes. Give rows "
             "instead, such as the table's to_frame() with that column added."
         )
-    formulas = [formula.bind(source.columns) for formula in formulas]
+    for name in set(latent) & set(source.columns):
+        raise LoglinError(f"The data have a column {name}. Call the latent variable otherwise.")
+    formulas = [formula.bind((*source.columns, *latent)) for formula in formulas]
     descriptors = tuple({name: None for formula in formulas for name in formula.descriptors})
     asked = tuple([match_name(name, source.columns) for name in names_in(variables)])
     named = asked or tuple(dict.fromkeys([name for formula in formulas for name in formula.names]))
+    named = tuple([name for name in named if name not in latent])
     responses = [formula.response for formula in formulas]
     subset, count = Subset.of(where, source.columns), _one_count([count, *responses])
     counting = _counting(source, [*named, *subset.names, *descriptors], count, exposure, survey)
@@ -55,6 +63,7 @@ def read_counts(
     candidates = tuple([name for name in counting.candidates if name not in no_axes])
     found = [formula.model(asked or candidates) for formula in formulas]
     in_models = tuple(dict.fromkeys([name for model in found for name in model.variables]))
+    in_models = tuple([name for name in in_models if name not in latent])
     also = [match_name(name, source.columns) for name in names_in(fixed)]
     if asked and (missing := [name for name in in_models if name not in asked]):
         raise LoglinError(f"The model names {listing(missing)}, but variables does not. Add it.")
@@ -68,6 +77,14 @@ def read_counts(
         raise LoglinError("cell() describes the cells of other variables. Give at least one.")
     counts = counting.tabulate(axes, subset, descriptors)
     return found, replace(counts, has_named_axes=True) if asked else counts
+
+
+def with_remedy(counts: Counts) -> Counts:
+    """The counts, whose note on the rows left out for missing values says how to use them."""
+    if not (found := of_kind(counts.notes, Kind.INCOMPLETE)) or counts.exposure is not None:
+        return counts
+    advised = f'{found[0]} To count them too, give incomplete="use".'
+    return replace(counts, notes=tuple([advised if n is found[0] else n for n in counts.notes]))
 
 
 def _counting(

@@ -17,7 +17,7 @@ from loglin.core.labels import match_name
 from loglin.core.table import Table
 from loglin.core.words import listing
 from loglin.design.coding import TREATMENT, Coding, TermLabels
-from loglin.design.layout import lay_out
+from loglin.design.layout import ColumnLayout, lay_out
 from loglin.design.matrices import Matrix, dense
 from loglin.design.rows import RowDesign
 from loglin.families.objective import LogLikelihood
@@ -41,7 +41,7 @@ _FINEST_SCORES = 10**5
 
 
 @dataclass(frozen=True)
-class _CellData:
+class TableCells:
     """The cells of a table, as terms see them."""
 
     table: Table
@@ -85,18 +85,8 @@ def with_needed_levels(cells: Cells, models: Iterable[Model]) -> Cells:
     return cells
 
 
-def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> TableFit:
-    if model.is_hierarchical:
-        return fit_hierarchical(model, cells, coding)
-    data = _CellData(cells.observed, model, scores, cells.descriptors)
-    if any(isinstance(term_of(atom), Product) for term in model.special for atom in term):
-        from loglin.models.table.products.estimation import fit_multiplicative
-
-        return fit_multiplicative(
-            model, cells, data, partial(fit_structured, coding=coding, scores=scores)
-        )
-    states = learnt([map(Atom.variable, model.variables), *model.special], data)
-    made = Predictors.of(states, data)
+def table_layout(model: Model, made: Predictors, coding: Coding) -> ColumnLayout:
+    """The columns of a table's model, whose atoms have `made` these predictors."""
     special = [term for term in model.special if not model.includes(columns_in(term))]
     terms = [*model.terms, *([atom.name for atom in term] for term in sorted(special, key=len))]
     # A score is a function of its variable, so the hierarchical terms may already hold it.
@@ -107,8 +97,24 @@ def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -
         if rest and model.includes(columns_in(rest))
     ]
     derived = made.factors.keys() - {*model.variables, *model.descriptors}
-    layout = lay_out(terms, made.levels, True, coding, implied, derived, made.bases)
-    columns = StandardisedDesign.of(layout, made, cells.observed.array.size)
+    return lay_out(terms, made.levels, True, coding, implied, derived, made.bases)
+
+
+def fit_structured(model: Model, cells: Cells, coding: Coding, scores: Scores) -> TableFit:
+    if model.is_hierarchical:
+        return fit_hierarchical(model, cells, coding)
+    data = TableCells(cells.observed, model, scores, cells.descriptors)
+    if any(isinstance(term_of(atom), Product) for term in model.special for atom in term):
+        from loglin.models.table.products.estimation import fit_multiplicative
+
+        return fit_multiplicative(
+            model, cells, data, partial(fit_structured, coding=coding, scores=scores)
+        )
+    states = learnt([map(Atom.variable, model.variables), *model.special], data)
+    made = Predictors.of(states, data)
+    columns = StandardisedDesign.of(
+        table_layout(model, made, coding), made, cells.observed.array.size
+    )
 
     objective = LogLikelihood(POISSON, cells.observed.array.ravel())
     likelihood = Likelihood(columns.design, objective, cells.offset)

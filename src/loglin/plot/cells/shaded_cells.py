@@ -69,12 +69,13 @@ def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
         remarks = [f"{fit.formula} fits every cell. Independence:", *shaded.remarks]
         expected = fit.margin(names).array
         return replace(shaded, expected=expected, heading=heading, remarks=tuple(remarks))
+    variance_factors = fit.variance_factors(names)
     observed, expected = fit.observed.margin(*names), fit.margin(names).array
     summed_over = [name for name in fit.observed.levels if name not in names]
     remarks = [_test_of_fit(fit)]
     if kind == "pearson":
         residuals = ratio(observed.array - expected, np.sqrt(expected))
-        residuals /= np.sqrt(fit.variance_factors(names))
+        residuals /= np.sqrt(variance_factors)
     elif summed_over:
         raise LoglinError(
             f"A margin of a fit has Pearson residuals only, not {kind} ones. "
@@ -113,6 +114,8 @@ def _heading(fit: Margins, is_rates: bool) -> str:
 
 
 def _test_of_fit(fit: Margins) -> str:
+    if not fit.is_testable and fit.origin.has_sample_size:
+        return "The table is too sparse to be tested or shaded."
     if not fit.is_testable:
         return "Without a sample size, nothing is tested or shaded."
     return f"{fit.test_of_fit}." + " Residuals allow for the design." * bool(fit.origin.survey)

@@ -1,0 +1,1 @@
+"""What a fit says of its latent classes and its missing answers."""

@@ -1,0 +1,1 @@
+"""Models of tables with latent variables, or with unanswered questions."""

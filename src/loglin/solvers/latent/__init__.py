@@ -1,0 +1,1 @@
+"""Maximum likelihood where each record shows only some of its variables."""
