@@ -8,6 +8,7 @@ from benchmarks.harness import WORKLOADS, PeerMissing
 MODULES = [
     "tables",
     "regression",
+    "families",
     "selection",
     "reports",
     "wide",

@@ -118,7 +118,10 @@ class RowDesign(DirectDesign):
 
     def gram_with(self, other: "RowDesign", weights: Floats) -> Floats:
         """X'WZ, for another design Z on the same rows."""
-        if other is self and (self._pieces or self.n_columns > 1):
+        if other.n_columns == 1 and not other._pieces:
+            weights = weights * other._plain[:, 0]
+            return (self.transposed(weights) if self._pieces else weights @ self._plain)[:, None]
+        if other is self:
             return self.gram(weights)
         weighted = other._plain * weights[:, None]
         coded = [

@@ -29,6 +29,8 @@ from loglin.solvers.newton import newton_steps
 # Twice the gain that a step predicts: when to stop, and when steps that have stalled will do.
 _NO_GAIN, _NO_GAIN_A_ROW, _STALLED = 1e-11, 1e-14, 1e-6
 _LONGEST_STEP = 3.0
+# A step as short as this needs no further pass over the rows.
+_NEAR = 3e-6
 # With more information than this about every direction, none leads to the boundary.
 _FIRM = 1e-3
 
@@ -40,6 +42,13 @@ class Expansion(NamedTuple):
     loglik: float
     score: Floats
     information: Floats
+
+    def moved(self, beta: Floats) -> "Expansion":
+        """The same at coefficients nearby, by Taylor's series."""
+        change = beta - self.beta
+        score = self.score - self.information @ change
+        gain = float(change @ (self.score + score)) / 2
+        return Expansion(beta, self.loglik + gain, score, self.information)
 
 
 class Peak(NamedTuple):
@@ -132,7 +141,7 @@ class BlockLikelihood:
 
     def _highest(self, free: Integers) -> Expansion:
         if (rows := self.design.sample()) is not None:
-            rough = self.select(rows)._from_starts(free, 1e-3)
+            rough = self.select(rows)._from_starts(free, 0.1)
             if rough and _is_firm(rough, free, 0.3) and (top := self.ascent(rough.beta, free)):
                 return top
         return self._from_starts(free) or _not_converged()
@@ -144,7 +153,7 @@ class BlockLikelihood:
         del starts
         best = None
         for top in filter(None, (self.ascent(beta, free, no_gain) for beta in firsts)):
-            if best is None or top.loglik > best.loglik + _STALLED:
+            if best is None or top.loglik > best.loglik + max(_STALLED, no_gain):
                 best = top
         return best
 
@@ -193,8 +202,8 @@ class _InCoefficients(Objective):
     def at(self, eta: Floats) -> Point:
         beta = self._first.copy()
         beta[self._free] = eta
-        if not (hasattr(self, "last") and np.array_equal(beta, self.last.beta)):
-            self.last = self._likelihood.expansion(beta)
+        is_near = hasattr(self, "last") and np.abs(beta - self.last.beta).max() < _NEAR
+        self.last = self.last.moved(beta) if is_near else self._likelihood.expansion(beta)
         score = self.last.score[self._free]
         return Point(eta, score, self.response, self.last.loglik, lambda _: self)
 
