@@ -19,6 +19,8 @@ from loglin.design.coding import TermLabels
 from loglin.design.rows import RowDesign
 from loglin.families.base import Contrast, Family, Slopes
 
+VANISHED = -100.0
+
 
 class Curvature(NamedTuple):
     loglik: Floats
@@ -42,6 +44,8 @@ class BlockFamily(Family):
     has_blocks = True
     least_nuisance: ClassVar[float] = -np.inf
     """The least value of a nuisance parameter's predictor. These predictors come last."""
+    optional_predictor: ClassVar[int | None] = None
+    """One that gives a plainer model where it is `VANISHED` in every row."""
 
     @abstractmethod
     def curvature(self, y: Floats, eta: Floats) -> Curvature: ...

@@ -24,7 +24,7 @@ from loglin.design.blocks import BlockDesign
 from loglin.design.coding import TermLabels
 from loglin.design.rows import RowDesign, intercept_design
 from loglin.families.base import Family, Slopes
-from loglin.families.blocks import BlockFamily, Curvature, Listing, logistic, stacked
+from loglin.families.blocks import VANISHED, BlockFamily, Curvature, Listing, logistic, stacked
 from loglin.families.count_part import CountPart
 from loglin.families.poisson import Poisson
 
@@ -203,7 +203,8 @@ class ZeroFamily(BlockFamily):
         rising = np.ones(eta.shape, bool)
         rising[0] = False
         if self.has_zero_model:
-            rising[1] = (y == 0) & ((eta[1] > 0) | (self._counts(eta).zero().value > -1e-3))
+            is_sure = (self._counts(eta).zero().value > -1e-3) & (eta[1] > VANISHED / 2)
+            rising[1] = (y == 0) & ((eta[1] > 0) | is_sure)
         return rising
 
     def settled(self, nuisance: Floats, falling: Mask) -> Self:
@@ -237,8 +238,8 @@ class ZeroFamily(BlockFamily):
         notes: list[str] = []
         if not self.has_excess:
             wording = (
-                "The counts show no excess of zeros, so the zero model's probability is 0: this is "
-                "the plain model's fit. Leave out zeros=."
+                "The counts show no excess of zeros beyond chance, so the zero model's probability "
+                "is 0: this is the plain model's fit. Leave out zeros=."
             )
             notes.append(Note(wording, Kind.NO_EXCESS))
         if self.has_theta and self.theta == math.inf:
@@ -301,7 +302,7 @@ class Hurdle(ZeroFamily):
 
 class Inflated(ZeroFamily):
     kind, is_truncated, has_zero_model = "zero-inflated", False, True
-    ratio_name = Hurdle.ratio_name
+    ratio_name, optional_predictor = Hurdle.ratio_name, 1
     remedy_for_overdispersion = Truncated.remedy_for_overdispersion
 
     def _zeros(self, is_zero: Mask, z: Floats, eta: Floats) -> _Zeros:

@@ -9,19 +9,20 @@ until they gain nothing, and the predictors that no longer sway the likelihood a
 are on the boundary that can run on while all the others stay, which is a facial set's question.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask
+from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
 from loglin.core.system.parallel import over_slices
 from loglin.design.base import Design
 from loglin.design.blocks import BlockDesign
 from loglin.design.equations import Cholesky
-from loglin.families.blocks import BlockFamily
+from loglin.families.blocks import VANISHED, BlockFamily
 from loglin.families.objective import Objective, Point
 from loglin.solvers.facial_set import facial_set
 from loglin.solvers.newton import newton_steps
@@ -33,6 +34,7 @@ _LONGEST_STEP = 3.0
 _NEAR = 3e-6
 # With more information than this about every direction, none leads to the boundary.
 _FIRM = 1e-3
+_CHANCE = 0.05
 
 
 class Expansion(NamedTuple):
@@ -103,14 +105,51 @@ class BlockLikelihood:
     def maximum(self) -> Peak:
         possible = self.family.informative(self.y).ravel()
         design = self.design.on(possible)
-        assert design.columns is not None
-        free = design.columns
-        top = self._highest(free)
+        top = self._highest(free := _free(design))
         n_nuisance = len(self.family.nuisance) * bool(design.coding[-1].any())
         if n_nuisance and top.beta[-1] < self.family.least_nuisance:
             top = self._held(top, free := free[:-1])
         if _is_firm(top, free):
             return Peak(top, design, None)
+        peak = self._on_boundary(top, design)
+        plain = self._plainer(peak, design)
+        return self._on_boundary(plain, design) if plain else peak
+
+    def _plainer(self, peak: Peak, design: BlockDesign) -> Expansion | None:
+        """The fit without the optional predictor, if that ran to infinity for a gain within chance.
+
+        In most samples from the plainer model, infinite slopes can single out a few rows at the
+        edge of the predictors' range. Such a supremum estimates nothing.
+        """
+        at, n_rows = self.family.optional_predictor, design.shape[1]
+        if at is None or peak.design.rows.reshape(-1, n_rows)[at].all():
+            return None
+        eta = self._starts()[0] - self.offset
+        eta[at] = VANISHED
+        first = self._nearest(eta)
+        if self.predictors(first)[at].max() > VANISHED + 1:
+            return None
+        if not (plain := self.ascent(first, _free(design))):
+            return None
+        is_own = np.repeat(np.arange(len(eta)) == at, n_rows)
+        if (
+            chi2_tail(max(2 * (peak.top.loglik - plain.loglik), 0), design.on(is_own).rank)
+            < _CHANCE
+        ):
+            return None
+        # Spread over so many df, the test could miss what a constant predictor shows plainly.
+        sums = design.transposed(1.0 * is_own)
+        spreads, directions = np.linalg.eigh(
+            design.gram(1.0 * is_own) - np.outer(sums, sums / n_rows)
+        )
+        constant = design.recoded(directions[:, spreads < 1e-9 * n_rows]).on(design.rows)
+        top = replace(self, design=constant)._from_starts(_free(constant)) or plain
+        return (
+            plain if chi2_tail(max(2 * (top.loglik - plain.loglik), 0), 1) > 2 * _CHANCE else None
+        )
+
+    def _on_boundary(self, top: Expansion, design: BlockDesign) -> Peak:
+        possible = design.rows
         eta = self.predictors(top.beta)
         signs = 1 - 2.0 * self.family.is_rising(self.y, eta)
         face = facial_set(design.signed(signs), possible & ~self._idle(eta).ravel(), possible)
@@ -146,11 +185,12 @@ class BlockLikelihood:
                 return top
         return self._from_starts(free) or _not_converged()
 
-    def _from_starts(self, free: Integers, no_gain: float = 0) -> Expansion | None:
+    def _starts(self) -> list[Floats]:
         frequency = np.ones(self.y.shape[-1]) if self.frequency is None else self.frequency
-        starts = self.family.starts(self.y, frequency, self.offset[0])
-        firsts = [self._nearest(eta - self.offset) for eta in starts]
-        del starts
+        return self.family.starts(self.y, frequency, self.offset[0])
+
+    def _from_starts(self, free: Integers, no_gain: float = 0) -> Expansion | None:
+        firsts = [self._nearest(eta - self.offset) for eta in self._starts()]
         best = None
         for top in filter(None, (self.ascent(beta, free, no_gain) for beta in firsts)):
             if best is None or top.loglik > best.loglik + max(_STALLED, no_gain):
@@ -166,6 +206,11 @@ class BlockLikelihood:
         newton_steps(design, objective, first[free], np.zeros(len(free)), True, 1e-14)
         top = objective.last
         return top if np.isfinite(top.loglik) and objective.gain < max(_STALLED, no_gain) else None
+
+
+def _free(design: BlockDesign) -> Integers:
+    assert design.columns is not None
+    return design.columns
 
 
 def _not_converged() -> Expansion:

@@ -138,3 +138,11 @@ def test_the_command(visits, tmp_path, command):
     shown = command("glm", "y ~ x", path, "--zeros", "hurdle", "--zero-model", "g").stdout
     assert "Hurdle Poisson regression" in shown
     assert "zero:g[b]" in shown
+
+
+def test_a_zero_at_the_edge_of_a_slope_is_no_excess(visits):
+    data = visits.assign(even=np.where(visits.x == visits.x.min(), 0, visits.even))
+    data = data.assign(x=np.where(data.x == data.x.min(), -6, data.x))
+    fit = ll.glm("even ~ x", data, zeros="inflated")
+    assert fit.loglik == approx(ll.glm("even ~ x", data).loglik)
+    assert "no excess of zeros" in fit.notes[0]

@@ -104,7 +104,8 @@ def overdispersion_notes(fit: "RegressionFit") -> list[Note]:
 def _excess_zeros(fit: "RegressionFit") -> str:
     if fit.outcomes or fit.sample.absorbed or fit.family.has_blocks:
         return ""
-    shares = fit.family.cdf(np.zeros(1), fit.distribution)
+    # The saturated model makes a 0 certain, so the deviance of a 0 gives its probability.
+    shares = np.exp(-fit.family.unit_deviance(np.zeros(fit.mean.shape), fit.mean) / 2)
     observed, expected = (fit.sample.weighted(own).sum() for own in (fit.counts == 0, shares))
     if observed < expected + 3 * np.sqrt(expected + 1):
         return ""

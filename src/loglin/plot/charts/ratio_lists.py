@@ -85,7 +85,7 @@ def coefficient_ratios(
         fit.family.has_zero_model and term.parts[:1] == (("zero", None),) for term in chosen
     ]
     if any(of_zeros):
-        remarks.append("After zero: are odds ratios of a zero; the others are the count part's.")
+        remarks.append("The zero model's are odds ratios of a 0, and the rest rate ratios.")
     if any(len(t.parts) > 1 + has_baselines + z for t, z in zip(chosen, of_zeros, strict=True)):
         remarks.append("The value of a higher-order term is a ratio of such ratios.")
     columns = exponentiated(columns)

@@ -62,11 +62,10 @@ def require_response(
 ) -> None:
     if isinstance(response, Factor):
         if family.is_ordered and not (response.ordered or reader.rows[name].is_numeric):
-            labels = '", "'.join(response.levels[:6]) + '", "...' * (response.n_levels > 6)
             raise LoglinError(
-                f"An ordinal response needs an order, and {name} has none: its labels are "
-                f"{listing(response.levels, most=6)}. List them from lowest to highest, in the "
-                f'form levels={{"{name}": ["{labels}"]}}.'
+                f"An ordinal response needs an order, and {name} has none. List its labels, "
+                f"{listing(response.levels, most=6)}, from lowest to highest: "
+                f'levels={{"{name}": ["lowest", "next", "highest"]}}.'
             )
     elif family.needs_whole_counts:
         is_fraction = np.abs(np.rint(response) - response) > fraction_floor(response)
