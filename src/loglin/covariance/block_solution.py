@@ -1,6 +1,6 @@
 """The maximum of a family with several predictors, whose errors are by the observed information."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,16 @@ from loglin.families.objective import total
 from loglin.solvers.blocks import BlockLikelihood, Expansion, inverse_root
 
 
+def _means(solution: "BlockSolution") -> Floats:
+    means, likelihood = np.empty(solution.y.shape), solution.likelihood
+
+    def fill(rows: slice) -> None:
+        means[..., rows] = solution.family.mean(likelihood.select(rows).predictors(solution.beta))
+
+    over_slices(fill, means.shape[-1], 2 + solution.design.shape[0])
+    return means
+
+
 @dataclass(frozen=True, eq=False)
 class BlockSolution(Solution):
     """Its cells are the predictors of each row, whatever the shape of the response."""
@@ -24,6 +34,8 @@ class BlockSolution(Solution):
     top: Expansion
     signs: Floats | None
     """On the boundary, what makes each predictor that leaves the facial set fall."""
+    # Only on first use, since an ordinal fit's means are larger than its data.
+    mean: Floats = field(init=False, default=cached_property(_means))  # type: ignore[assignment]
 
     @classmethod
     def of(cls, likelihood: BlockLikelihood) -> Self:
@@ -33,14 +45,8 @@ class BlockSolution(Solution):
         limits = likelihood.select(slice(1)).predictors(top.beta)[:, 0]
         falling = np.zeros(len(limits), bool) if signs is None else is_gone & (signs > 0).all(1)
         nuisance = np.where(is_gone, np.inf, limits)[len(limits) - len(family.nuisance) :]
-        mean = np.empty(y.shape)
-
-        def fill(rows: slice) -> None:
-            mean[..., rows] = family.mean(likelihood.select(rows).predictors(top.beta))
-
-        over_slices(fill, y.shape[-1], 2 + len(limits))
         family, offset = family.settled(nuisance, falling), likelihood.offset.reshape(-1)
-        return cls(family, y, frequency, offset, design, top.beta, mean, top, signs)
+        return cls(family, y, frequency, offset, design, top.beta, top, signs)
 
     @property
     def likelihood(self) -> BlockLikelihood:

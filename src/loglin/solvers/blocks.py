@@ -93,7 +93,7 @@ class BlockLikelihood:
                 return loglik.sum(), part.design.transposed(score), part.design.information(blocks)
 
         n_predictors, n_rows = self.design.shape
-        slices = over_slices(of, n_rows, min(n_predictors + 2, 16))
+        slices = over_slices(of, n_rows, min(max(n_predictors + 2, 8), 16))
         loglik, score, information = (np.sum(own, axis=0) for own in zip(*slices, strict=True))
         return Expansion(beta, float(loglik), score, information)
 
