@@ -21,7 +21,7 @@ def _means(solution: "BlockSolution") -> Floats:
     def fill(rows: slice) -> None:
         means[..., rows] = solution.family.mean(likelihood.select(rows).predictors(solution.beta))
 
-    over_slices(fill, means.shape[-1], 2 + solution.design.shape[0])
+    over_slices(fill, solution.design.shape[1], 2 + solution.design.shape[0])
     return means
 
 
@@ -35,7 +35,7 @@ class BlockSolution(Solution):
     signs: Floats | None
     """On the boundary, what makes each predictor that leaves the facial set fall."""
     # Only on first use, since an ordinal fit's means are larger than its data.
-    mean: Floats = field(init=False, default=cached_property(_means))  # type: ignore[assignment]
+    mean: Floats = field(init=False, default=cached_property(_means))  # type: ignore[arg-type]
 
     @classmethod
     def of(cls, likelihood: BlockLikelihood) -> Self:
