@@ -49,7 +49,7 @@ def _cells(rows: Sequence[Row]) -> list[str]:
     return [
         "-"
         if math.isnan(row["estimate"])
-        else f"{row['estimate']:g} (exactly)"
+        else f"{row['estimate']:g} (boundary)"
         if math.isnan(row["std_error"])
         else f"{decimal(row['estimate'])} ({decimal(row['std_error'])})"
         for row in rows

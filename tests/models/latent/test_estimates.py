@@ -142,7 +142,7 @@ def test_a_probability_of_zero_is_named_and_matches_the_restricted_model(answers
     )
     assert free.mle_exists is False
     assert held.mle_exists
-    assert "exactly 0 for (a=1, X=1)" in " ".join(free.notes)
+    assert "exactly 0 for (X=1, a=1)" in " ".join(free.notes)
     assert (free.loglik, free.df) == approx((held.loglik, held.df - 1), abs=1e-7)
     ours, theirs = free.classes().items, held.classes().items
     assert ours.estimate[[0, 2]].tolist() == [1, 0]
@@ -234,6 +234,13 @@ def test_sixty_items_with_gaps(answers):
     logs = np.nansum(y * np.log(chances) + (1 - y) * np.log1p(-chances), axis=2)
     by_truth = (logs + np.log([0.5, 0.3, 0.2])).argmax(axis=1)
     assert (fit.posterior(frame).to_numpy().argmax(axis=1) == by_truth).mean() > 0.98
+
+
+def test_a_long_chain_is_cut_into_blocks(answers):
+    frame = answers(np.full((300, 30), 0.4), np.random.default_rng(0))
+    chain = " + ".join(f"q{j}*q{j + 1}" for j in range(29))
+    fit = ll.fit(chain, frame, count=False, incomplete="use", starts=1)
+    assert fit.deviance == approx(ll.fit(chain, frame, count=False).deviance)
 
 
 def test_intervals_cover_the_truth(answers):

@@ -36,7 +36,7 @@ def latent_classes(
     sizes = [k for span in spans if span for k in range(int(span[1]), int(span[2] or span[1]) + 1)]
     if "," in (text := options.get("covariates", "")) and "(" not in text:
         options["covariates"] = opt.split(text)
-    result = loglin.latent_classes(file, sizes, **raked(file, options))
+    result = loglin.latent_classes(file, sizes, **raked(file, options, uses_gaps=True))
     printer.result(result, write_posterior(result.best, file, output, options))
 
 

@@ -56,7 +56,7 @@ def fit(
     answers = questions(options)
     seed = options.get("seed", 0) if _is_unobserved(options) else options.pop("seed", 0)
     output = posterior_path(file, options)
-    result = loglin.fit(model, file, **raked(file, options))
+    result = loglin.fit(model, file, **raked(file, options, uses_gaps=True))
     write_posterior(result, file, output, options)
     makers: dict[str, Any] = {
         "fitted": lambda _: result.fitted,
@@ -115,7 +115,7 @@ def compare(
     if is_regression(options) or _is_unobserved(options) or options.keys() & {"starts", "seed"}:
         verb: Any = loglin.glm if "family" in options else loglin.fit
         with _rereadable(file) as path:
-            options = raked(path, options)
+            options = raked(path, options, uses_gaps="family" not in options)
             result = loglin.compare(*(verb(model, path, **options) for model in models))
     else:
         result = compare_models([*models], file, **raked(file, options))
@@ -141,7 +141,7 @@ def _rereadable(file: str) -> Iterator[str]:
 def fit_from(model: str | None, file: str, options: Mapping[str, Any]) -> "loglin.Fit":
     """A regression if the options name a family. A table without a model gets independence."""
     if not is_regression(options):
-        return loglin.fit(model or ".", file, **raked(file, options))
+        return loglin.fit(model or ".", file, **raked(file, options, uses_gaps=True))
     if model is None:
         raise loglin.LoglinError('A regression needs a formula before the file, as in "y ~ x".')
     return loglin.glm(model, file, **raked(file, options))

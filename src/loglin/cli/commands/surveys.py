@@ -36,11 +36,13 @@ def rake(
     printer.result(result, advice if output is None else result.to_csv(output, name))
 
 
-def raked(file: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def raked(file: str, options: Mapping[str, Any], uses_gaps: bool = False) -> dict[str, Any]:
     """The options of a verb, whose survey has been raked to any `--targets`."""
     rest = dict(options)
     rules = opt.taken(rest, opt.RAKING_RULES)
     if rules.get("incomplete") == "use":
+        if not uses_gaps:
+            raise LoglinError("--incomplete use is for a table's model, as in loglin fit.")
         rest["incomplete"] = rules.pop("incomplete")
     if targets := rest.pop("targets", None):
         if file == "-":

@@ -47,7 +47,7 @@ def unexplained_pairs(fit: Unobserved) -> Part:
     ]
     rows.sort(key=lambda row: (row["p_adjusted"], -row["statistic"] / row["df"]))
     if not (named := [row for row in rows if row["p_adjusted"] < _ALPHA]):
-        lead = f"The model clearly misses the association of none of {len(rows):,} pairs of items."
+        lead = f"No pair of items has a clear association left unexplained ({len(rows):,} checked)."
         return Part(title, rows, [], lead if rows else None, columns=_COLUMNS)
     method = "score tests" if is_listed else "X² of their own tables"
     lead = (

@@ -146,17 +146,28 @@ class BlockDesign:
             found.flat[cells] = np.broadcast_to(occurs, cells.shape)
         return found & (self.widened(self.offset) == 0)
 
-    def labels_at(self, cell: int) -> Mapping[str, str]:
-        """The labels of an entry of η: its block's own variables, then the core's."""
-        blocks, (row, column) = self.blocks, divmod(cell, self.sloped.shape[1])
-        block = int(np.searchsorted(blocks.starts, column, "right")) - 1
-        found: dict[str, str] = {}
-        for names, at in (
-            (blocks.members[block], column - blocks.starts[block]),
-            (blocks.core, row),
-        ):
-            positions = np.unravel_index(at, blocks.shape_of(names)) if names else ()
-            found |= {n: self.levels[n][i] for n, i in zip(names, positions, strict=True)}
+    def empty_margins(self, emptied: Mask, face: Mask) -> list[dict[str, str]]:
+        """The labels of the smallest margins with cells of η emptied, and none on the face."""
+        blocks, model = self.sloped, self.specification.model
+        scopes = [*zip(model.variables), *sorted(model.scopes, key=len)]
+        found, unnamed = [], emptied.copy()
+        for scope in [*scopes, *map(blocks.variables, range(len(blocks.members)))]:
+            block = blocks.home(scope)
+            names, cells = blocks.variables(block), blocks.cells(block)
+            others = tuple(at for at, name in enumerate(names) if name not in scope)
+            is_left, is_held = (
+                m.ravel()[cells].any(others, keepdims=True) for m in (unnamed, face)
+            )
+            is_empty = np.asarray(is_left & ~is_held)
+            for at in np.argwhere(is_empty):
+                position = dict(zip(names, at, strict=True))
+                found.append({name: self.levels[name][position[name]] for name in scope})
+            named = cells[np.broadcast_to(is_empty, cells.shape)]
+            # An empty cell of the core empties its whole row.
+            if block:
+                unnamed.flat[named] = False
+            else:
+                unnamed[named // unnamed.shape[1]] = False
         return found
 
 

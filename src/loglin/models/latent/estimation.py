@@ -20,6 +20,8 @@ from loglin.solvers.latent.peak import Peak, peak_from
 SAME_PEAK = 0.005
 # A start that EM leaves further behind the best is not taken to its peak.
 _WITHIN_REACH = 2
+# Newton's method takes the best starts until their parameters add up to this.
+_PARAMETERS_FINISHED = 500
 _CELLS_AT_ONCE = 2**21
 
 
@@ -59,14 +61,15 @@ def estimate(design: BlockDesign, patterns: Patterns, is_quiet: bool = False) ->
     logliks, best = rough.copy(), None
     ends: dict[float, float] = {}
     reach = np.inf if is_restricted else _WITHIN_REACH * (10 if asked.membership else 1)
+    n_left = len(rough) if is_restricted else max(2, _PARAMETERS_FINISHED // design.matrix.shape[1])
     with progress("Finishing", len(rough), is_quiet) as advance:
         for done, start in enumerate(np.argsort(-rough).tolist()):
             advance(done)
             known = [end for at, end in ends.items() if abs(at - rough[start]) < SAME_PEAK]
             if known and not is_restricted:
                 logliks[start] = known[0]
-            elif rough.max() - rough[start] <= reach:
-                peak = finished(start)
+            elif rough.max() - rough[start] <= reach and n_left:
+                peak, n_left = finished(start), n_left - 1
                 logliks[start] = ends[rough[start]] = peak.loglik
                 if not asked.membership:
                     ends[peak.loglik] = peak.loglik

@@ -211,7 +211,9 @@ class PatternStatistics(Unobserved):
         if math.isnan(self.deviance) or size > min(_MOST_CELLS_TESTED, 20 * self.sample_size):
             return False
         means = self.sample_size * self._some_table
-        return suits_chi_squared(means[means > 0], self.df)
+        # Classes on the boundary may together empty cells that df counts.
+        is_counted = np.count_nonzero(means) == self._n_positive
+        return bool(is_counted) and suits_chi_squared(means[means > 0], self.df)
 
     @cached_property
     def mcar_test(self) -> Test | None:

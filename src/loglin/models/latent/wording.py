@@ -132,15 +132,10 @@ def _identification(fit: "LatentFit") -> list[str]:
 
 
 def _boundary(fit: "LatentFit") -> list[str]:
-    design, blocks = fit.design, fit.design.sloped
-    emptied = fit.emptied.copy()
-    if not emptied.any():
+    if not fit.emptied.any():
         return []
-    # An empty cell of the core is named once, and not again in each block.
-    emptied[emptied[:, blocks.span(0)].any(axis=1), blocks.n_core :] = False
-    cells = np.flatnonzero(emptied).tolist()
-    names = [f"({cell_name(design.labels_at(cell))})" for cell in cells[:7]]
-    named = listing([*names, *[""] * (len(cells) - len(names))], most=6)
+    margins = fit.design.empty_margins(fit.emptied, fit.estimate.peak.offset > -np.inf)
+    named = listing((f"({cell_name(labels)})" for labels in margins), most=6)
     return [
         f"The estimate lies on the boundary, with a probability of exactly 0 for {named}. Such a "
         "probability, or one of 1, has no error, and the other errors take it as known."

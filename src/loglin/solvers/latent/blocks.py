@@ -18,7 +18,7 @@ from loglin.core.errors import LoglinError
 from loglin.core.records import joint_codes
 from loglin.core.words import amount, listing
 from loglin.design.matrices import Matrix, from_entries
-from loglin.formula.graph import components, graph_of
+from loglin.formula.graph import Graph, components, graph_of
 
 Names = tuple[str, ...]
 Codes = Mapping[str, Integers]
@@ -58,7 +58,7 @@ class Blocks:
             largest = max(parts, key=found[-1].size_of, default=())
             if len(largest) < 2 or found[-1].n_core ** 2 > MAX_CELLS:
                 break
-            core = (*core, max(largest, key=lambda name: len(graph[name])))
+            core = (*core, _hub(graph, largest))
         best = min(found, key=lambda own: own.n_core * (sum(own.widths) + n_patterns))
         if (n_cells := best.n_core * sum(best.widths)) > MAX_CELLS:
             linked = listing(max(best.members, key=best.size_of), most=8)
@@ -153,6 +153,15 @@ class Blocks:
         shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
         tables[..., self.span(0)] *= (shares / shares.sum(axis=-1, keepdims=True))[..., None]
         return tables
+
+
+def _hub(graph: Graph[str], block: Names) -> str:
+    """Of a block's best-linked variables, the one that cuts it most evenly."""
+    most = max(len(graph[name]) for name in block)
+    hubs, inside = [name for name in block if len(graph[name]) == most], set(block)
+    within = {name: inside.intersection(graph[name]) for name in block}
+    spaced = hubs[:: 1 + len(hubs) // 64]
+    return min(spaced, key=lambda name: max(map(len, components(within, [name]))))
 
 
 def _numbered(keys: Integers, size: int) -> tuple[Integers, Integers]:
