@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from loglin import datasets, plot
     from loglin.api.association import association
+    from loglin.api.comparison import compare
     from loglin.api.fit_result import Fit
     from loglin.api.latent import latent_classes
     from loglin.api.population import population
     from loglin.api.raking import rake
     from loglin.api.regression import glm
     from loglin.api.reports import report
-    from loglin.api.selection import compare, marginal_homogeneity, screen, search
+    from loglin.api.selection import marginal_homogeneity, screen, search
     from loglin.api.table import Table
     from loglin.api.tables import fit, table
     from loglin.core.errors import LoglinError
@@ -55,7 +56,7 @@ _HOMES = {
     "fit": "api.tables",
     "glm": "api.regression",
     "latent_classes": "api.latent",
-    "compare": "api.selection",
+    "compare": "api.comparison",
     "marginal_homogeneity": "api.selection",
     "population": "api.population",
     "rake": "api.raking",

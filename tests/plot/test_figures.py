@@ -52,12 +52,15 @@ def test_forest_draws_the_coefficients_without_the_intercept(interval):
     fit = ll.glm("deaths ~ C(time) + C(stage)", LUNG, exposure="months")
     ax = ll.plot.forest(fit, interval=interval, level=0.9)
     table = fit.coefficients(True, 0.9, interval).iloc[1:]
+    stages = ["stage[1]", "stage[2]", "stage[3]"]
+    table = table.reindex([f"time[{at}]" for at in range(1, 8)] + stages, fill_value=1)
     assert row_labels(ax) == list(table.index)
     assert across(ax, "estimate") == pytest.approx(table.estimate.to_numpy())
     assert across(ax, "interval") == pytest.approx(table[["conf_low", "conf_high"]].to_numpy())
     assert ax.get_xscale() == "log"
-    assert "Reference: time=1, stage=1." in words(ax)
-    assert row_labels(ll.plot.forest(fit, terms="C(stage)")) == ["stage[2]", "stage[3]"]
+    assert row_labels(ll.plot.forest(fit, terms="C(stage)")) == stages
+    crossed = ll.glm("deaths ~ C(histology) * C(stage)", LUNG, exposure="months")
+    assert "Reference: histology=1, stage=1." in words(ll.plot.forest(crossed))
 
 
 def test_forest_of_a_table_draws_its_associations(death_penalty):

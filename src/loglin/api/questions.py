@@ -70,6 +70,15 @@ class Questions:
         means = averaging.means_of(asked, standard)
         return Result(answers.contrast_findings(means, scale, pairs, per, level))
 
+    def ratios(self, level: float = 0.95) -> Result:
+        """Each factor's ratios to its reference level, with the levels' events and exposure.
+
+        The result has them in `.ratios`, with intervals at the confidence `level`.
+        """
+        from loglin.inference.ratio_table import ratio_table
+
+        return Result(ratio_table(self._fitted.require(Observations, "ratios"), level))
+
     def test(
         self, hypotheses: str | Sequence[str], exponentiate: bool = False, level: float = 0.95
     ) -> Result:

@@ -3,12 +3,13 @@
 from typing import Any, Unpack
 
 from loglin.api.call import Call
+from loglin.api.comparison import Comparison
 from loglin.api.fit_result import Fit
 from loglin.api.result import Result
 from loglin.core.errors import LoglinError
 from loglin.design.coding import References
 from loglin.inference.findings import Findings
-from loglin.inference.hypotheses import comparison, homogeneity
+from loglin.inference.hypotheses import homogeneity
 from loglin.io.options import ReadOptions
 from loglin.io.subset import Where
 from loglin.models.table.cells import StructuralZeros, cells_of, fixed_margin
@@ -21,17 +22,12 @@ from loglin.survey.spec import Survey
 from loglin.terms.score import Scores
 
 
-def compare(*fits: Fit) -> Result:
-    """Compare `fits` to the same data. Returns their `models`, and `tests` of the nested ones."""
-    if not all(isinstance(fit, Fit) for fit in fits):
-        raise LoglinError("compare takes fits, as in compare(first, second), or compare(*fits).")
-    return Result(comparison.compare([fit._fitted for fit in fits]))
-
-
 def compare_models(
     models: list[ModelLike],
     data: object,
     *,
+    names: list[str] | None = None,
+    reference: References | None = None,
     count: str | bool | None = None,
     variables: Names = None,
     exposure: Any = None,
@@ -42,14 +38,16 @@ def compare_models(
     survey: Survey | None = None,
     where: Where | None = None,
     **options: Unpack[ReadOptions],
-) -> Result:
+) -> Comparison:
     """Compare models of one table, over all the variables that they name."""
     found, counts = read_counts(
         data, models, variables, count, exposure, options, fixed, survey, where
     )
     totals = fixed_margin(counts, sampling, fixed)
-    fits = fit_models(found, counts, structural_zeros, exposure, totals, "treatment", scores)
-    return Result(comparison.compare(fits))
+    fits = fit_models(
+        found, counts, structural_zeros, exposure, totals, "treatment", scores, reference
+    )
+    return Comparison(fits, names)
 
 
 def screen(

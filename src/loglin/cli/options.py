@@ -194,7 +194,7 @@ def passing(*options: Option) -> Callable[[Command], Command]:
 
 PRINTING = (
     Option("full", None, "Shorten nothing.", bool),
-    Option("format", "text|markdown|latex", "How to print the result."),
+    Option("format", "text|markdown|latex|html", "How to print the result."),
     Option("json", None, "Print the result as JSON.", bool),
 )
 READING = (

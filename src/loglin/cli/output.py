@@ -6,10 +6,10 @@ from typing import Any
 
 from loglin.core.errors import LoglinError, require_choice
 from loglin.display.render.blocks import Block, Bullets, Heading
-from loglin.display.render.markup import as_latex, as_markdown
+from loglin.display.render.markup import as_html, as_latex, as_markdown
 from loglin.display.render.plain_text import as_text
 
-_RENDERERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex}
+_RENDERERS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "html": as_html}
 _ASCII = {"²": "^2", "×": "x", "−": "-", "μ": "mu", "Δ": "d", "±": "+/-", "…": "..."}
 
 

@@ -11,7 +11,7 @@ def _standard(texts: Sequence[str]) -> list[object]:
     return [*map(opt.target, texts)]
 
 
-ASKING = (
+ESTIMATING = (
     opt.Option(
         "means", "A,B", "Show the standardised means of these predictors.", convert=opt.split
     ),
@@ -19,6 +19,10 @@ ASKING = (
     opt.Option(
         "test", "HYPOTHESIS", 'Such as "a[2] = a[3]". Repeat it for a joint test.', list[str]
     ),
+)
+ASKING = (
+    *ESTIMATING,
+    opt.Option("ratios", None, "Show each factor's ratios, events and exposure.", bool),
 )
 DETAILS = (
     opt.Option("by", "A,B", "Predictors within whose levels to answer.", convert=opt.split),
@@ -37,6 +41,7 @@ _OF_MEANS = ("by", "at", "standard", "per", "level")
 _TAKES = {
     "means": _OF_MEANS,
     "contrast": (*_OF_MEANS, "scale", "pairs", "change"),
+    "ratios": ("level",),
     "test": ("exponentiate", "level"),
 }
 
@@ -51,7 +56,10 @@ def questions(options: dict[str, Any]) -> Callable[["loglin.Fit"], dict[str, Any
 
     def answers(fit: "loglin.Fit") -> dict[str, Any]:
         return {
-            name: getattr(fit, name)(value, **{k: details[k] for k in _TAKES[name] if k in details})
+            name: getattr(fit, name)(
+                *[value] * (value is not True),
+                **{k: details[k] for k in _TAKES[name] if k in details},
+            )
             for name, value in asked.items()
         }
 

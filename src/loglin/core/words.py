@@ -49,6 +49,12 @@ def significant(number: float, places: int = 4) -> str:
     return decimal(number, places)
 
 
+def places_apart(low: float, high: float, least: int) -> int:
+    """The places that show an interval's width to two digits, or the `least` if that is more."""
+    width = high - low
+    return max(min(1 - math.floor(math.log10(width)), 9), least) if 1e-12 < width < 1 else least
+
+
 def probability(p: float) -> str:
     """A p-value for a column of them."""
     return "<0.0001" if p < 0.0001 else decimal(p, 4)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import islice
 
-from loglin.core.words import decimal, listing, probability, significant
+from loglin.core.words import decimal, listing, places_apart, probability, significant
 from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
 from loglin.inference.coefficients import coefficient_columns, exponentiated
+from loglin.inference.ratio_table import step_of
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 from loglin.solvers.parameters import Effects
@@ -24,16 +26,23 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
     rows, names = _chosen(effects, full, fit.term_roles)
     columns = coefficient_columns(fit, interval=interval, rows=rows)
     shown = exponentiated(columns) if ratio_name else columns
+    limits = list(zip(shown["conf_low"], shown["conf_high"], strict=True))
+    ratios = [in_full(*own)(r) for r, own in zip(shown["estimate"], limits, strict=True)]
     table = {
         "": names,
         "estimate": list(map(significant, columns["estimate"])),
         "std. error": list(map(significant, columns["std_error"])),
         "z" if fit.t_df is None else "t": [decimal(z, 2) for z in columns["z"]],
         "p": list(map(probability, columns["p_value"])),
-        **({ratio_name: [significant(r, 3) for r in shown["estimate"]]} if ratio_name else {}),
-        "95% interval": list(map(interval_text, shown["conf_low"], shown["conf_high"])),
+        **({ratio_name: ratios} if ratio_name else {}),
+        "95% interval": [interval_text(*own) for own in limits],
     }
     remarks = [_coding_remark(fit)]
+    if ratio_name and (logged := [n for n in fit.lone_terms if n in names and step_of(n)[1] != 1]):
+        remarks.append(
+            f"The estimate for {listing(logged)} is an elasticity; "
+            "ratios() gives the ratio per doubling."
+        )
     if interval == "profile":
         remarks.append("Intervals are from the profile likelihood.")
     if not all(map(math.isfinite, columns["estimate"])):
@@ -48,11 +57,18 @@ def coefficient_blocks(fit: Fitted, full: bool, interval: str) -> list[Block]:
     return [Heading("Coefficients"), grid, *([Paragraph(remark)] if remark else [])]
 
 
-def interval_text(
-    low: float, high: float, formatted: Callable[[float], str] = lambda x: significant(x, 3)
-) -> str:
+def in_full(low: float, high: float, places: int = 3) -> Callable[[float], str]:
+    """How to write an estimate and its limits: to so many places, or more if the limits need it."""
+    needed = places_apart(low, high, 0)
+    if needed > places + 1 and max(abs(low), abs(high)) > 10 ** (1 - places):
+        return partial(decimal, places=needed)
+    return partial(significant, places=places)
+
+
+def interval_text(low: float, high: float, formatted: Callable[[float], str] | None = None) -> str:
     if math.isnan(low) and math.isnan(high):
         return "-"
+    formatted = formatted or in_full(low, high)
     return f"{formatted(low)} to {formatted(high)}"
 
 

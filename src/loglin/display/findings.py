@@ -10,6 +10,7 @@ from loglin.inference.findings import Findings, Row
 
 _MOST_ROWS = 80
 _LONGEST_LABEL = 56
+_TAGS = ("number", "name")
 
 Format = Callable[[Any], str]
 _COLUMNS: dict[str, tuple[str, Format]] = {
@@ -65,12 +66,12 @@ def findings_blocks(findings: Findings, full: bool = False) -> list[Block]:
 def _footnoted(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
     """The rows, with a number on each name that is too long for its column, and those names whole.
 
-    A row's name is its first column but for a number, if that is a model or a term.
+    A row's name is its first column after any tags, if that is a model or a term.
     """
     shown: list[Row] = []
     footnotes: list[str] = []
     for row in rows:
-        column, name = next(item for item in row.items() if item[0] != "number")
+        column, name = next(item for item in row.items() if item[0] not in _TAGS)
         is_cut = column in ("model", "term") and len(name) > _LONGEST_LABEL
         mark = f"[{len(footnotes) + 1}]"
         if is_cut:
@@ -101,7 +102,9 @@ def _grid(rows: Sequence[Row], findings: Findings, full: bool) -> Grid:
         elif name.endswith("conf_low"):
             heading = f"{100 * findings.level:g}% interval"
             cells = [
-                interval_text(row[name], row[name.replace("_low", "_high")], formatted)
+                ""
+                if row.get(name) is None
+                else interval_text(row[name], row[name.replace("_low", "_high")], formatted)
                 for row in rows
             ]
         else:

@@ -337,4 +337,7 @@ class Fitted(ABC):
 
 
 def different_data(how: str) -> LoglinError:
-    return LoglinError(f"These fits are to different data, so they cannot be compared. {how}")
+    return LoglinError(
+        f"These fits are to different data, so they cannot be compared. {how} "
+        "To list them side by side, give compare tests=False."
+    )

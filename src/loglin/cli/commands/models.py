@@ -95,7 +95,18 @@ def glm(
     printer.fit(result, {name: makers[name]() for name in asked} | answers(result), interval, {})
 
 
-@opt.passing(*(option for option in FITTING if option not in _CODING), *opt.PRINTING)
+_NAMES = opt.Option("names", "A,B", "A name for each model.", convert=opt.split)
+_SIDE_BY_SIDE = (
+    opt.Option("side_by_side", None, "Print only the table of coefficients.", bool),
+    opt.Option("terms", "A,B", "The terms in that table.", convert=opt.split),
+    opt.Option("exponentiate", None, "Give ratios in that table.", bool),
+    opt.Option("spread", "interval|error", "What stands under each estimate in that table."),
+)
+
+
+@opt.passing(
+    _NAMES, *_SIDE_BY_SIDE, *(o for o in FITTING if o not in _CODING), opt.REFERENCE, *opt.PRINTING
+)
 def compare(
     words: Annotated[
         list[str],
@@ -109,17 +120,20 @@ def compare(
     """
     from loglin.api.selection import compare_models
 
-    printer = Printer(options)
+    printer, names = Printer(options), options.pop("names", None)
+    table = opt.taken(options, _SIDE_BY_SIDE)
     is_first = words[0] == "-" or (os.path.isfile(words[0]) and not os.path.isfile(words[-1]))
     file, models = (words[0], words[1:]) if is_first else (words[-1], words[:-1])
     if is_regression(options) or _is_unobserved(options) or options.keys() & {"starts", "seed"}:
         verb: Any = loglin.glm if "family" in options else loglin.fit
         with _rereadable(file) as path:
             options = raked(path, options, uses_gaps="family" not in options)
-            result = loglin.compare(*(verb(model, path, **options) for model in models))
+            fits = [verb(model, path, **options) for model in models]
+        result = loglin.compare(*fits, names=names)
     else:
-        result = compare_models([*models], file, **raked(file, options))
-    printer.result(result)
+        result = compare_models([*models], file, names=names, **raked(file, options))
+    is_table = table.pop("side_by_side", False) or table
+    printer.result(result.side_by_side(**table) if is_table else result)
 
 
 def _is_unobserved(options: Mapping[str, Any]) -> bool:

@@ -10,7 +10,7 @@ import loglin
 from loglin.cli import options as opt
 from loglin.cli.commands.models import FITTING, fit_from, refuse_options
 from loglin.cli.output import show_written
-from loglin.cli.questions import ASKING, DETAILS, questions
+from loglin.cli.questions import DETAILS, ESTIMATING, questions
 from loglin.core.errors import LoglinError, require_choice
 from loglin.io.write.output_file import require_not_input, whole_file
 
@@ -35,7 +35,7 @@ _DRAWING = (
         "scores: those to show.",
         convert=lambda text: [*map(opt.number, opt.split(text))],
     ),
-    *ASKING,
+    *ESTIMATING,
     *DETAILS,
 )
 # The options of each figure, and the figure's own name for those that it calls otherwise.
@@ -51,7 +51,7 @@ _KINDS = {
     "rootogram": (),
     "residuals": ("residuals",),
     "curve": ("along", "by", "at", "against", "level"),
-    "estimates": tuple(option.name for option in (*ASKING, *DETAILS)),
+    "estimates": tuple(option.name for option in (*ESTIMATING, *DETAILS)),
 }
 _KEYWORDS = {
     ("mosaic", "order"): "variables",
@@ -95,7 +95,7 @@ def plot(
         options.setdefault("family", "poisson")
     if model is None and kind in ("graph", "forest", "scores", "strengths", "profiles"):
         raise LoglinError(f'A {kind} is of a model. Give one before the file, such as ".^2".')
-    if kind == "estimates" and sum(option.name in drawing for option in ASKING) != 1:
+    if kind == "estimates" and sum(option.name in drawing for option in ESTIMATING) != 1:
         raise LoglinError("Say what to draw, with one of --means, --contrast and --test.")
     answers = questions(drawing) if kind == "estimates" else None
     fit = fit_from(model, file, options)

@@ -21,6 +21,7 @@ def report(
     output: Annotated[str, opt.output("FILE", "The page to write.")] = "report.html",
     search: Annotated[bool, typer.Option("--search", help="Search for the model.")] = False,
     title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    focus: Annotated[str | None, typer.Option(help="The variable or term to lead with.")] = None,
     as_json: opt.Json = False,
     **options: Any,
 ) -> None:
@@ -40,4 +41,4 @@ def report(
     else:
         require_among(options, FITTING, "a given model. To look for one, add --search.")
         result = fit_from(models[0], file, options)
-    show_written(loglin.report(result, output, title=title), as_json)
+    show_written(loglin.report(result, output, title=title, focus=focus), as_json)

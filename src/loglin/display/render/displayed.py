@@ -22,6 +22,10 @@ class Displayed:
         """Return the result as Markdown. With `full`, nothing is cut short."""
         return Text(as_markdown(self._blocks(full)))
 
+    def to_html(self, full: bool = True) -> str:
+        """Return the result as a fragment of HTML. With `full`, nothing is cut short."""
+        return Text(as_html(self._blocks(full)))
+
     def to_latex(self, full: bool = True) -> str:
         """Return LaTeX that needs the booktabs package. With `full`, nothing is cut short."""
         return Text(as_latex(self._blocks(full)))

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from loglin.core.distributions import two_sided_tail
 from loglin.core.labels import n_cells
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import decimal, listing
-from loglin.inference.coefficients import coefficient_columns, exponentiated
+from loglin.design.coding import TermLabels
+from loglin.display.report.ratios_in_words import effects_in_words, odds_ratio_in_words
 from loglin.inference.findings import Findings, Row
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
@@ -20,14 +18,21 @@ _MOST_NAMED = 4
 _NOT_CAUSES = "These are associations: the model does not show what causes them."
 
 
-def findings_in_words(fit: Fitted, edges: Sequence[Row], ratios: Sequence[Findings]) -> list[str]:
-    """`edges` are the tests of the model's edges, and `ratios` the odds ratios of the strongest."""
+def findings_in_words(
+    fit: Fitted, edges: Sequence[Row], ratios: Sequence[Findings], focus: Sequence[TermLabels]
+) -> list[str]:
+    """`edges` are the tests of the model's edges, and `ratios` the odds ratios of the first."""
     outcome, fits = fit.outcome, not fit.p_value < _ALPHA
     if outcome and not fit.offering(Margins):
-        return _regression_finding(fit, outcome.quantity)
+        return _regression_finding(fit, outcome.quantity, focus)
     sentences = [_adequacy(fit, outcome is not None)]
     if outcome:
-        return [*sentences, *_strongest_ratios(fit, outcome.quantity, fits), _NOT_CAUSES]
+        effects = effects_in_words(fit, outcome.quantity, fits, focus)
+        return [*(effects + sentences if fits else sentences + effects), _NOT_CAUSES]
+    if ratios and (focus or (edges and edges[0]["p_value"] < _ALPHA)):
+        # A ratio from a model that does not fit is read only after that warning.
+        at = 0 if fits else 1
+        sentences[at:at] = odds_ratio_in_words(ratios[0])
     if supported := [f"{row['a']} with {row['b']}" for row in edges if row["p_value"] < _ALPHA]:
         given = ", allowing for the other variables" if len(fit.model.variables) > 2 else ""
         order = "; strongest evidence first" if len(supported) > 1 else ""
@@ -76,9 +81,9 @@ def _adequacy(fit: Fitted, has_exposure: bool) -> str:
     )
 
 
-def _regression_finding(fit: Fitted, what: str) -> list[str]:
+def _regression_finding(fit: Fitted, what: str, focus: Sequence[TermLabels]) -> list[str]:
     is_overdispersed = bool(of_kind(fit.notes, Kind.OVERDISPERSED))
-    sentences = _strongest_ratios(fit, what, not is_overdispersed)
+    sentences = effects_in_words(fit, what, not is_overdispersed, focus)
     if is_overdispersed:
         sentences.insert(
             0,
@@ -102,71 +107,3 @@ def _variation(grouping: str, sd: float, what: str) -> str:
         f"In an estimated 95% of the groups of {grouping}, {what} would be {low} to {high} times "
         "as high as in a typical one."
     )
-
-
-def _strongest_ratios(fit: Fitted, what: str, is_sound: bool) -> list[str]:
-    """Only a term that no other term involves has an effect that can be stated by itself."""
-    terms, columns = fit.effects.terms, exponentiated(coefficient_columns(fit))
-    owners = np.repeat(np.arange(len(terms)), [term.size for term in terms])
-    is_effect = np.array([term.name not in fit.baselines for term in terms], bool)[owners]
-    for note in of_kind(fit.notes, Kind.ALIASED):
-        is_effect &= ~note.values["is_arbitrary"]
-        if not is_effect.any():
-            return ["The predictors are aliased, so the data cannot tell their effects apart."]
-    if not is_effect.any():
-        return ["The model has no predictor to report."]
-    if np.isinf(fit.effects.estimate[is_effect]).any():
-        names = np.array(fit.effects.names())[is_effect & np.isinf(fit.effects.estimate)]
-        return [
-            f"The data put {listing(names, most=_MOST_NAMED)} at the extreme: a ratio of 0 or "
-            "infinity, as "
-            "for a group without events. Only a one-sided limit can be given, and no usual test."
-        ]
-    if np.isnan(columns["p_value"][is_effect]).all():
-        return ["No effect in the model has a standard error."]
-    # A model that fits badly understates its errors, by about the root of X²/df.
-    inflation = 1 if is_sound else max(fit.pearson / fit.df, 1) ** 0.5
-    clear = np.flatnonzero(
-        is_effect & (two_sided_tail(columns["z"] / inflation, fit.t_df) < _ALPHA)
-    )
-    if not len(clear):
-        return [
-            f"No single coefficient is clearly related to {what} at the 5% level. That does not "
-            "show that none is."
-        ]
-    alone, names = fit.lone_terms, fit.effects.names()
-    sentences: list[str] = []
-    involved: dict[str, None] = {}
-    for row in sorted(clear.tolist(), key=lambda row: -abs(columns["z"][row])):
-        term = terms[owners[row]]
-        if term.name not in alone or fit.coding.scheme != "treatment":
-            involved[term.name] = None
-        elif len(sentences) < _MOST_NAMED and math.isfinite(ratio := columns["estimate"][row]):
-            [(name, labels)] = term.parts
-            # Enough places to tell the ratio from 1, and from 0.
-            places = max(2, 1 - math.floor(math.log10(min(abs(ratio - 1), ratio) + 1e-12)))
-            where = (
-                f"for each added unit of {name}"
-                if labels is None
-                else f"at {name}={names[row][len(name) + 1 : -1]} as at "
-                f"{name}={fit.references[name]}"
-            )
-            low, high = (decimal(columns[side][row], places) for side in ("conf_low", "conf_high"))
-            interval = f" (95% interval {low} to {high})" if is_sound else ""
-            times = (
-                f"multiplied by {decimal(ratio, places)}"
-                if labels is None
-                else f"{decimal(ratio, places)} times as high"
-            )
-            verb = "are" if what.startswith("the odds") else "is"
-            sentences.append(
-                f"{what[0].upper()}{what[1:]} {verb} estimated to be {times} {where}{interval}."
-            )
-    if sentences and len(fit.model.variables) > 1:
-        sentences.append("Each such ratio holds the other predictors fixed.")
-    if involved:
-        sentences.append(
-            f"Some coefficients of {listing(involved, most=_MOST_NAMED)} differ from 0 (p < "
-            "0.05); the table gives them."
-        )
-    return sentences

@@ -3,18 +3,21 @@
 import base64
 import contextlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from loglin import plot
-from loglin.core.errors import LoglinError
+from loglin.core.errors import LoglinError, suggestion
+from loglin.design.coding import TermLabels
 from loglin.display.findings import findings_blocks
 from loglin.display.render.blocks import Block, Bullets, Heading
+from loglin.display.render.displayed import Displayed
 from loglin.display.render.flat_layout import flat_layout
 from loglin.display.render.markup import as_html
 from loglin.display.report.in_words import findings_in_words
@@ -23,6 +26,7 @@ from loglin.display.summary import summary_parts
 from loglin.inference.findings import Findings, Row
 from loglin.inference.hypotheses.term_tests import edge_tests
 from loglin.inference.odds_ratios import odds_ratios
+from loglin.inference.ratio_table import ratio_table
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 from loglin.models.observations import Observations
@@ -32,6 +36,7 @@ _MOST_PAIRS = 6
 _MOST_RATIOS = 24
 _MOST_CURVES = 4
 _MOST_CELLS_LISTED = 400
+_MOST_CELLS_FIRST = 64
 
 _FOREST = {"forest": "The ratios that the model estimates, with 95% intervals."}
 _OF_TABLES = [
@@ -59,27 +64,36 @@ class Picture:
     source: str
 
 
-def report_html(fit: PublicFit, call: str, search: Findings | None, title: str | None) -> str:
+def report_html(
+    fit: PublicFit, call: str, search: Findings | None, title: str | None, focus: str | None
+) -> str:
     fitted = fit._fitted
     parts = summary_parts(fitted, False, "wald")
     data: list[Block] = [Heading("Data and model"), *parts["head"][1:]]
     results: list[Block] = []
     edges = _edges(fitted)
-    ratios = _ratios(fitted, edges)
+    terms = [] if focus is None else _in_focus(fitted, focus)
+    ratios = _ratios(fitted, edges, terms)
     for found in ratios:
         main = replace(found, parts={"main": found.parts["reference"]}, notes=())
         results += findings_blocks(main) + ([Bullets(found.notes)] if found.notes else [])
     observations = fitted.offering(Observations)
+    counts: list[Block] = []
     if observations and fitted.offering(Margins) and observations.mean.size <= _MOST_CELLS_LISTED:
-        data += flat_layout(fitted.observed.array, fitted.levels, full=True)
+        counts += flat_layout(fitted.observed.array, fitted.levels, full=True)
+        if observations.mean.size <= _MOST_CELLS_FIRST:
+            data, counts = data + counts, []
+    if observations:
+        with contextlib.suppress(LoglinError):
+            results += findings_blocks(replace(ratio_table(observations, 0.95), notes=()))
     worst = worst_fitted(observations) if observations else []
-    finding = findings_in_words(fitted, edges, ratios)
+    finding = findings_in_words(fitted, edges, ratios, terms)
     chosen = [] if search is None else findings_blocks(replace(search, notes=()))
     if search is not None:
         finding.append(search.notes[-1])
     results += [*parts["coefficients"], *worst, *parts["notes"]]
-    template = files("loglin.display.report").joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True).render(
+    results += [Heading("Counts"), *counts] if counts else []
+    return _page(
         title=title or fitted.description.title,
         subject=fitted.origin.name,
         finding=finding,
@@ -90,18 +104,56 @@ def report_html(fit: PublicFit, call: str, search: Findings | None, title: str |
     )
 
 
+def result_html(result: Displayed, title: str | None) -> str:
+    """A page for what is no fit: its own tables, under its first heading, and any figure."""
+    blocks = list(result._blocks())
+    if title is None and isinstance(first := blocks[0], Heading):
+        title, blocks = first.text, blocks[1:]
+    picture = _first_picture(result, {plot.estimates: "The estimates, with their intervals."})
+    return _page(title=title or "Table", before=Markup(as_html(blocks, 2)), pictures=picture)
+
+
+def _page(**parts: object) -> str:
+    template = files("loglin.display.report").joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Template(template, autoescape=True).render(parts)
+
+
+def _in_focus(fit: Fitted, focus: str) -> list[TermLabels]:
+    """The terms that hold all the variables named."""
+    names = [TermLabels(((name, None),)) for term in fit.effects.terms for name, _ in term.parts]
+    wanted = set()
+    for typed in str(focus).split(":"):
+        matches = {own.name for own in names if own.is_named(typed)}
+        if not (matches := matches or {k for k, of in fit.curved_terms.items() if of == typed}):
+            known = dict.fromkeys(own.name for own in names)
+            raise LoglinError(
+                f"focus: the model has no {typed!r}. {suggestion(typed, known, 'terms')}"
+            )
+        wanted.add(min(matches, key=len))
+    terms = [term for term in fit.effects.terms if wanted <= {name for name, _ in term.parts}]
+    if not (terms := [term for term in terms if term.name not in fit.baselines]):
+        raise LoglinError(f"focus: the model has no effect or association of {focus}. Add it.")
+    return terms
+
+
 def _edges(fit: Fitted) -> Sequence[Row]:
     is_testable = fit.offering(Margins) and fit.origin.has_sample_size
     return edge_tests(fit).parts["edges"].rows if is_testable else ()
 
 
-def _ratios(fit: Fitted, edges: Sequence[Row]) -> list[Findings]:
-    """The odds ratios of the strongest pairs that have few enough to read."""
+def _ratios(fit: Fitted, edges: Sequence[Row], focus: Sequence[TermLabels]) -> list[Findings]:
+    """The odds ratios of the pair in focus, or the strongest, and of others with few to read."""
+    pairs = [(row["a"], row["b"]) for row in edges] or list(fit.model.edges)
+    scopes = [{name for name, _ in term.parts} for term in focus]
+    shared = set.intersection(*scopes) if scopes else set()
+    pairs.sort(key=lambda pair: -len(shared & {*pair}))
     found = []
-    for a, b in ([(row["a"], row["b"]) for row in edges] or fit.model.edges)[:_MOST_PAIRS]:
+    for a, b in pairs[:_MOST_PAIRS]:
         with contextlib.suppress(LoglinError):
             found.append(odds_ratios(fit, a, b, 0.95))
-    return [ratios for ratios in found if len(ratios.parts["reference"].rows) <= _MOST_RATIOS]
+    return found[:1] + [
+        own for own in found[1:] if len(own.parts["reference"].rows) <= _MOST_RATIOS
+    ]
 
 
 def _pictures(fit: PublicFit) -> list[Picture]:
@@ -113,14 +165,14 @@ def _pictures(fit: PublicFit) -> list[Picture]:
         figures.insert(
             1, {curve: f"The ratio at each {column} against its median, with its 95% band."}
         )
-    pictures = []
-    for choices in figures:
-        for draw, caption in choices.items():
-            with contextlib.suppress(LoglinError), detached():
-                image = io.BytesIO()
-                figure = draw(fit).figure
-                figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
-                encoded = base64.b64encode(image.getvalue()).decode()
-                pictures.append(Picture(caption, f"data:image/svg+xml;base64,{encoded}"))
-                break
-    return pictures
+    return [picture for choices in figures for picture in _first_picture(fit, choices)]
+
+
+def _first_picture(subject: object, choices: Mapping[Any, str]) -> list[Picture]:
+    for draw, caption in choices.items():
+        with contextlib.suppress(LoglinError), detached():
+            image = io.BytesIO()
+            draw(subject).figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
+            encoded = base64.b64encode(image.getvalue()).decode()
+            return [Picture(caption, f"data:image/svg+xml;base64,{encoded}")]
+    return []

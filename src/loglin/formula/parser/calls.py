@@ -97,6 +97,8 @@ def _read_constant(cursor: Cursor, name: str, usage: str) -> tuple[float, str]:
             raise cursor.error(keyword, f"Expected {name}, but found {keyword.text}=. {usage}")
         cursor.take()
     first, reader = cursor.next, Arithmetic(cursor, knows_pi=True)
+    if first.text == "[":
+        raise cursor.error(first, f"Leave out the brackets. {usage}")
     text = reader.expression()
     has_column = any(isinstance(step, str) for step in reader.steps)
     if has_column or not math.isfinite(value := float(evaluate(reader.steps, {}))):

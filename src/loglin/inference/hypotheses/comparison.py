@@ -19,7 +19,24 @@ def fit_row(fit: Fitted) -> dict[str, float]:
     return {name: getattr(fit, name) for name in names}
 
 
-def compare(fits: Sequence[Fitted]) -> Findings:
+def listed(fits: Sequence[Fitted], names: Sequence[str] | None = None) -> Findings:
+    """The statistics alone, of fits that may be to different data."""
+    if not fits:
+        raise LoglinError("There is no model to list. Give at least one.")
+    rows = [{"number": i + 1, "model": fit.formula, **fit_row(fit)} for i, fit in enumerate(fits)]
+    return Findings({"models": Part("Models", _named(rows, names), [])})
+
+
+def _named(rows: Sequence[Row], names: Sequence[str] | None) -> list[Row]:
+    if names is None:
+        return list(rows)
+    return [
+        {"number": row["number"], "name": name, **row}
+        for row, name in zip(rows, names, strict=True)
+    ]
+
+
+def compare(fits: Sequence[Fitted], names: Sequence[str] | None = None) -> Findings:
     if len(fits) < 2:
         raise LoglinError("A comparison needs at least two models. Give another.")
     for fit in fits:
@@ -72,7 +89,7 @@ def compare(fits: Sequence[Fitted]) -> Findings:
     if all(math.isnan(fit.raftery_bic) for fit in fits):
         models = [{k: v for k, v in row.items() if k != "raftery_bic"} for row in models]
     parts = {
-        "models": Part("Models", rows, models, _verdict(fits)),
+        "models": Part("Models", _named(rows, names), _named(models, names), _verdict(fits)),
         "tests": Part(f"Tests between nested models ({methods})", test_rows),
     }
     return Findings(parts, notes)

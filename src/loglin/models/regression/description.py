@@ -24,7 +24,9 @@ def outcome_of(fit: "RegressionFit") -> Outcome:
     response, ratio_name = fit.sample.response, fit.family.ratio_name
     if not fit.outcomes:
         unit = "exposure" if fit.sample.terms.offsets else fit.size_column
-        name = f"{'Rate' if unit else 'Mean'} of {response}"
+        is_binary = not unit and bool(np.isin(fit.counts, (0, 1)).all())
+        kind = "rate" if unit else "risk" if is_binary else "mean"
+        name, ratio_name = f"{kind.capitalize()} of {response}", f"{kind} ratio"
         return Outcome(f"the {name[0].lower()}{name[1:]}", ratio_name, name, unit)
     baseline, success, *_ = fit.outcomes
     is_labelled = not (fit.family.shows_each_outcome or fit.size_column)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-import numpy as np
 from matplotlib.axes import Axes
 
-from loglin.core.words import decimal
+from loglin.core.words import decimal, places_apart
 from loglin.plot.charts.ratio_lists import Ratio, RatioList
 from loglin.plot.drawing.canvas import BLUE, GREY, INK, VERMILION
 from loglin.plot.drawing.chart_style import SMALL, caption, chart, plain_log_ticks, wrapped
@@ -28,7 +27,7 @@ def interval_rows(
     is_log: bool = True,
 ) -> Axes:
     """`interval` is what the axis calls them, and `null` is where a line marks no effect."""
-    ratios = found.ratios
+    ratios, places = found.ratios, _places(found.ratios, is_log)
     labels = [wrapped(ratio.label, _LABEL_WIDTH) for ratio in ratios]
     heights, headings, depth = _rows(ratios, labels, has_headings)
     longest = max(len(line) for label in labels for line in label.split("\n"))
@@ -50,7 +49,7 @@ def interval_rows(
             ax.axvline(null, color=GREY, linewidth=0.8, zorder=1)
         for ratio, y in zip(ratios, heights, strict=True):
             _draw(ax, ratio, y)
-            _beside(ax, _values(ratio, is_log), y)
+            _beside(ax, _values(ratio, is_log, places), y)
         for text, y in headings.items():
             _heading(ax, text, y)
         ax.set_xlabel(
@@ -140,27 +139,34 @@ def _heading(ax: Axes, text: str, y: float) -> None:
     )
 
 
-def _values(ratio: Ratio, is_log: bool) -> str:
+def _places(ratios: Sequence[Ratio], is_log: bool) -> int:
+    """One number for the whole figure: enough for its narrowest interval."""
+    return max(
+        places_apart(ratio.low, ratio.high, 2 if is_log else _least(ratio)) for ratio in ratios
+    )
+
+
+def _least(ratio: Ratio) -> int:
+    width = ratio.high - ratio.low
+    return 0 if not width < 10 else 1 if width >= 1 else 2
+
+
+def _values(ratio: Ratio, is_log: bool, places: int) -> str:
     if math.isnan(ratio.estimate):
         return "not estimable"
     if ratio.low == ratio.high == 1:
         return "1  (reference)"
-    # A ratio near 1 needs more places to differ from its limits.
-    width = ratio.high - ratio.low
-    places = min(1 - math.floor(math.log10(width)), 7) if 0 < width < 0.1 else 2
-    values = ratio.estimate, ratio.low, ratio.high
-    if not is_log and width > 0:
-        places = int(np.clip(2 - np.log10(width), 0, 8))
-    written = (
-        _number(v, places) if is_log else decimal(v, places).replace("-", "−") for v in values
+    estimate, low, high = (
+        _number(value, places) if is_log else decimal(value, places).replace("-", "−")
+        for value in (ratio.estimate, ratio.low, ratio.high)
     )
-    estimate, low, high = written
-    return f"{estimate}  ({low} to {high})" if width >= 0 else f"{estimate}  (no interval)"
+    has_interval = ratio.low <= ratio.high
+    return f"{estimate}  ({low} to {high})" if has_interval else f"{estimate}  (no interval)"
 
 
 def _number(value: float, places: int) -> str:
     if value == math.inf:
         return "∞"
-    if not 0.1 <= value < _FURTHEST:
+    if not 10 ** (1 - places) <= value < _FURTHEST:
         return f"{value:#.2g}" if value else "0"
     return f"{value:,.{places if value < 100 else 0}f}"

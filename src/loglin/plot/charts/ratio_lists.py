@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from loglin.core.errors import LoglinError, suggestion
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import cell_name, listing
 from loglin.design.coding import TermLabels
-from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
+from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns
 from loglin.inference.odds_ratios import modifiers_of, odds_ratios, reference_contrasts
 from loglin.inference.profile import one_sided_limits
+from loglin.inference.ratio_table import step_of
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 
@@ -88,12 +90,33 @@ def coefficient_ratios(
         remarks.append("The zero model's are odds ratios of a 0, and the rest rate ratios.")
     if any(len(t.parts) > 1 + has_baselines + z for t, z in zip(chosen, of_zeros, strict=True)):
         remarks.append("The value of a higher-order term is a ratio of such ratios.")
-    columns = exponentiated(columns)
-    labels = [(term.name, name) for term in chosen for name in term.names()]
-    values = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
-    ratios = [Ratio(*label, *value) for label, value in zip(labels, values, strict=True)]
+    logs = zip(*(columns[name].tolist() for name in ON_RATIO_SCALE), strict=True)
+    ratios = [ratio for term in chosen for ratio in _of_term(fit, term, [*islice(logs, term.size)])]
     name = fit.outcome.ratio_name.capitalize() if fit.outcome else fit.ratio_name
     return RatioList(name if fit.coding.scheme == "treatment" else "Ratio to mean", ratios, remarks)
+
+
+def _has_base_row(fit: Fitted, term: TermLabels) -> bool:
+    return bool(
+        fit.outcome
+        and term.shape
+        and term.name in fit.lone_terms
+        and fit.coding.scheme == "treatment"
+    )
+
+
+def _of_term(fit: Fitted, term: TermLabels, logs: Sequence[Sequence[float]]) -> list[Ratio]:
+    """A factor that can be read alone has a row for its reference level too."""
+    step = step_of(term.name)[1] if fit.outcome and not term.shape else 1
+    with np.errstate(over="ignore"):
+        ratios = [
+            Ratio(term.name, name + ", per doubling" * (step != 1), *np.exp(step * np.array(own)))
+            for name, own in zip(term.names(), logs, strict=True)
+        ]
+    if _has_base_row(fit, term):
+        base = Ratio(term.name, f"{term.name}[{fit.references[term.name]}]", 1, 1, 1)
+        ratios.insert(fit.coding.reference(term.name), base)
+    return ratios
 
 
 def _reference_remarks(fit: Fitted, terms: Sequence[TermLabels]) -> list[str]:
@@ -101,6 +124,7 @@ def _reference_remarks(fit: Fitted, terms: Sequence[TermLabels]) -> list[str]:
     firsts = {
         name: known[name]
         for term in terms
+        if not _has_base_row(fit, term)
         for name, listed in term.parts
         if listed is not None and name in known and known[name] not in listed
     }
