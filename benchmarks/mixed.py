@@ -26,7 +26,9 @@ def crossed_intercepts():
 
     def theirs():
         groups = np.column_stack([data["a"], data["b"]])
-        model = gpboost.GPModel(group_data=groups, likelihood="poisson")
+        model = gpboost.GPModel(
+            group_data=groups, likelihood="poisson", matrix_inversion_method="cholesky"
+        )
         design = np.column_stack([np.ones(len(groups)), data["x1"], data["x2"], data["x3"]])
         # At its default tolerance it stops with the second standard deviation over twice too large.
         model.fit(y=data["y"], X=design, params={"delta_rel_conv": 1e-8})
@@ -34,9 +36,8 @@ def crossed_intercepts():
 
     seconds, (coefficients, sds) = best(ours)
     peer_seconds, (their_coefficients, variances) = best(theirs, 1)
-    # GPBoost estimates the determinant from random vectors.
-    require_agreement(coefficients.estimate[1:], their_coefficients[0, 1:], 5e-3)
-    require_agreement(sds, np.sqrt(variances), 5e-3)
+    require_agreement(coefficients.estimate[1:], their_coefficients[0, 1:], 2e-3)
+    require_agreement(sds, np.sqrt(variances), 2e-3)
     memory = peak_bytes(ours) / sum(column.nbytes for column in data.values())
     title = "Crossed random intercepts of 6,000 and 250 levels, 150,000 rows"
-    return Result(title, seconds, "GPBoost", peer_seconds, 3, f"memory {memory:.1f}× the columns")
+    return Result(title, seconds, "GPBoost", peer_seconds, 3, f"memory {memory:.1f}× columns")

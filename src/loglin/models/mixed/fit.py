@@ -60,9 +60,9 @@ def fit_mixed(
         likelihood = kind(data.counts, sample.frequency)
         found = MixedSolution.of(first, likelihood, parts["standardised"].design, levels)
         del first
+        # Now, so that a flat likelihood is refused at once. A refit for a test never needs it.
         _ = found.peak.roots
-    sample = replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
-    parts.update(sample=sample, covariance=ModelBased(found))
+    parts.update(sample=sample.detached(), covariance=ModelBased(found))
     return MixedFit(**parts)
 
 

@@ -1,7 +1,6 @@
 """Fit a regression of any family."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +26,6 @@ from loglin.models.regression.fit import RegressionFit
 from loglin.models.regression.matched.fit import fit_matched
 from loglin.models.regression.offsets import refuse_unlogged
 from loglin.models.regression.reading import RegressionData
-from loglin.models.regression.sample import Sample
 from loglin.solvers.starts import absorbed_start, reachable_rows, start
 
 
@@ -74,7 +72,7 @@ def fit_regression(
         for name, values in () if family.most_outcomes else data.unlogged.items():
             refuse_unlogged(name, values, y, data.offset - values, partial(solution, POISSON))
         found = solution(family, data.offset)
-    covariance, sample = kind.of(found, _dependence(data, options)), _detached(sample)
+    covariance, sample = kind.of(found, _dependence(data, options)), sample.detached()
     return RegressionFit(sample, coding, data.outcomes, standardised, design, family, covariance)
 
 
@@ -91,7 +89,7 @@ def _fit_blocks(
 
     assert isinstance(family, BlockFamily)
     parts, found = solve_blocks(data, family, coding)
-    covariance, sample = kind.of(found, _dependence(data, options)), _detached(data.sample)
+    covariance, sample = kind.of(found, _dependence(data, options)), data.sample.detached()
     space = found.design
     return BlockFit(sample, coding, data.outcomes, parts[0], space, family, covariance, parts)
 
@@ -100,11 +98,6 @@ def _dependence(data: RegressionData, options: Mapping[str, Any]) -> Dependence:
     kept = data.sample.kept
     is_fitted = kept if data.is_chosen is None else kept[data.is_chosen]
     return Dependence(options, is_fitted, data.sample.clusterings, data.survey)
-
-
-def _detached(sample: Sample) -> Sample:
-    """With its own copy of the covariates, made only when the fit's working arrays are gone."""
-    return replace(sample, covariates={n: c.copied() for n, c in sample.covariates.items()})
 
 
 def _require_clusters(clusterings: Sequence[Grouping]) -> None:

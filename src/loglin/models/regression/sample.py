@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -76,6 +76,10 @@ class Sample:
     def formula(self) -> str:
         """With its terms spelled out."""
         return "; ".join(map(_spelled_out, (self.response, "zeros"), self.formulas))
+
+    def detached(self) -> "Sample":
+        """With its own copy of the covariates, made only when the fit's working arrays are gone."""
+        return replace(self, covariates={n: c.copied() for n, c in self.covariates.items()})
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.frequency is None else values * self.frequency

@@ -93,6 +93,8 @@ class Peak:
             step = side * (critical - height) / slope if slope > 0 else side * math.inf
             if abs(critical - height) < 3e-3 and abs(step) < 0.01 * value:
                 return float(value + step)
+            if done >= 8 and math.isnan(outside):
+                step = value * (2.0**side - 1)
             value = min(value + step, 4 * value + 0.1)
             # A profile with several peaks can jump, and then only bisection makes headway.
             is_sound = min(inside, outside) < value < max(inside, outside) and done < 8
@@ -143,29 +145,41 @@ def _ascend(
             wanted = 1e-11 if gain < 1e4 * tolerance else min(1e-7 * gain, 1e-4)
             if gain < tolerance and precision <= 1e-11:
                 return here
-            scales, precision = here.parameters[laplace.rank :], max(wanted, 1e-11)
-            step /= max(1, (np.abs(step[laplace.rank :]) / (scales + 0.2)).max())
-            slack = 1e-13 * abs(here.loglik) + 1e-9 + 1e-2 * min(gain, 1e-2)
-            for _ in range(25):
-                parameters = np.maximum(here.parameters + step, floors)
-                parameters[laplace.rank :] = np.maximum(parameters[laplace.rank :], scales / 30)
-                effects = laplace.effects(here.parameters, here.mode)
-                sds = laplace.split(parameters)[1][laplace.levels.owners]
-                guess = effects / np.maximum(sds, laplace.effects(here.parameters, np.ones(1)))
-                near = near if gain < 10 else None
-                there, near = _tried(laplace, parameters, guess, near, precision)
-                # Close to the peak, L's rounding hides a gain that its gradient still shows.
-                if there and (
-                    there.loglik > here.loglik - slack
-                    or (gain < 1e-2 and abs(there.gradient @ step) < here.gradient @ step)
-                ):
-                    break
-                step /= 3
-            here = there
+            precision, near = max(wanted, 1e-11), near if gain < 10 else None
+            here, near = _along(laplace, here, step, floors, near, precision)
     raise LoglinError(
         "The random intercepts did not converge. That happens where the groups decide the "
         "response, so that a variance has no finite estimate. Leave out a random intercept."
     )
+
+
+def _along(
+    laplace: Laplace,
+    here: Point,
+    step: Floats,
+    floors: Floats,
+    near: PenalisedEquations | None,
+    precision: float,
+) -> tuple[Point | None, PenalisedEquations | None]:
+    """A point that is no lower, along a step that is first kept from changing a scale too much."""
+    gain, scales = float(step @ here.gradient), here.parameters[laplace.rank :]
+    step = step / max(1, (np.abs(step[laplace.rank :]) / (scales + 0.2)).max())
+    least = np.maximum(floors, np.r_[floors[: laplace.rank], scales / 30])
+    slack = 1e-13 * abs(here.loglik) + 1e-9 + 1e-2 * min(gain, 1e-2)
+    for _ in range(25):
+        parameters = np.maximum(here.parameters + step, least)
+        # The guess lets no effect grow with its standard deviation.
+        before, after = (laplace.split(own)[1] for own in (here.parameters, parameters))
+        guess = here.mode * np.minimum(before / after, 1)[laplace.levels.owners]
+        there, equations = _tried(laplace, parameters, guess, near, precision)
+        # Close to the peak, L's rounding hides a gain that its gradient still shows.
+        if there and (
+            there.loglik > here.loglik - slack
+            or (gain < 1e-2 and abs(there.gradient @ step) < here.gradient @ step)
+        ):
+            return there, equations
+        step, equations = step / 3, None
+    return there, None
 
 
 def _tried(
