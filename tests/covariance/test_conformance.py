@@ -7,7 +7,7 @@ from extensions import HC1
 from pytest import approx
 
 import loglin as ll
-from loglin import covariance
+from loglin.covariance import kinds
 
 OPTIONS = {
     "ModelBased": {},
@@ -19,10 +19,10 @@ OPTIONS = {
 }
 
 
-@pytest.fixture(params=[*covariance.COVARIANCES, HC1], ids=lambda kind: kind.__name__)
+@pytest.fixture(params=[*kinds.COVARIANCES, HC1], ids=lambda kind: kind.__name__)
 def glm(request, monkeypatch):
     if request.param is HC1:
-        monkeypatch.setattr(covariance, "COVARIANCES", [*covariance.COVARIANCES, HC1])
+        monkeypatch.setattr(kinds, "COVARIANCES", [*kinds.COVARIANCES, HC1])
     options = OPTIONS.get(request.param.__name__, {"robust": True})
 
     def fit(formula, data, **more):

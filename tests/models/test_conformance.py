@@ -11,7 +11,7 @@ from extensions import HC1, Powers
 from pytest import approx
 
 import loglin as ll
-from loglin import covariance
+from loglin.covariance import kinds
 from loglin.families import FAMILIES, ZEROS
 from loglin.models import table_models
 from loglin.plot.drawing.canvas import detached
@@ -105,7 +105,7 @@ FITS = {
 def case(request, rows, monkeypatch):
     monkeypatch.setitem(FAMILIES, "geometric", "extensions:Geometric")
     monkeypatch.setitem(TERMS, "powers", Powers)
-    monkeypatch.setattr(covariance, "COVARIANCES", [*covariance.COVARIANCES, HC1])
+    monkeypatch.setattr(kinds, "COVARIANCES", [*kinds.COVARIANCES, HC1])
     if request.param == "wide":
         monkeypatch.setattr(table_models, "DENSE_CELLS", 1)
     fit, refused = FITS[request.param]

@@ -10,8 +10,8 @@ from loglin.core.arrays import Floats
 from loglin.core.errors import LoglinError
 from loglin.core.factor import Grouping
 from loglin.core.system.parallel import own_threads
-from loglin.covariance import covariance_for
 from loglin.covariance.base import Covariance, Dependence
+from loglin.covariance.kinds import covariance_for
 from loglin.covariance.solution import Solution, solved
 from loglin.design.absorbed.design import AbsorbedDesign
 from loglin.design.absorbed.equations import Absorbed

@@ -13,9 +13,9 @@ import numpy as np
 
 from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
-from loglin.covariance import covariance_for
 from loglin.covariance.base import Dependence
 from loglin.covariance.estimates import Estimates
+from loglin.covariance.kinds import covariance_for
 from loglin.design.base import Design
 from loglin.design.coding import Coding
 from loglin.design.matched import MatchedDesign
