@@ -170,6 +170,20 @@ def test_a_layer_of_the_opposite_pattern_has_no_strength():
     assert fit.test("unidiff[1]").p_value == approx(found.p_value.iloc[0])
 
 
+def test_a_strength_of_zero_still_counts_as_a_parameter():
+    layer = np.array([[50, 20, 10], [20, 40, 20], [10, 20, 50]])
+    table = table_of([3 * layer, layer[::-1] // 4])
+    constant, fit = ll.fit("(l + a + b)^2", table), ll.fit("unidiff(l, a, b)", table)
+    test = ll.compare(constant, fit).tests.iloc[0]
+    assert (fit.df, test.df) == (3, 1) and test.p_value < 1e-6
+
+
+def test_a_model_with_no_df_may_miss_the_counts():
+    fit = ll.fit("unidiff(l, a, b)", table_of([[[90, 10], [10, 90]], [[10, 20], [20, 10]]]))
+    alone = ll.fit("a + b", table_of([[10, 20], [20, 10]]))
+    assert (fit.df, fit.deviance, fit.pearson) == approx((0, alone.deviance, alone.pearson))
+
+
 def test_several_peaks_are_reported():
     counts = np.full((6, 6), 20) + np.diag([60, 55, 50, 0, 0, 0])
     assert "several peaks" in " ".join(ll.fit("rc(a, b)", table_of(counts)).notes)

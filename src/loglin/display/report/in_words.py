@@ -56,6 +56,8 @@ def findings_in_words(
 def _adequacy(fit: Fitted, has_exposure: bool) -> str:
     if not fit.is_testable:
         return "The model cannot be tested as a whole on these data; the notes say why."
+    if fit.df == 0 and fit.deviance > 1e-6:
+        return "The model misses the counts, but has no df on which to test its fit."
     if fit.df == 0:
         return "The model reproduces the counts exactly, so its fit cannot be tested."
     test = str(fit.test_of_fit)

@@ -57,7 +57,8 @@ def unanswered_notes(tests: Iterable[Test]) -> list[str]:
     """Why a test has no p-value, if one has none."""
     note = (
         "A test has no answer where the clusters are too few for it, one cluster or the design "
-        "decides what is tested, or that has no finite estimate."
+        "decides what is tested, or that has no finite estimate or, in a survey, adds estimated "
+        "scores."
     )
     on_edge = (
         "There is no p-value where the smaller model lies on an edge of the larger and no known "

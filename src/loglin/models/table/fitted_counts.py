@@ -114,13 +114,20 @@ class FittedCounts(Margins, Observations):
     def mle_exists(self) -> bool:
         return self.df + self.rank == self.cells.n_possible
 
+    @property
+    def is_saturated(self) -> bool:
+        """Whether it reproduces the counts."""
+        return not self.df
+
     @cached_property
     def deviance(self) -> float:
-        return poisson_deviance(self.counts, self.mean) if self.df else 0.0
+        return 0.0 if self.is_saturated else poisson_deviance(self.counts, self.mean)
 
     @cached_property
     def pearson(self) -> float:
-        return total(self.family.pearson_terms, None, self.counts, self.mean) if self.df else 0.0
+        if self.is_saturated:
+            return 0.0
+        return total(self.family.pearson_terms, None, self.counts, self.mean)
 
     @property
     def loglik(self) -> float:

@@ -97,7 +97,7 @@ def shaded_cells(fit: Margins, names: Sequence[str], kind: str) -> ShadedCells:
 
 def _independence_for_saturated(fit: Margins) -> Margins | None:
     """The fit of independence, with any margin that the design fixed, if this has no residuals."""
-    if not (fit.is_testable and fit.offering(Observations)) or fit.df:
+    if not (fit.is_testable and fit.offering(Observations)) or fit.df or fit.deviance > 1e-6:
         return None
     whole, names = fit.complete("This figure"), tuple(fit.levels)
     model = Model.assemble(names, [fit.fixed or (), *([name] for name in names)])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Mask
+from loglin.core.arrays import Floats, Mask, generic
 from loglin.core.errors import LoglinError
 from loglin.core.margins import margin
 from loglin.core.system.parallel import single_blas_thread
@@ -89,18 +89,21 @@ def fit_multiplicative(
     blocks = [(0, 0, moves), (n_theta, n_moves, identity(n_linear))]
     recoding = placed_blocks(blocks, (n_theta + n_linear, n_moves + n_linear))
     tangent = RecodedDesign(ExplicitDesign(side_by_side([slopes, linear])), recoding).on(face)
+    anywhere = jacobian(all_factors(placed), generic().normal(size=len(theta)), search.best.signs)
+    generic_tangent = ExplicitDesign(side_by_side([anywhere, linear])).on(face)
     return MultiplicativeFit(
         model,
         base.cells,
         base.coding,
         mean * face,
-        tangent.rank,
+        generic_tangent.rank,
         base,
         placed,
         search,
         theta,
         moves,
         tangent,
+        generic_tangent,
         fit_model,
     )
 

@@ -43,6 +43,8 @@ class MultiplicativeFit(TableFit):
     """In its normal form."""
     moves: Matrix
     tangent: RecodedDesign
+    generic_tangent: ExplicitDesign
+    """At a random θ. Its rank counts the parameters, also those that the peak holds at 0."""
     fit_model: Fitter
 
     has_profile = False
@@ -67,7 +69,15 @@ class MultiplicativeFit(TableFit):
 
     @cached_property
     def full_rank(self) -> int:
-        return self.rank if self.mle_exists else self.tangent.on(self.possible).rank
+        return self.rank if self.mle_exists else self.generic_tangent.on(self.possible).rank
+
+    @property
+    def is_saturated(self) -> bool:
+        # With no df it may yet miss, as where a strength would have to be negative.
+        return not self.df and bool(np.allclose(self.mean, self.counts, rtol=1e-4, atol=0))
+
+    def rank_on(self, small: Self) -> int:
+        return self.generic_tangent.on(small.face[self.cell_order(small)]).rank
 
     def design_rows(self, cells: Integers) -> Matrix:
         slopes = self.tangent.original
