@@ -15,18 +15,15 @@ from benchmarks.harness import PeerMissing, Result, best, require_agreement, wor
 _IN_POLCA = """
 import sys, time, polars, pypolca
 data = polars.read_csv(sys.argv[1])
-formula, times = f"cbind({', '.join(data.columns)}) ~ 1", []
-for _ in range(2):
-    start = time.perf_counter()
-    fit = pypolca.fit(formula, data, nclass=4, nrep=10, seed=1)
-    times.append(time.perf_counter() - start)
-print(min(times), fit.loglik)
+start = time.perf_counter()
+fit = pypolca.fit(f"cbind({', '.join(data.columns)}) ~ 1", data, nclass=4, nrep=10, seed=1)
+print(time.perf_counter() - start, fit.loglik)
 """
 
 
 def answers(n_records, n_items, n_levels, shares, seed):
     random = np.random.default_rng(seed)
-    chances = random.dirichlet(np.full(n_levels, 3), (len(shares), n_items)).cumsum(axis=2)
+    chances = random.dirichlet(np.full(n_levels, 1.5), (len(shares), n_items)).cumsum(axis=2)
     member = random.choice(len(shares), n_records, p=shares)
     drawn = (random.random((n_records, n_items, 1)) > chances[member]).sum(axis=2) + 1
     return pd.DataFrame(drawn).add_prefix("q")
