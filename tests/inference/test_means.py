@@ -268,7 +268,11 @@ def test_a_spline_is_drawn_as_a_curve_of_ratios(rows, tmp_path):
         [(ratio, low, high)] = values(fit.contrast("x", at={"x": [3, x[40]]}))
         band = ax.collections[0].get_paths()[0].vertices
         assert [ratios[40], *np.unique(band[band[:, 0] == x[40], 1])] == approx([ratio, low, high])
-        assert [t.get_text() for t in ll.plot.forest(fit).get_yticklabels()] == ["f[b]", "f[c]"]
+        assert [t.get_text() for t in ll.plot.forest(fit).get_yticklabels()] == [
+            "f[a]",
+            "f[b]",
+            "f[c]",
+        ]
         with pytest.raises(ll.LoglinError, match="against="):
             ll.plot.forest(fit, terms="ns(x, 3)")
     assert "against its median" in ll.report(fit, tmp_path / "page.html").read_text("utf-8")
