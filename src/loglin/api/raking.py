@@ -13,7 +13,7 @@ from loglin.core.records import Records
 from loglin.io.options import ReadOptions
 from loglin.io.source import Source, open_source
 from loglin.io.write.output_file import require_not_input
-from loglin.io.write.write_back import write_with_column
+from loglin.io.write.write_back import write_with_columns
 from loglin.raking import rake as raking
 from loglin.survey.spec import Survey
 
@@ -59,7 +59,7 @@ class Raking(Result):
             return []
         if self._source is None:
             raise LoglinError("A pickled raking lacks the input's rows. Add its weights to them.")
-        notes = write_with_column(self._source, name, self.weights, path)
+        notes = write_with_columns(self._source, {name: self.weights}, path)
         if (survey := self._raked.survey) and survey.replicates:
             notes.append(
                 f"The file's replicates are not raked, so they do not go with {name}. For errors, "

@@ -46,10 +46,10 @@ def ratio_table(fit: Observations, level: float) -> Findings:
             rows += _rows(fit, term, own, totals)
         elif term.name not in fit.baselines:
             others.append(term.name)
-    advice = "Use contrast, with by= for an interaction."
+    advice = "coefficients(exponentiate=True) has all terms; contrast(by=) gives an interaction's."
     if not rows:
-        raise LoglinError(f"No term of this model has a ratio that can be read alone. {advice}")
-    notes = [f"No ratio of {listing(others, most=6)} can be read alone. {advice}"] * bool(others)
+        raise LoglinError(f"No main effect of this model has a ratio to list alone. {advice}")
+    notes = [f"Not listed: {listing(others, most=6)}. {advice}"] * bool(others)
     title = f"{outcome.ratio_name.capitalize()}s"
     fixed = ", with the other terms fixed" * (len(fit.model.variables) > 1)
     lead = f"Ratios of {outcome.quantity}{fixed}."

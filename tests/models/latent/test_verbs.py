@@ -97,7 +97,7 @@ def test_the_command(command, dilemmas, tmp_path):
     assert json.loads(done.stdout)["best"]["classes"]["sizes"][1]["estimate"] == approx(
         0.2792, 1e-3
     )
-    assert pd.read_csv(tmp_path / "p.csv").shape == (16, 2)
+    assert pd.read_csv(tmp_path / "p.csv").columns.tolist()[-3:] == ["Freq", "X[1]", "X[2]"]
     done = command("fit", "X*(A + B + C + D)", dilemmas, "--latent", "X=2", "--seed", 1)
     assert "0.279 (0.058)" in done.stdout
     smoking = ll.datasets.path("smoking")

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -11,7 +11,8 @@ from loglin.cli import options as opt
 from loglin.cli.commands.surveys import raked
 from loglin.cli.output import Printer
 from loglin.core.errors import LoglinError
-from loglin.io.write.output_file import require_not_input, whole_file
+from loglin.io.options import ReadOptions
+from loglin.io.write.output_file import require_not_input
 
 _OPTIONS = (
     opt.Option("covariates", "TERMS", 'What membership depends on, such as "age + C(region)".'),
@@ -45,6 +46,8 @@ def posterior_path(file: str, options: dict[str, Any]) -> str | None:
     if (output := options.pop("posterior", None)) is not None:
         if file == "-":
             raise LoglinError("--posterior reads the data twice. Give a file, not standard input.")
+        if "across" in options:
+            raise LoglinError("--posterior adds to the rows of the data, and a cross-tab has none.")
         require_not_input(Path(output), [file])
     return output
 
@@ -55,8 +58,11 @@ def write_posterior(
     """Write each row's class probabilities, and return a remark that says so."""
     if output is None:
         return []
+    from loglin.io.source import open_source
+    from loglin.io.write.write_back import write_with_columns
+
     reading = {own.name: options[own.name] for own in opt.READING if own.name in options}
     frame = fit.posterior(file, **reading)
-    with whole_file(output, [file]) as scratch:
-        frame.to_csv(scratch, index=False)
-    return [f"Wrote {output}, with a row for each row of the data."]
+    added = {name: frame[name].to_numpy() for name in frame}
+    notes = write_with_columns(open_source(file, cast(ReadOptions, reading)), added, output)
+    return [f"Wrote {output}: the data, with each row's class probabilities.", *notes]

@@ -31,6 +31,9 @@ def unexplained_pairs(fit: Unobserved) -> Part:
     if sum(sizes := [*map(len, levels.values())]) > MOST_LEVELS:
         lead = f"Pairs are checked for up to {MOST_LEVELS:,} answers in all."
         return Part(title, [], lead=lead, columns=_COLUMNS)
+    if patterns.skips or (fit.mcar_test and fit.mcar_test.p_value < _ALPHA):
+        lead = "Pairs are not checked, since those who answer both may differ from the rest."
+        return Part(title, [], lead=lead, columns=_COLUMNS)
     joined = set(map(frozenset, fit.model.edges))
     pairs = [pair for pair in combinations(levels, 2) if frozenset(pair) not in joined]
     is_listed = (

@@ -1,6 +1,7 @@
 """Write the input's rows out again, with a new column."""
 
 import os
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -15,20 +16,21 @@ from loglin.io.write.csv_text import inert, number_field, text_field, write_fiel
 from loglin.io.write.output_file import whole_file
 
 
-def write_with_column(
-    source: Source, name: str, values: Floats, path: str | os.PathLike[str]
+def write_with_columns(
+    source: Source, added: Mapping[str, Floats], path: str | os.PathLike[str]
 ) -> list[str]:
     """As CSV, with every cell as it was typed. Returns notes on any that had to change."""
-    if name in source.columns:
+    n_rows = len(next(iter(added.values())))
+    for name in added.keys() & source.columns:
         raise LoglinError(f"The data already have a column {name}. Choose another name.")
     if os.path.splitext(path)[1].lower() not in ("", ".csv", ".tsv", ".txt"):
         raise LoglinError("The output is CSV. Give it a name that ends in .csv or .tsv.")
     store = source.content
     assert not isinstance(store, Table)
     rows = store.rows(source.columns)
-    if rows.n_rows != len(values):
+    if rows.n_rows != n_rows:
         rows = read_rows(source, source.columns)
-    if rows.n_rows != len(values):
+    if rows.n_rows != n_rows:
         raise LoglinError("Some rows of the data look like totals. Remove them, and try again.")
     separator = store.reading.separator if store.reading.separator in ";|" else ","
     separator = "\t" if os.fspath(path).lower().endswith(".tsv") else separator
@@ -40,12 +42,12 @@ def write_with_column(
         np.array([*map(field, texts), absent], object)[rows[column].coded.codes].tolist()
         for column, texts in typed.items()
     ]
-    new = list(map(number_field, values.tolist()))
+    new = [list(map(number_field, values.tolist())) for values in added.values()]
     if store.reading.decimal == ",":
-        new = [field(str(value).replace(".", ",")) for value in new]
+        new = [[field(str(value).replace(".", ",")) for value in own] for own in new]
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        write_fields(stream, [map(field, [*source.columns, name])], separator)
-        write_fields(stream, zip(*columns, new, strict=True), separator)
+        write_fields(stream, [map(field, [*source.columns, *added])], separator)
+        write_fields(stream, zip(*columns, *new, strict=True), separator)
     risky = [column for column, texts in typed.items() if any(inert(t) != t for t in texts)]
     note = "Cells that a spreadsheet would run as formulas are written after an apostrophe, in "
     return [f"{note}{', '.join(risky)}."] if risky else []

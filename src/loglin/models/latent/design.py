@@ -47,7 +47,7 @@ class BlockDesign:
         model, levels = asked.model, {**asked.latent_levels, **patterns.levels}
         sizes = {name: len(labels) for name, labels in levels.items()}
         scopes = [*model.scopes, *map(tuple, asked.zeros)]
-        blocks = Blocks.of(sizes, scopes, tuple(asked.classes), len(patterns))
+        blocks = Blocks.of(sizes, scopes, (*asked.classes, *asked.own_groups), len(patterns))
         tables = [
             Table.wrap(
                 np.zeros(blocks.shape_of(own)), {n: levels[n] for n in own}, patterns.ordered
@@ -127,11 +127,8 @@ class BlockDesign:
         unscale[first:, first:] = np.kron(raw[1:, 1:], each)
         return Columns(labels, unscale, identity(order), aliasing)
 
-    def permuted(self, eta: Floats, name: str, order: Integers) -> Floats:
-        """η, with a latent variable's classes in another order."""
-        core = self.blocks.core
-        cells = np.arange(len(eta)).reshape(self.blocks.shape_of(core))
-        cells = cells.take(order, core.index(name)).ravel()
+    def permuted(self, eta: Floats, cells: Integers) -> Floats:
+        """η, with the cells of the core in another order."""
         eta = eta[cells]
         eta[:, : len(cells)] = eta[:, cells]
         return eta

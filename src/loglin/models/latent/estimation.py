@@ -11,6 +11,7 @@ from loglin.core.system.parallel import single_blas_thread
 from loglin.core.system.progress import progress
 from loglin.core.words import cell_name
 from loglin.models.latent.design import BlockDesign
+from loglin.models.latent.labelling import relabelled
 from loglin.models.latent.patterns import Patterns
 from loglin.solvers.latent.em import EM, MOST_CYCLES
 from loglin.solvers.latent.likelihood import Completion, PatternLikelihood
@@ -75,7 +76,7 @@ def estimate(design: BlockDesign, patterns: Patterns, is_quiet: bool = False) ->
                     ends[peak.loglik] = peak.loglik
                 best = peak if best is None or peak.loglik > best.loglik + 1e-7 else best
     assert best is not None
-    return Estimate(_largest_first(design, likelihood, best), logliks)
+    return Estimate(relabelled(design, likelihood, best), logliks)
 
 
 def _run(em: EM, design: BlockDesign, cycles: int, is_quiet: bool) -> tuple[Floats, Floats]:
@@ -105,23 +106,3 @@ def _require_possible(likelihood: PatternLikelihood, offset: Floats, patterns: P
             f"The structural zeros rule out {cell}, which has a count. Correct the data or "
             "structural_zeros."
         )
-
-
-def _largest_first(design: BlockDesign, likelihood: PatternLikelihood, peak: Peak) -> Peak:
-    """The same peak, with the classes of each latent variable numbered from the largest."""
-    asked, blocks = design.specification, design.sloped
-    eta, offset = (likelihood.design @ peak.beta).reshape(blocks.shape), peak.offset
-    sizes = Completion(likelihood.blanks, eta + offset).expected(likelihood.totals)
-    sizes, is_moved = sizes.ravel()[blocks.cells(0)], False
-    for axis, name in enumerate(asked.classes):
-        own = np.moveaxis(sizes, axis, 0).reshape(sizes.shape[axis], -1).sum(axis=1)
-        order = np.argsort(-own, kind="stable")
-        if asked.is_exchangeable(name) and (np.diff(order) < 0).any():
-            eta, offset = (design.permuted(table, name, order) for table in (eta, offset))
-            is_moved = True
-    if not is_moved:
-        return peak
-    beta = likelihood.projected(eta, design.widened(design.offset))
-    moved = peak_from(likelihood, beta, offset, design.n_slopes)
-    # A term such as X:score(a) alone may leave one class special.
-    return moved if moved.loglik > peak.loglik - 1e-6 else peak

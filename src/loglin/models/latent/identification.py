@@ -38,7 +38,8 @@ def free_directions(likelihood: PatternLikelihood, cells: Mask) -> tuple[Floats,
 
 def jacobian_rank(design: BlockDesign, patterns: Patterns, cells: Mask, moving: Floats) -> int:
     """On these cells of η, for patterns that answer the same sets of variables as the data."""
-    if not moving.size or (design.blocks.n_core == 1 and patterns.answered[0].all(axis=1).any()):
+    shows_all = patterns.answered[0].all(axis=1).any() and not patterns.skips
+    if not moving.size or (design.blocks.n_core == 1 and shows_all):
         return moving.shape[1]
     random, blocks = generic(), design.sloped
     codes, rows = _probes(patterns, 3 * moving.shape[1] + 300, random)
@@ -89,7 +90,7 @@ def _probes(
         name: np.r_[np.where(own[chosen] < 0, -1, random.integers(size, size=n)), own[seen]]
         for (name, own), size in zip(patterns.codes.items(), shape, strict=True)
     }
-    return codes, np.r_[chosen, seen]
+    return patterns.skipped(codes), np.r_[chosen, seen]
 
 
 def n_observable_cells(design: BlockDesign, cells: Mask) -> int:

@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.labels import Levels
 from loglin.core.records import Records
+from loglin.design.matrices import scatter
 from loglin.io.columns.factor import MISSING_LEVEL
+
+
+class Skip(NamedTuple):
+    """No record with this level of the variable answers the item."""
+
+    variable: str
+    level: int
+    item: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +99,26 @@ class Patterns:
         which, first = Records(dict.fromkeys(shown, ("", "")), shown).cell_numbers()
         masks = np.column_stack([own[first] > 0 for own in shown.values()])
         return masks, which, sums_by(which, self.counts, len(first))
+
+    @cached_property
+    def skips(self) -> list[Skip]:
+        """The answers after which another question is never answered, though it is after others."""
+        if self.is_complete:
+            return []
+        names, found = list(self.codes), []
+        answered = np.column_stack([own >= 0 for own in self.codes.values()]).astype(np.float64)
+        for at, (name, own) in enumerate(self.codes.items()):
+            is_seen = scatter(own + 1, self.counts, len(self.levels[name]) + 1, answered)[1:] > 0
+            never = ~is_seen & is_seen[:, [at]] & is_seen.any(axis=0)
+            found += [Skip(name, level, names[item]) for level, item in np.argwhere(never).tolist()]
+        return found
+
+    def skipped(self, codes: Mapping[str, Integers]) -> dict[str, Integers]:
+        """Other patterns, without the answers that the `skips` leave out."""
+        left = dict(codes)
+        for name, level, item in self.skips:
+            left[item] = np.where(codes[name] == level, -1, left[item])
+        return left
 
     def matches(self, other: "Patterns") -> bool:
         """Whether the two have the same answers, in any order of variables and levels."""

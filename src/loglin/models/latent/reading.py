@@ -138,4 +138,4 @@ def read_with_covariates(
     membership, columns = Membership.learnt(terms, reader, kept, counts, own)
     factors = {name: replace(own, codes=own.codes[kept]) for name, own in factors.items()}
     records = Records.of_factors(factors, counts)
-    return *_answering(Patterns.of(records, False, columns), origin), membership, chosen
+    return *_answering(Patterns.of(records, has_gaps, columns), origin), membership, chosen

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loglin.core.arrays import Floats, ratio
+from loglin.core.arrays import Floats
 from loglin.core.distributions import chi2_tail, log_factorial
 from loglin.core.labels import n_cells
 from loglin.covariance.base import Test
@@ -23,6 +23,7 @@ from loglin.solvers.latent.em import EM
 MAX_CELLS = 2**16
 """Of a table that is estimated from incomplete records."""
 _MOST_SUMS = 2**27
+_MOST_CELLS_WITH_SKIPS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,29 @@ class Saturated:
         [loglik], tables = em.run(blocks.normalised(offset)[None], tolerance, 3000)
         return cls(patterns, float(loglik), tables[0, 0, 1:].reshape(shape))
 
+    def has_known_rank(self, n_possible: int) -> bool:
+        """If not, `rank` is only an upper bound."""
+        size = n_cells(self.patterns.levels)
+        return not self.patterns.skips or n_possible == size <= _MOST_CELLS_WITH_SKIPS
+
     def rank(self, n_possible: int) -> int:
-        """Its free parameters: fewer than the possible cells if no record answers everything."""
+        """Its free parameters, which are fewer if a skip hides some cells from all records."""
+        if not (self.patterns.skips and self.has_known_rank(n_possible)):
+            return self._rank_by_sets(n_possible)
+        levels = self.patterns.levels
+        shape = np.array([*map(len, levels.values())])
+        cells = np.indices(tuple(shape)).reshape(len(shape), -1)
+        # Counts the sets of answers under which two cells look alike.
+        alike = np.zeros((cells.shape[1],) * 2)
+        for mask in self.patterns.answered[0]:
+            codes = dict(zip(levels, np.where(mask[:, None], cells, -1), strict=True))
+            shown = [own + 1 for own in self.patterns.skipped(codes).values()]
+            numbers = np.ravel_multi_index(shown, tuple(shape + 1))
+            alike += numbers[:, None] == numbers
+        return int(np.linalg.matrix_rank(alike, hermitian=True)) - 1
+
+    def _rank_by_sets(self, n_possible: int) -> int:
+        """Without skips: fewer than the possible cells if no record answers everything."""
         masks, names = self.patterns.answered[0], np.array(list(self.patterns.levels))
         if masks.all(axis=1).any():
             return n_possible - 1
@@ -69,11 +91,18 @@ class Saturated:
         for mask, total in zip(masks, totals, strict=True):
             yield total * table.sum(axis=tuple(np.flatnonzero(~mask))).ravel()
 
-    def pearson(self, fitted: Floats) -> float:
-        """X² between its expected counts and those of a model's probabilities."""
-        assert self.table is not None
-        pairs = zip(self._margins(self.table), self._margins(fitted), strict=True)
-        return float(sum(ratio((own - theirs) ** 2, theirs).sum() for own, theirs in pairs))
+    @property
+    def log_probabilities(self) -> Floats:
+        """Of the patterns."""
+        patterns = self.patterns
+        if self.table is None:
+            return np.log(patterns.counts / patterns.total)
+        masks, which, _ = patterns.answered
+        codes, found = np.maximum([*patterns.codes.values()], 0), np.empty(len(patterns))
+        for at, mask in enumerate(masks):
+            margin = self.table.sum(axis=tuple(np.flatnonzero(~mask)), keepdims=True)
+            found[which == at] = margin[tuple(codes[:, which == at])]
+        return np.log(found)
 
     def mcar_test(self, possible: Floats, n_possible: int) -> Test:
         """`possible` is a table that is positive in the cells that can occur."""
@@ -82,7 +111,7 @@ class Saturated:
         counts = self.patterns.counts
         statistic = max(2 * float(counts @ np.log(counts / totals[which]) - self.loglik), 0.0)
         n_seen = sum(int(np.count_nonzero(own)) for own in self._margins(possible))
-        df = n_seen - len(totals) - self.rank(n_possible)
+        df = n_seen - len(totals) - self._rank_by_sets(n_possible)
         means = np.concatenate([*self._margins(np.where(possible > 0, self.table + 1e-300, 0))])
         if not df or suits_chi_squared(means[means > 0], df):
             return Test(statistic, df, chi2_tail(statistic, df))

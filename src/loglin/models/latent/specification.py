@@ -70,6 +70,18 @@ class Specification:
         """The same, with the cells that `structural_zeros=` names."""
         return replace(self, zeros=_zeros(structural_zeros, observed, self.latent_levels))
 
+    def groups_of(self, name: str) -> tuple[str, ...]:
+        """The observed variables within whose levels a latent one's classes could swap freely."""
+        terms = [{*own} for own in self.model.generators if name in own]
+        if len(terms) < 2 or self.classes[name] < 2 or not self.is_exchangeable(name):
+            return ()
+        shared = set.intersection(*terms) - {*self.classes}
+        return tuple(own for own in self.model.variables if own in shared)
+
+    @property
+    def own_groups(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(own for name in self.classes for own in self.groups_of(name)))
+
     def is_exchangeable(self, name: str) -> bool:
         """Whether no restriction tells a latent variable's classes apart."""
         atoms = (atom for term in self.model.special for atom in term if atom.is_special)

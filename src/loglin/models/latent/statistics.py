@@ -138,13 +138,13 @@ class PatternStatistics(Unobserved):
         return Saturated.of(self.patterns)
 
     @cached_property
-    def _n_positive(self) -> int:
+    def n_positive(self) -> int:
         return identification.n_observable_cells(self.design, self._support)
 
     @cached_property
     def df(self) -> int:
         n_strata = len(self.patterns.strata[1])
-        return max(n_strata * self.saturated.rank(self._n_positive) + 1 - self.rank, 0)
+        return max(n_strata * self.saturated.rank(self.n_positive) + 1 - self.rank, 0)
 
     @cached_property
     def null_df(self) -> int:
@@ -173,16 +173,14 @@ class PatternStatistics(Unobserved):
 
     @cached_property
     def _log_means(self) -> Floats:
-        """Of the patterns."""
+        """Of the patterns, whose chances of their gaps are those of the saturated model."""
         logs = self.distribution.log_probabilities(self.patterns.codes, (), False)
-        return logs.values + math.log(self.sample_size)
+        return logs.values - self.saturated.log_probabilities + np.log(self.patterns.counts)
 
     @cached_property
     def pearson(self) -> float:
         if not self.deviance > 0:
             return self.deviance
-        if self.saturated.table is not None:
-            return self.saturated.pearson(self._some_table)
         with np.errstate(over="ignore"):
             terms = np.exp(2 * np.log(self.patterns.counts) - self._log_means)
         return float(terms.sum() - self.sample_size)
@@ -191,8 +189,6 @@ class PatternStatistics(Unobserved):
     def dissimilarity(self) -> float:
         if math.isnan(self.deviance):
             return math.nan
-        if self.saturated.table is not None:
-            return float(np.abs(self.saturated.table - self.table).sum() / 2)
         excess = np.maximum(self.patterns.counts - np.exp(self._log_means), 0)
         return float(excess.sum() / self.sample_size)
 
@@ -210,16 +206,18 @@ class PatternStatistics(Unobserved):
         size = n_cells(self.patterns.levels)
         if math.isnan(self.deviance) or size > min(_MOST_CELLS_TESTED, 20 * self.sample_size):
             return False
+        if not self.saturated.has_known_rank(self.n_positive):
+            return False
         means = self.sample_size * self._some_table
         # Classes on the boundary may together empty cells that df counts.
-        is_counted = np.count_nonzero(means) == self._n_positive
+        is_counted = np.count_nonzero(means) == self.n_positive
         return bool(is_counted) and suits_chi_squared(means[means > 0], self.df)
 
     @cached_property
     def mcar_test(self) -> Test | None:
         if self.saturated.table is None:
             return None
-        return self.saturated.mcar_test(self._some_table, self._n_positive)
+        return self.saturated.mcar_test(self._some_table, self.n_positive)
 
     @property
     def starts_at_best(self) -> tuple[int, int]:

@@ -88,6 +88,18 @@ def notes(fit: "LatentFit") -> tuple[str, ...]:
             "random: whether an answer is missing may depend on the answers given, but not on "
             "itself. The data cannot show whether that holds."
         )
+    if skips := fit.patterns.skips:
+        levels = fit.patterns.levels
+        named = (f"{item} where {name}={levels[name][level]}" for name, level, item in skips)
+        found.append(
+            f"No record answers {listing(named, 'or', most=4)}, so only the model speaks for those "
+            "answers. If a question does not apply to some records, fit them apart with where=."
+        )
+    if groups := fit.specification.own_groups:
+        found.append(
+            f"The classes of each level of {listing(groups)} are its own. They share a number "
+            "with those whose answers are most alike."
+        )
     if zeros := fit.specification.zeros:
         cells = listing((f"({cell_name(zero)})" for zero in zeros), most=6)
         found.append(f"Structural zeros: {cells}.")
@@ -151,6 +163,10 @@ def _test_of_fit(fit: "LatentFit") -> list[str]:
         return [
             f"The saturated table of {amount(size)} cells is too large to estimate from incomplete "
             f"records, so there is no G², X² or test of how answers are missing. {instead}"
+        ]
+    if not fit.saturated.has_known_rank(fit.n_positive):
+        return [
+            f"With those answers unseen, df is an upper bound, and G² has no p-value. {instead}"
         ]
     if not fit.is_testable:
         return [
