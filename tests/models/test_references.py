@@ -99,9 +99,9 @@ def test_a_search_hands_it_to_the_best_fit(rows):
 def test_reports_and_figures_name_it(rows, tmp_path):
     fit = ll.glm("y ~ f", rows, reference={"C(f)": "b"})
     assert "as at f=b" in ll.report(fit, tmp_path / "page.html").read_text(encoding="utf-8")
-    figure = ll.plot.forest(fit).figure
-    texts = [part.get_text() for part in figure.findobj(lambda part: hasattr(part, "get_text"))]
-    assert any("Reference: f=b" in text for text in texts)
+    ax = ll.plot.forest(fit)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["f[a]", "f[b]", "f[c]"]
+    assert ax.texts[1].get_text() == "1  (reference)"
 
 
 @pytest.mark.parametrize(
