@@ -351,3 +351,15 @@ def test_tables_and_plain_fits_have_no_groups(data):
         ll.fit("f + (1 | a)", data, count=False)
     with pytest.raises(ll.LoglinError, match="needs random intercepts"):
         ll.glm("y ~ x", data).groups()
+
+
+@pytest.mark.parametrize("terms", ["(1 | row)", "(1 | pair) + (1 | row)"])
+def test_quantile_residuals_are_normal_in_small_groups(terms):
+    random, row = np.random.default_rng(0), np.arange(1200)
+    x, effects = random.normal(size=1200), random.normal(0, 0.5, (2, 1200))
+    y = random.poisson(np.exp(0.5 + 0.3 * x + effects[0] + effects[1, row // 2]))
+    fit = ll.glm(f"y ~ x + {terms}", {"y": y, "x": x, "row": row, "pair": row // 2})
+    assert fit.residuals("quantile", seed=1).std() == approx(1, abs=0.06)
+    with detached():
+        drawn = ll.plot.residuals(fit, kind="quantile").collections[0].get_offsets()
+    assert abs(np.corrcoef(np.log(drawn[:, 0]), drawn[:, 1])[0, 1]) < 0.1

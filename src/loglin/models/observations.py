@@ -162,6 +162,10 @@ class Observations(Expectations):
         """What the family needs to know each row's distribution: usually the means."""
         return self.mean
 
+    def drawn_distribution(self, random: np.random.Generator) -> Floats:
+        """The same, at one draw of any random effects given the data."""
+        return self.distribution
+
     @property
     def fitted(self) -> Any:
         return self.arranged(self.mean)
@@ -183,7 +187,8 @@ class Observations(Expectations):
             raise LoglinError('Quantile residuals need whole counts. Ask for "pearson".')
         # A stream of its own, since simulated data may have come from the same seed.
         [own] = random.spawn(1)
-        values = self.family.quantile_residuals(np.rint(self.counts), self.distribution, own)
+        distribution = self.drawn_distribution(own)
+        values = self.family.quantile_residuals(np.rint(self.counts), distribution, own)
         if self.offset.size == values.size:
             values[np.isneginf(self.offset).reshape(values.shape)] = np.nan
         return self.arranged(values)
@@ -237,6 +242,11 @@ class Grouped(Regressors):
     @property
     @abstractmethod
     def group_sd(self) -> dict[str, float]: ...
+
+    @property
+    @abstractmethod
+    def typical(self) -> Floats:
+        """Each row's fitted count, or probability, with its groups' effects at 0."""
 
     @abstractmethod
     def sd_limits(self, level: float) -> Sequence[tuple[float, float]]:

@@ -189,6 +189,15 @@ class PenalisedEquations:
             rest[block.rest] = linalg.cho_solve((root, True), rest[block.rest], check_finite=False)
         return np.concatenate([(first - self._table @ rest) / roots, rest])
 
+    def draw(self, random: np.random.Generator) -> Floats:
+        """A normal vector with covariance M⁻¹."""
+        first, rest = np.split(random.standard_normal(self._levels.size), [len(self._pivots)])
+        if self._roots:
+            for block, root in zip(self._levels.blocks, self._roots, strict=True):
+                rest[block.rest] = linalg.solve_triangular(root, rest[block.rest], "T", lower=True)
+            first -= self._table @ rest
+        return np.concatenate([first / np.sqrt(self._pivots), rest])
+
     def _schur_inverse(self) -> Floats:
         squares = np.empty(self._levels.n_squared)
         for block, root in zip(self._levels.blocks, self._roots, strict=True):

@@ -165,6 +165,16 @@ class MixedFit(RegressionFit, Grouped):
         effects = random.normal(0, solution.sds[solution.peak.laplace.levels.owners])
         return self.arranged(self.family.draw(solution.means_given(effects), random))
 
+    def drawn_distribution(self, random: np.random.Generator) -> Floats:
+        # The modes follow the counts, but a draw has the effects' own law.
+        solution, equations = self.solution, self.solution.equations
+        return solution.means_given(solution.effects + equations.scales * equations.draw(random))
+
+    @property
+    def typical(self) -> Floats:
+        means = self.solution.means_given(np.zeros_like(self.solution.effects))
+        return self.arranged(means / self.counts.sum(axis=0) if self.outcomes else means)
+
     def columns_read(self, with_offsets: bool) -> Sequence[str]:
         return self.within_groups.columns_read(with_offsets)
 

@@ -8,7 +8,7 @@ from loglin.core.arrays import Floats, sums_by
 from loglin.core.errors import LoglinError
 from loglin.inference.simulation import residuals as residuals_of
 from loglin.models.fitted import Fitted
-from loglin.models.observations import Observations
+from loglin.models.observations import Grouped, Observations
 
 _BINS = 200
 _SPAN = 0.5
@@ -34,6 +34,12 @@ def residual_trend(whole: Fitted, kind: str, seed: int | None = 0) -> ResidualTr
     if fit.frequency is not None:
         weights = fit.arranged(np.broadcast_to(fit.frequency, fit.counts.shape))
     label = "Fitted probability" if is_logit else "Fitted count (log scale)"
+    if grouped := fit.offering(Grouped):
+        # A group's effect rises with its own residuals, which would show as a trend.
+        fitted = grouped.typical
+        label = (
+            "Probability in a typical group" if is_logit else "Count in a typical group (log scale)"
+        )
     if residuals.ndim < fitted.ndim:
         fitted, weights = fitted @ np.arange(1, fitted.shape[1] + 1), weights[:, 0]
         label = "Mean rank of the outcome, by the fit"
