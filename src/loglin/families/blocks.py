@@ -135,7 +135,8 @@ class BlockFamily(Family):
                 own += slopes[i] * slopes[j] * (variance(i) + variance(j) - variance(i, j))
         linked = self.link.of(means)
         width = critical * np.sqrt(np.maximum(variances, 0)) * self.link.slope(means)
-        width[~np.isfinite(linked)] = np.nan
+        is_pinned = (variances == 0) & np.isinf(contrast(1, 0)[0])
+        width[is_pinned | ~np.isfinite(linked)] = np.nan
         found = np.array([means, *(self.link.inverse(linked + side * width) for side in (-1, 1))])
         return found if self.most_outcomes else found[:, 0]
 

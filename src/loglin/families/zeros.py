@@ -125,6 +125,7 @@ class ZeroFamily(BlockFamily):
                 zero = counts.zero()
                 for at, own in zip((0, -1), zero.first, strict=False):
                     logs[at] = own * np.exp(zero.value) / -np.expm1(zero.value)
+                logs[:, eta[0] == -np.inf] = 0
             logs[0] += 1
             if self.has_zero_model:
                 logs[1] = -logistic(eta[1])

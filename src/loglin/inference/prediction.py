@@ -57,7 +57,8 @@ def predict(
         else:
             exposure = scale if size or kind == "count" else np.exp(log_sizes).mean()
             contrast = fit.predictor_at(reader, with_offsets, np.log(exposure))
-            scale = 1.0 * (exposure > 0) if kind == "count" else 1 / exposure
+            per_unit = np.where(exposure > 0, 1 / exposure, np.nan)
+            scale = 1.0 * (exposure > 0) if kind == "count" else per_unit
         means = scale * family.predicted(contrast, len(fit.outcomes), critical)
     estimate, low, high = map(family.shown, np.where(reader.finish(), means, np.nan))
     return Prediction(estimate, low, high, fit.outcomes if estimate.ndim > 1 else ())

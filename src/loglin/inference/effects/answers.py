@@ -28,7 +28,8 @@ def mean_findings(means: Means, per: float, level: float) -> Findings:
     values = means.estimates.values
     with np.errstate(all="ignore"):
         linked = link.of(values)
-        errors = np.where(np.isfinite(linked), means.estimates.errors(with_unseen=True), np.nan)
+        is_known = np.isfinite(linked) & ~means.is_on_boundary
+        errors = np.where(is_known, means.estimates.errors(with_unseen=True), np.nan)
         limits = wald_columns(linked, errors * link.slope(values), level, question.fit.t_df)
         columns = {"estimate": values, "std_error": errors}
         columns |= {side: link.inverse(limits[side]) for side in ("conf_low", "conf_high")}
@@ -48,6 +49,7 @@ def contrast_findings(means: Means, scale: str, pairs: str, per: float, level: f
     # On the link's scale a contrast is like a coefficient, and is judged as one.
     linked = _differences(means.estimates, fit.family.link, first, second)
     is_known = np.isfinite(linked.values) & ~linked.is_blind
+    is_known &= ~(means.is_on_boundary[first] | means.is_on_boundary[second])
     errors = np.where(is_known, compared.errors(with_unseen=scale == "difference"), np.nan)
     columns = wald_columns(compared.values, errors, level, fit.t_df)
     del columns["z"]
@@ -165,15 +167,13 @@ def _findings(
         sentences.append(f"Averaged over {listing(rest, most=8)} as in the data.")
     if names := [own.name for own in question.fit.groupings]:
         sentences.append(f"Means are over the population of {listing(names)}, not those fitted.")
-    values = means.estimates.values
-    if np.isnan(values).any():
+    if np.isnan(means.estimates.values).any():
         notes.append(
             "A dash marks what the data cannot tell: some rows were set to a combination that "
             "is aliased, or that the data never link."
         )
-    with np.errstate(all="ignore"):
-        if np.isinf(question.fit.family.link.of(values)).any():
-            notes.append("Some means lie on the boundary, where there is no Wald interval.")
+    if means.is_on_boundary.any():
+        notes.append("Some means lie on the boundary, where there is no Wald interval.")
     return Findings.of_intervals(
         part,
         labels,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loglin.core.arrays import Floats, Integers, sums_by
+from loglin.core.arrays import Floats, Integers, Mask, sums_by
 from loglin.core.system.memory import require_room
 from loglin.core.system.parallel import own_threads
 from loglin.covariance.estimates import Estimates
@@ -22,6 +22,7 @@ class Means:
     keys: Sequence[Mapping[str, str]]
     """The outcome, other settings and group of each run of means, which has one for each level."""
     estimates: Estimates
+    is_on_boundary: Mask
 
 
 def means_of(question: Question, standard: object) -> Means:
@@ -52,7 +53,12 @@ def means_of(question: Question, standard: object) -> Means:
         for other in question.others
         for group in question.group_labels
     ]
-    return Means(question, population, keys, replace(estimates, values=values))
+    with np.errstate(all="ignore"):
+        is_on_boundary = np.isinf(fit.family.link.of(values))
+    if not fit.mle_exists:
+        # A limit that no coefficient moves, such as a truncated count's mean of 1.
+        is_on_boundary |= np.isfinite(values) & ~found[:, 1:].any(axis=1)
+    return Means(question, population, keys, replace(estimates, values=values), is_on_boundary)
 
 
 def _outcomes(question: Question) -> dict[int, dict[str, str]]:
