@@ -34,19 +34,23 @@ class BlockSolution(Solution):
     top: Expansion
     signs: Floats | None
     """On the boundary, what makes each predictor that leaves the facial set fall."""
+    forgone: float
+    """How much higher the log-likelihood runs, by chance, with separation."""
     # Only on first use, since an ordinal fit's means are larger than its data.
     mean: Floats = field(init=False, default=cached_property(_means))  # type: ignore[arg-type]
 
     @classmethod
-    def of(cls, likelihood: BlockLikelihood) -> Self:
-        top, design, signs = likelihood.maximum()
+    def of(
+        cls, likelihood: BlockLikelihood, may_vanish: bool = True, may_be_local: bool = True
+    ) -> Self:
+        top, design, signs, forgone = likelihood.maximum(may_vanish, may_be_local)
         family, y, frequency = likelihood.family, likelihood.y, likelihood.frequency
         is_gone = np.count_nonzero(design.rows.reshape(design.shape), axis=1) == 0
         limits = likelihood.select(slice(1)).predictors(top.beta)[:, 0]
         falling = np.zeros(len(limits), bool) if signs is None else is_gone & (signs > 0).all(1)
         nuisance = np.where(is_gone, np.inf, limits)[len(limits) - len(family.nuisance) :]
         family, offset = family.settled(nuisance, falling), likelihood.offset.reshape(-1)
-        return cls(family, y, frequency, offset, design, top.beta, top, signs)
+        return cls(family, y, frequency, offset, design, top.beta, top, signs, forgone)
 
     @property
     def likelihood(self) -> BlockLikelihood:

@@ -59,6 +59,8 @@ class Peak(NamedTuple):
     """On the facial set, with the columns that were free."""
     signs: Floats | None
     """On the boundary, what makes each predictor that leaves the facial set fall."""
+    forgone: float = 0.0
+    """How much higher the log-likelihood runs, by chance, with separation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,18 +104,54 @@ class BlockLikelihood:
         size = self.y.shape[-1] if self.frequency is None else self.frequency.sum()
         return max(_NO_GAIN, _NO_GAIN_A_ROW * size)
 
-    def maximum(self) -> Peak:
-        possible = self.family.informative(self.y).ravel()
-        design = self.design.on(possible)
-        top = self._highest(free := _free(design))
+    def maximum(self, may_vanish: bool = True, may_be_local: bool = True) -> Peak:
+        """The highest peak, unless it separates in the optional predictor for a gain within chance.
+
+        It then gives way to the fit without that predictor, or to a less separated local peak.
+        """
+        design = self.design.on(self.family.informative(self.y).ravel())
+        top, *others = self._peaks(_free(design))
+        peak = self._settled(top, design)
+        if self.family.optional_predictor is None or self._n_finite(peak) == design.shape[1]:
+            return peak
+        if may_vanish and (plain := self._plainer(peak, design)):
+            found = self._on_boundary(plain, design)
+        else:
+            found = self._less_separated(peak, others * may_be_local, design)
+        forgone = peak.top.loglik - found.top.loglik
+        return found._replace(forgone=forgone * (forgone > _STALLED))
+
+    def _settled(self, top: Expansion, design: BlockDesign) -> Peak:
+        free = _free(design)
         n_nuisance = len(self.family.nuisance) * bool(design.coding[-1].any())
         if n_nuisance and top.beta[-1] < self.family.least_nuisance:
             top = self._held(top, free := free[:-1])
-        if _is_firm(top, free):
-            return Peak(top, design, None)
-        peak = self._on_boundary(top, design)
-        plain = self._plainer(peak, design)
-        return self._on_boundary(plain, design) if plain else peak
+        return Peak(top, design, None) if _is_firm(top, free) else self._on_boundary(top, design)
+
+    @cached_property
+    def _is_optional(self) -> Mask:
+        n_predictors, n_rows = self.design.shape
+        return np.repeat(np.arange(n_predictors) == self.family.optional_predictor, n_rows)
+
+    @cached_property
+    def optional_rank(self) -> int:
+        """How many free coefficients the optional predictor has."""
+        return self.design.on(self._is_optional).rank if self._is_optional.any() else 0
+
+    def _n_finite(self, peak: Peak) -> int:
+        return int(np.count_nonzero(peak.design.rows & self._is_optional))
+
+    def _is_chance(self, high: Expansion, low: Expansion) -> bool:
+        return chi2_tail(max(2 * (high.loglik - low.loglik), 0), self.optional_rank) >= _CHANCE
+
+    def _less_separated(self, peak: Peak, others: list[Expansion], design: BlockDesign) -> Peak:
+        """The best of the lower peaks that is finite in more rows, and as good but for chance."""
+        for top in others:
+            if top.loglik < peak.top.loglik - _STALLED and self._is_chance(peak.top, top):
+                rival = self._settled(top, design)
+                if self._n_finite(rival) > self._n_finite(peak):
+                    return rival
+        return peak
 
     def _plainer(self, peak: Peak, design: BlockDesign) -> Expansion | None:
         """The fit without the optional predictor, if that ran to infinity for a gain within chance.
@@ -122,8 +160,6 @@ class BlockLikelihood:
         edge of the predictors' range. Such a supremum estimates nothing.
         """
         at, n_rows = self.family.optional_predictor, design.shape[1]
-        if at is None or peak.design.rows.reshape(-1, n_rows)[at].all():
-            return None
         eta = self._starts()[0] - self.offset
         eta[at] = VANISHED
         first = self._nearest(eta)
@@ -131,19 +167,14 @@ class BlockLikelihood:
             return None
         if not (plain := self.ascent(first, _free(design))):
             return None
-        is_own = np.repeat(np.arange(len(eta)) == at, n_rows)
-        if (
-            chi2_tail(max(2 * (peak.top.loglik - plain.loglik), 0), design.on(is_own).rank)
-            < _CHANCE
-        ):
+        if not self._is_chance(peak.top, plain):
             return None
         # Spread over so many df, the test could miss what a constant predictor shows plainly.
-        sums = design.transposed(1.0 * is_own)
-        spreads, directions = np.linalg.eigh(
-            design.gram(1.0 * is_own) - np.outer(sums, sums / n_rows)
-        )
+        weights = self._is_optional.astype(np.float64)
+        sums = design.transposed(weights)
+        spreads, directions = np.linalg.eigh(design.gram(weights) - np.outer(sums, sums / n_rows))
         constant = design.recoded(directions[:, spreads < 1e-9 * n_rows]).on(design.rows)
-        top = replace(self, design=constant)._from_starts(_free(constant)) or plain
+        top, *_ = replace(self, design=constant)._from_starts(_free(constant)) or [plain]
         return (
             plain if chi2_tail(max(2 * (top.loglik - plain.loglik), 0), 1) > 2 * _CHANCE else None
         )
@@ -178,24 +209,25 @@ class BlockLikelihood:
     def _equations(self) -> Cholesky:
         return Cholesky(self.design.gram(np.ones(self.design.shape)))
 
-    def _highest(self, free: Integers) -> Expansion:
+    def _peaks(self, free: Integers) -> list[Expansion]:
         if (rows := self.design.sample()) is not None:
-            rough = self.select(rows)._from_starts(free, 0.1)
-            if rough and _is_firm(rough, free, 0.3) and (top := self.ascent(rough.beta, free)):
-                return top
-        return self._from_starts(free) or _not_converged()
+            for rough in self.select(rows)._from_starts(free, 0.1)[:1]:
+                if _is_firm(rough, free, 0.3) and (top := self.ascent(rough.beta, free)):
+                    return [top]
+        return self._from_starts(free) or [_not_converged()]
 
     def _starts(self) -> list[Floats]:
         frequency = np.ones(self.y.shape[-1]) if self.frequency is None else self.frequency
         return self.family.starts(self.y, frequency, self.offset[0])
 
-    def _from_starts(self, free: Integers, no_gain: float = 0) -> Expansion | None:
+    def _from_starts(self, free: Integers, no_gain: float = 0) -> list[Expansion]:
+        """The peaks, highest first; of two that are level, that of the earlier start."""
         firsts = [self._nearest(eta - self.offset) for eta in self._starts()]
-        best = None
+        peaks: list[Expansion] = []
         for top in filter(None, (self.ascent(beta, free, no_gain) for beta in firsts)):
-            if best is None or top.loglik > best.loglik + max(_STALLED, no_gain):
-                best = top
-        return best
+            place = sum(top.loglik <= own.loglik + max(_STALLED, no_gain) for own in peaks)
+            peaks.insert(place, top)
+        return peaks
 
     def ascent(self, first: Floats, free: Integers, no_gain: float = 0) -> Expansion | None:
         """The peak that the `free` coefficients reach from these; None if they do not settle."""

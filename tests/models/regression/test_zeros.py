@@ -146,3 +146,56 @@ def test_a_zero_at_the_edge_of_a_slope_is_no_excess(visits):
     fit = ll.glm("even ~ x", data, zeros="inflated")
     assert fit.loglik == approx(ll.glm("even ~ x", data).loglik)
     assert "no excess of zeros" in fit.notes[0]
+
+
+def sample(seed, n, excess):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": random.normal(size=n), "f": random.choice(list("abc"), n)})
+    y = random.poisson(np.exp(0.5 + 0.5 * data.x))
+    return data.assign(y=y * (random.random(n) >= excess))
+
+
+def test_without_an_excess_means_and_tests_are_the_plain_ones():
+    data = sample(0, 200, 0)
+    fit, plain = ll.glm("y ~ x + f", data, zeros="inflated"), ll.glm("y ~ x + f", data)
+    pd.testing.assert_frame_equal(fit.means("f").means, plain.means("f").means, atol=1e-5)
+    rows = {"x": [-9, 0, 9], "f": list("abc")}
+    assert fit.predict(rows).to_numpy() == approx(plain.predict(rows).to_numpy(), rel=1e-4)
+    tests = fit.term_tests()
+    assert tests.terms.df.tolist() == [1, 2, 1, 2]
+    assert tests.terms.p_value.isna().tolist() == [False, False, True, True]
+    assert "on an edge" in str(tests)
+
+
+def test_a_truncated_mean_of_one_has_no_interval():
+    data = {"f": list("aaaaaabbb"), "y": [1, 2, 3, 1, 9, 2, 1, 1, 1]}
+    for family in ("poisson", "negbin"):
+        fit = ll.glm("y ~ f", data, zeros="truncated", family=family)
+        assert fit.means("f").means.std_error.isna().tolist() == [False, True]
+        assert fit.contrast("f").contrasts.p_value.isna().all()
+        assert "on the boundary" in str(fit.means("f"))
+        assert fit.predict({"f": ["a", "b"]}).conf_low.isna().tolist() == [False, True]
+
+
+def test_a_hurdle_has_no_rate_without_exposure(visits):
+    fit = ll.glm("y ~ x", visits.assign(t=1 + visits.even), zeros="hurdle", exposure="t")
+    rates = fit.predict({"x": [0, 0], "t": [0, 2]}, kind="rate")
+    assert rates.isna().to_numpy().tolist() == [[True] * 3, [False] * 3]
+
+
+def test_a_term_test_is_against_the_smaller_models_supremum():
+    data, options = sample(12, 100, 0.15), {"zeros": "inflated", "family": "negbin"}
+    fit = ll.glm("y ~ x + f", data, **options)
+    plain = ll.glm("y ~ f", data, zero_model="x + f", **options)
+    assert "no excess of zeros" in plain.notes[0]
+    test = fit.term_tests().terms.iloc[0]
+    assert test.statistic < 2 * (fit.loglik - plain.loglik) - 1
+    assert test.p_value == approx(stats.chi2.sf(test.statistic, 1))
+
+
+def test_a_finite_peak_stands_against_separation_by_chance():
+    fit = ll.glm("y ~ x + f", sample(23, 80, 0.15), zeros="inflated")
+    assert np.isfinite(fit.coefficients().estimate).all()
+    assert np.isfinite(fit.means("f").means.std_error).all()
+    assert "local maximum" in fit.notes[0]
+    assert fit.term_tests().terms.p_value.isna().tolist() == [False, True, False, False]

@@ -13,6 +13,11 @@ from loglin.models.regression import description as usual
 if TYPE_CHECKING:
     from loglin.models.regression.blocks.fit import BlockFit
 
+OVERTAKEN = (
+    "There is no p-value where the smaller model rises above the larger one's local maximum. Use a "
+    "smaller zero_model=."
+)
+
 
 def outcome_of(fit: "BlockFit") -> Outcome:
     outcome, response = usual.outcome_of(fit), fit.sample.response
@@ -47,6 +52,12 @@ def lacks_excess(fit: "BlockFit") -> bool:
 
 def notes_of(fit: "BlockFit") -> tuple[str, ...]:
     notes = [*usual.notes_of(fit, _boundary_notes(fit))]
+    if fit.solution.forgone and not lacks_excess(fit):
+        notes.append(
+            "This is a local maximum. Infinite coefficients in the zero model would raise the "
+            f"log-likelihood by {decimal(fit.solution.forgone, 2)}, which is within chance. A "
+            "smaller zero_model= is better determined."
+        )
     is_counted = fit.family.has_fixed_variance and fit.covariance.is_model_based
     if is_counted and fit.has_dispersion and fit.df > 0:
         notes += usual.overdispersion_notes(fit)

@@ -172,9 +172,10 @@ class BlockFit(RegressionFit):
                 return self.covariance.test(small.solution, df - 1) if is_constant else untested
             return untested._replace(df=df + (edges or 1) - 1)
         if self.covariance.is_model_based:
-            lost = small.solution.signs is not None and description.lacks_excess(small)
-            if lost and not description.lacks_excess(self):
+            if self._loses_excess(small):
                 return untested._replace(df=self.full_rank - small.full_rank)
+            if self.solution.forgone and small.loglik > self.loglik + 1e-6:
+                return untested._replace(obstacle=description.OVERTAKEN)
             return self.covariance.test(small.solution, df)
         if edges:
             return untested._replace(df=df + edges)
@@ -182,11 +183,25 @@ class BlockFit(RegressionFit):
             return self.wald_test(math.nan, int(df))
         return self.covariance.test(small.solution, df)
 
+    def _loses_excess(self, small: Self) -> bool:
+        """Whether a vanished zero model leaves the likelihood ratio without a distribution."""
+        is_plain, is_small_plain = map(description.lacks_excess, (self, small))
+        if not (is_plain or is_small_plain):
+            return False
+        own, less = (replace(f.solution.likelihood, design=f.space) for f in (self, small))
+        if own.optional_rank > less.optional_rank:
+            return True
+        # A smaller fit that stopped short of its supremum would overstate the ratio.
+        return not is_plain and small.solution.forgone > 0
+
     def refit(self, design: Design) -> Self:
         assert isinstance(design, BlockDesign)
         likelihood = replace(self.solution.likelihood, family=self.given_family, design=design)
-        covariance = replace(self.covariance, solution=BlockSolution.of(likelihood))
-        return replace(self, space=design, covariance=covariance)
+        # A likelihood ratio compares like with like: the submodel gives way only as this fit did.
+        solution = BlockSolution.of(
+            likelihood, description.lacks_excess(self), self.solution.forgone > 0
+        )
+        return replace(self, space=design, covariance=replace(self.covariance, solution=solution))
 
     def _droppable(self) -> Iterator[tuple[str, Floats]]:
         # The coefficients end with the formulas' columns, and then any nuisance parameters.

@@ -13,6 +13,7 @@ from loglin.design.matrices import dense
 from loglin.design.rows import row_design
 from loglin.models.covariates import Values
 from loglin.models.observations import Counterfactual
+from loglin.models.regression.blocks.description import lacks_excess
 from loglin.models.regression.covariates import reader_of
 from loglin.models.regression.sample import RowReader
 
@@ -47,6 +48,9 @@ class BlockRows:
         return np.reshape(images, (-1, batch.shape[1])).T
 
     def predictors(self, i: int, j: int) -> Floats:
+        if (i - 1, j) == (self.fit.family.optional_predictor, 0) and lacks_excess(self.fit):
+            # It has vanished as a whole, whichever way its coefficients ran.
+            return np.where(self.is_known, -np.inf, np.nan)
         parameters = replace(self.fit.parameters, root=self.fit.parameters.root[:, :0])
         step = 2**22 // (parameters.slopes.shape[1] + 8)
         batches = (slice(start, start + step) for start in range(0, len(self.is_known), step))
