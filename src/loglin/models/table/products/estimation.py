@@ -29,6 +29,7 @@ MAX_PARAMETERS = 4_000
 _VANISHING = 1e-6
 
 
+@single_blas_thread()
 def fit_multiplicative(
     model: Model, cells: Cells, data: CellData, fit_model: Fitter
 ) -> MultiplicativeFit:
@@ -62,8 +63,7 @@ def fit_multiplicative(
             f"{MAX_PARAMETERS:,}. Merge levels."
         )
     linear = base.design_rows(np.arange(len(face)))
-    with single_blas_thread():
-        search = search_peaks(base, linear, placed, face)
+    search = search_peaks(base, linear, placed, face)
     mean = np.zeros(len(face))
     mean[face] = np.maximum(np.exp(search.best.eta), 1e-300)
     slopes = jacobian(all_factors(placed), search.best.theta, search.best.signs)
@@ -89,14 +89,17 @@ def fit_multiplicative(
     blocks = [(0, 0, moves), (n_theta, n_moves, identity(n_linear))]
     recoding = placed_blocks(blocks, (n_theta + n_linear, n_moves + n_linear))
     tangent = RecodedDesign(ExplicitDesign(side_by_side([slopes, linear])), recoding).on(face)
-    anywhere = jacobian(all_factors(placed), generic().normal(size=len(theta)), search.best.signs)
-    generic_tangent = ExplicitDesign(side_by_side([anywhere, linear])).on(face)
+    anywhere = jacobian(all_factors(placed), generic().normal(size=n_theta), search.best.signs)
+    generic_tangent, rank = ExplicitDesign(side_by_side([anywhere, linear])), tangent.rank
+    # At a special point, such as a strength of 0, the rank is below the model's.
+    if rank < tangent.n_columns or not (face.all() and search.best.theta.all()):
+        rank = generic_tangent.on(face).rank
     return MultiplicativeFit(
         model,
         base.cells,
         base.coding,
         mean * face,
-        generic_tangent.rank,
+        rank,
         base,
         placed,
         search,

@@ -10,6 +10,7 @@ import numpy as np
 from loglin.core.arrays import Floats, Integers, generic
 from loglin.core.distributions import chi2_tail
 from loglin.core.errors import LoglinError
+from loglin.core.system.parallel import single_blas_thread
 from loglin.core.words import decimal, listing
 from loglin.covariance.base import Test
 from loglin.design.coding import TermLabels
@@ -22,7 +23,7 @@ from loglin.models.table.complete import TableFit
 from loglin.models.table.products.largest_roots import largest_roots_tail
 from loglin.models.table.products.search import Placed, Search, all_factors
 from loglin.solvers.bilinear import products
-from loglin.solvers.parameters import Parameters
+from loglin.solvers.parameters import Effects, Parameters
 from loglin.terms.atom import Atom
 from loglin.terms.base import State
 
@@ -125,6 +126,11 @@ class MultiplicativeFit(TableFit):
             strict=True,
         )
         return np.concatenate(values), block_diag(*slopes)
+
+    def find_effects(self) -> Effects:
+        # The matrices are too small to repay BLAS's threads.
+        with single_blas_thread():
+            return super().find_effects()
 
     def reported(self, parameters: Parameters) -> Parameters:
         return self._joined(parameters, self.base.reported)
