@@ -17,8 +17,9 @@ def against_gnm(title, counts, names, formula, in_gnm, target):
 
     seconds, (deviance, _) = best(ours)
     frame = f"setNames(as.data.frame(as.table(y)), c{(*names, 'Freq')})"
-    setup = f"library(gnm); set.seed(1); d <- {frame}"
-    job = f"gnm({in_gnm}, family = poisson, data = d, verbose = FALSE)"
+    setup = f"library(gnm); d <- {frame}"
+    # From some random starts gnm gives up early, so every run gets a start that converges.
+    job = f"set.seed(2); gnm({in_gnm}, family = poisson, data = d, verbose = FALSE)"
     peer_seconds, theirs = in_r(job, "deviance(fit)", setup=setup, y=counts.astype(float))
     require_agreement(deviance, theirs)
     return Result(title, seconds, "R `gnm`", peer_seconds, target)
