@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -158,6 +158,11 @@ class Option:
 def taken(given: dict[str, Any], options: Sequence[Option]) -> dict[str, Any]:
     """Remove these options from the given ones, and return those that were there."""
     return {option.name: given.pop(option.name) for option in options if option.name in given}
+
+
+def for_reading(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the given options that say how to read the file, for a second pass over it."""
+    return {option.name: given[option.name] for option in READING if option.name in given}
 
 
 def _hand_on(arguments: dict[str, Any], option: Option, value: Any) -> None:

@@ -7,8 +7,7 @@ from itertools import islice
 
 from loglin.core.words import decimal, listing, places_apart, probability, significant
 from loglin.display.render.blocks import Block, Grid, Heading, Paragraph
-from loglin.inference.coefficients import coefficient_columns, exponentiated
-from loglin.inference.ratio_table import step_of
+from loglin.inference.coefficients import coefficient_columns, exponentiated, step_of
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 from loglin.solvers.parameters import Effects

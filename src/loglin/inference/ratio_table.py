@@ -1,7 +1,5 @@
 """A model's ratios by factor, beside each level's events and exposure."""
 
-import math
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,20 +8,16 @@ from loglin.core.arrays import Floats, Integers
 from loglin.core.errors import LoglinError
 from loglin.core.words import listing, places_apart
 from loglin.design.coding import TermLabels
-from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, exponentiated
+from loglin.inference.coefficients import (
+    ON_RATIO_SCALE,
+    coefficient_columns,
+    exponentiated,
+    step_of,
+)
 from loglin.inference.findings import Findings, Part, Row
 from loglin.models.observations import Observations
 
 _BASE = {"estimate": 1.0, "conf_low": None, "conf_high": None, "p_value": None}
-
-
-def step_of(slope: str) -> tuple[str, float]:
-    """The change that a slope's ratio is for, and how far that moves the slope's column.
-
-    The coefficient of a logarithm is an elasticity, whose exponential would be for a factor of e.
-    """
-    inner = re.fullmatch(r"log\(([^()]*)\)", slope)
-    return (f"doubling of {inner[1]}", math.log(2)) if inner else (f"added unit of {slope}", 1)
 
 
 def ratio_table(fit: Observations, level: float) -> Findings:
@@ -34,15 +28,11 @@ def ratio_table(fit: Observations, level: float) -> Findings:
         raise LoglinError('ratios are against a reference level. Fit with coding="treatment".')
     columns, totals = coefficient_columns(fit, level), _totals(fit)
     rows: list[Row] = []
-    others, start = [], 0
+    others, start, lone = [], 0, fit.lone_terms
     for term in fit.effects.terms:
         own = {name: values[start : start + term.size] for name, values in columns.items()}
         start += term.size
-        if (
-            len(term.parts) == 1
-            and term.name in fit.lone_terms
-            and term.name not in fit.curved_terms
-        ):
+        if len(term.parts) == 1 and term.name in lone:
             rows += _rows(fit, term, own, totals)
         elif term.name not in fit.baselines:
             others.append(term.name)

@@ -61,7 +61,7 @@ def write_posterior(
     from loglin.io.source import open_source
     from loglin.io.write.write_back import write_with_columns
 
-    reading = {own.name: options[own.name] for own in opt.READING if own.name in options}
+    reading = opt.for_reading(options)
     frame = fit.posterior(file, **reading)
     added = {name: frame[name].to_numpy() for name in frame}
     notes = write_with_columns(open_source(file, cast(ReadOptions, reading)), added, output)

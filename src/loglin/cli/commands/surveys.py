@@ -47,7 +47,7 @@ def raked(file: str, options: Mapping[str, Any], uses_gaps: bool = False) -> dic
     if targets := rest.pop("targets", None):
         if file == "-":
             raise LoglinError("--targets reads the data twice. Give a file, not standard input.")
-        reading = {option.name: rest[option.name] for option in opt.READING if option.name in rest}
+        reading = opt.for_reading(rest)
         survey = rest.get("survey") or loglin.Survey()
         margins = list(map(opt.target, targets))
         rest["survey"] = loglin.rake(

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from loglin.core.distributions import two_sided_tail
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import cell_name, decimal, listing, places_apart
 from loglin.design.coding import TermLabels
-from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns
+from loglin.display.coefficients import interval_text
+from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, step_of
 from loglin.inference.findings import Findings, Row
-from loglin.inference.ratio_table import step_of
 from loglin.models.fitted import Fitted
 
 _ALPHA = 0.05
@@ -194,6 +195,5 @@ def _written(ratio: float, low: float, high: float) -> tuple[str, str]:
     # Enough places to tell the ratio from 1 and from 0, and its limits from each other.
     least = max(2, 1 - math.floor(math.log10(min(abs(ratio - 1), ratio, 1) + 1e-6)))
     places = places_apart(low, high, least)
-    return decimal(
-        ratio, places
-    ), f" (95% interval {decimal(low, places)} to {decimal(high, places)})"
+    written = partial(decimal, places=places)
+    return written(ratio), f" (95% interval {interval_text(low, high, written)})"

@@ -11,10 +11,9 @@ from loglin.core.errors import LoglinError, suggestion
 from loglin.core.notes import Kind, of_kind
 from loglin.core.words import cell_name, listing
 from loglin.design.coding import TermLabels
-from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns
+from loglin.inference.coefficients import ON_RATIO_SCALE, coefficient_columns, step_of
 from loglin.inference.odds_ratios import modifiers_of, odds_ratios, reference_contrasts
 from loglin.inference.profile import one_sided_limits
-from loglin.inference.ratio_table import step_of
 from loglin.models.fitted import Fitted
 from loglin.models.margins import Margins
 
